@@ -1,0 +1,83 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ferrule/element_type.h"
+
+namespace ferrule {
+
+/// One axis of a model's input or output.
+struct Axis {
+  static constexpr int64_t kFree = -1;
+  /// `kFree` if each run decides.
+  int64_t size = kFree;
+  /// What the model calls a free axis; may be empty.
+  std::string name;
+};
+
+/// An input or output of a model.
+struct Port {
+  std::string name;
+  ElementType type;
+  /// None if not even the rank is known before a run.
+  std::optional<std::vector<Axis>> shape;
+};
+
+/// Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports.
+struct StateTie {
+  std::string output;
+  std::string input;
+};
+
+struct LoadOptions {
+  /// In order of preference: each node goes to the first that supports it.
+  std::vector<std::string> backends = {"cpu", "reference"};
+  std::vector<StateTie> states;
+};
+
+/// One step of a run: a kernel, and the nodes that were fused into it.
+struct StepInfo {
+  /// The model's name for the first node.
+  std::string name;
+  /// Such as "Conv + Add + Clamp".
+  std::string operators;
+  std::string backend;
+  /// The type and shape of the first output, with "?" for a size that is not known.
+  std::string output;
+  /// Arithmetic operations and time, from Session::profile only.
+  double flops = 0;
+  double seconds = 0;
+};
+
+/// A loaded ONNX or TFLite model. It is immutable: copies share it, and any number of threads may use it.
+///
+/// A `signature` names one of a model's entry points. The empty name is the main one.
+class Model {
+ public:
+  /// Throws an Error that lists every unsupported node, if the model cannot run.
+  static Model load(const std::string& path, const LoadOptions& options = {});
+
+  const std::vector<Port>& inputs(std::string_view signature = {}) const;
+  const std::vector<Port>& outputs(std::string_view signature = {}) const;
+  /// The names of the entry points besides the main one.
+  std::vector<std::string> signatures() const;
+
+  /// The steps of the main entry point. Empty for the few models that can be compiled only once a run gives inputs.
+  std::vector<StepInfo> steps() const;
+  /// The memory that the main entry point's packed weights take.
+  size_t weight_bytes() const;
+
+  class Impl;
+
+ private:
+  friend class Session;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace ferrule

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/text.h"
+#include "ferrule/error.h"
+
+namespace ferrule {
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+  throw Error(text(parts...));
+}
+
+/// Fails with the message unless `condition` holds. The message is built only on failure.
+template <class... Parts>
+void require(bool condition, const Parts&... parts) {
+  if (!condition) fail(parts...);
+}
+
+}  // namespace ferrule

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ferrule {
+
+/// A cache line, and the widest vector.
+inline constexpr size_t kAlignment = 64;
+
+/// Uninitialised, aligned memory. Throws an Error that names the size if there is not enough.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+/// Memory that is kept from run to run, and replaced only when it is too small.
+class Buffer {
+ public:
+  /// Growing discards the contents.
+  std::byte* reserve(size_t bytes) {
+    if (bytes > capacity_ || !memory_) {
+      memory_.reset();
+      capacity_ = 0;
+      memory_ = allocate(bytes);
+      capacity_ = bytes;
+    }
+    return memory_.get();
+  }
+  std::byte* data() const { return memory_.get(); }
+  size_t capacity() const { return capacity_; }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  size_t capacity_ = 0;
+};
+
+}  // namespace ferrule

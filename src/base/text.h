@@ -1,0 +1,67 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+// Builds messages from their parts. A type takes part by overloading `append`, or `name_of` if it is an enum.
+namespace ferrule {
+
+inline void append(std::string& out, std::string_view words) { out += words; }
+void append_integer(std::string& out, int64_t number);
+void append_real(std::string& out, double number);
+
+template <class T>
+requires std::is_arithmetic_v<T>
+void append(std::string& out, T number) {
+  if constexpr (std::is_same_v<T, bool>) {
+    out += number ? "true" : "false";
+  } else if constexpr (std::is_same_v<T, char>) {
+    out += number;
+  } else if constexpr (std::is_integral_v<T>) {
+    append_integer(out, static_cast<int64_t>(number));
+  } else {
+    append_real(out, number);
+  }
+}
+
+template <class T>
+requires std::is_enum_v<T>
+void append(std::string& out, T choice) { out += name_of(choice); }
+
+template <class T>
+concept PrintsAsList = !std::is_convertible_v<const T&, std::string_view> && requires(const T& list) {
+  list.begin();
+};
+
+template <PrintsAsList List>
+void append(std::string& out, const List& items) {
+  out += '[';
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) out += ", ";
+    first = false;
+    append(out, item);
+  }
+  out += ']';
+}
+
+/// The parts, one after another: `text("shape ", shape, " has ", 3, " axes")`.
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::string out;
+  (append(out, parts), ...);
+  return out;
+}
+
+/// Item `index` of a comma-separated list, such as the stringified arguments of a macro.
+std::string_view list_item(std::string_view list, size_t index);
+
+}  // namespace ferrule
+
+/// Declares an enum class whose members print by name.
+#define FERRULE_ENUM(Name, ...)              \
+  enum class Name : uint8_t { __VA_ARGS__ }; \
+  inline std::string_view name_of(Name choice) { return list_item(#__VA_ARGS__, static_cast<size_t>(choice)); }
