@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph/graph.h"
+
+// Working out values ahead of a run, with the operators' plain evaluations.
+namespace ferrule {
+
+/// Gives `outputs`, whose types and shapes are known, their data. Every input that is present must have data.
+void evaluate(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs);
+
+/// Does so if the inputs are known, and the result is small or a view. Also completes outputs whose `sizes` are known.
+void evaluate_if_cheap(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs);
+
+/// Whether a node gives the same results in every run, once its inputs are known.
+inline bool is_foldable(const Op& op) { return op.kind() != OpKind::Random && op.kind() != OpKind::ControlFlow; }
+
+/// The elements of `value`, worked out now if it depends on constants alone; else no tensor.
+Tensor fold(Value* value);
+/// The same, for a value that an importer needs as a constant. Throws NeedsInputs, which names `what`, if it is none.
+Tensor require_constant(Value* value, std::string_view what);
+
+}  // namespace ferrule

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(ferrule_test_support STATIC ${support_sources})
+target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(ferrule_test_support PUBLIC ferrule GTest::gtest)
+# Tests spend their time in the library, and compile several times faster unoptimised.
+target_compile_options(ferrule_test_support PUBLIC -O0)
+
+# One program for each layer, so that a change relinks little.
+foreach(layer base tensor graph ops formats passes partition backends runtime)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(${layer}_tests ${sources})
+    target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main)
+    add_test(NAME ${layer} COMMAND ${layer}_tests)
+  endif()
+endforeach()
