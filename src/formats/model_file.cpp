@@ -1,0 +1,19 @@
+#include "formats/model_file.h"
+
+#include "base/fail.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
+
+namespace ferrule {
+
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path) {
+  const std::string_view content(reinterpret_cast<const char*>(bytes.bytes.data()), bytes.bytes.size());
+  require(!content.empty(), "the file is empty");
+  require(!content.starts_with("version https://git-lfs"),
+          "this is a Git LFS pointer, not the model: fetch it with `git lfs pull`");
+  if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return tflite::open(std::move(bytes));
+  // Protocol buffers have no signature, so ONNX's reader is the one that rejects foreign files.
+  return onnx::open(std::move(bytes), path);
+}
+
+}  // namespace ferrule

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "graph/op.h"
+
+// Operators that pick elements by their values.
+//
+// No output's shape depends on a large input's elements. Where the number of results does, the operator fills the
+// front of an output of the largest possible size, and gives the count as another; a Slice by that count follows.
+namespace ferrule {
+
+/// Inputs: x, and k as one integer. Outputs: the values in order, and their int64 indices. Ties keep their order.
+struct TopK {
+  int64_t axis = 0;
+  bool largest = true;
+  FERRULE_OP(TopK, axis, largest);
+};
+
+/// Outputs: the int64 indices [element count, rank] of the elements that are not zero, and their count [1].
+struct NonZero {
+  FERRULE_OP(NonZero);
+};
+
+}  // namespace ferrule
