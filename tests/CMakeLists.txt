@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ferrule_test_support STATIC ${support_sources})
 target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)

@@ -1,0 +1,50 @@
+#include "commands.h"
+#include "describe.h"
+#include "inputs.h"
+#include "reports.h"
+#include "timing.h"
+
+namespace ferrule::cli {
+namespace {
+
+constexpr size_t kFewestRuns = 8;
+/// Bounds the memory of a long measurement, which then reports its latest runs.
+constexpr size_t kMostTimes = size_t{1} << 20;
+
+}  // namespace
+
+void bench(const Options& options) {
+  BenchReport report{};
+  const Stopwatch loading;
+  const Model model = Model::load(options.model, options.load);
+  report.load_ms = loading.seconds() * 1e3;
+
+  const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUp);
+  for (const Tensor& input : runs[0]) report.inputs.push_back(describe(input));
+
+  const Stopwatch starting;
+  Session session(model, options.session);
+  session.run(runs[0], options.signature);
+  report.first_ms = starting.seconds() * 1e3;
+
+  std::vector<double> times;
+  // The first quarter only warms the caches and the clock speed.
+  const auto drop_first_quarter = [&] { times.erase(times.begin(), times.begin() + std::ssize(times) / 4); };
+  for (const Stopwatch total; report.runs < kFewestRuns || total.seconds() < options.seconds;) {
+    const Inputs& inputs = runs[++report.runs % runs.size()];
+    const Stopwatch running;
+    session.run(inputs, options.signature);
+    times.push_back(running.seconds() * 1e3);
+    if (times.size() == kMostTimes) drop_first_quarter();
+  }
+  drop_first_quarter();
+
+  report.min_ms = quantile(times, 0);
+  report.median_ms = quantile(times, 0.5);
+  report.p90_ms = quantile(times, 0.9);
+  report.weight_bytes = model.weight_bytes();
+  report.arena_bytes = session.arena_bytes();
+  options.json ? print_json(report) : print_text(report);
+}
+
+}  // namespace ferrule::cli

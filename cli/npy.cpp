@@ -1,0 +1,144 @@
+// A .npy file is a magic string, a version, the length of the header, a Python dictionary as text, and the elements.
+
+#include "npy.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <numeric>
+
+#include "conversion.h"
+#include "describe.h"
+#include "files.h"
+
+namespace ferrule::cli {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kVersionBytes = 2;
+constexpr size_t kAlignment = 64;
+
+struct TypeCode {
+  DataType type;
+  std::string_view code;
+};
+
+constexpr std::array<TypeCode, 12> kTypeCodes{{
+    {DataType::Float16, "f2"},
+    {DataType::Float32, "f4"},
+    {DataType::Float64, "f8"},
+    {DataType::Int8, "i1"},
+    {DataType::Int16, "i2"},
+    {DataType::Int32, "i4"},
+    {DataType::Int64, "i8"},
+    {DataType::UInt8, "u1"},
+    {DataType::UInt16, "u2"},
+    {DataType::UInt32, "u4"},
+    {DataType::UInt64, "u8"},
+    {DataType::Bool, "b1"},
+}};
+
+/// Removes the first `count` bytes, and returns them.
+std::string_view take(std::string_view& bytes, size_t count) {
+  if (count > bytes.size()) fail("the file ends inside its header");
+  const std::string_view first = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return first;
+}
+
+std::string_view take_header(std::string_view& bytes) {
+  take(bytes, kMagic.size());
+  const int version = static_cast<uint8_t>(take(bytes, kVersionBytes)[0]);
+  if (version < 1 || version > 3) fail("version {} of the .npy format is not supported", version);
+  const std::string_view digits = take(bytes, version == 1 ? 2 : 4);
+  size_t length = 0;
+  for (size_t i = digits.size(); i-- > 0;) length = length << 8 | static_cast<uint8_t>(digits[i]);
+  return take(bytes, length);
+}
+
+std::string_view skip(std::string_view text, std::string_view letters) {
+  return text.substr(std::min(text.find_first_not_of(letters), text.size()));
+}
+
+/// The rest of the header, from the value of `key` on.
+std::string_view from_value_of(std::string_view header, std::string_view key) {
+  const size_t at = header.find(key);
+  if (at == std::string_view::npos) fail("the header has no '{}'", key);
+  return skip(header.substr(at + key.size()), "'\": ");
+}
+
+DataType parse_type(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find_first_of("'\""));
+  if (name.starts_with('>')) fail("the elements are big-endian; save them as little-endian");
+  for (const auto& [type, code] : kTypeCodes) {
+    if (skip(name, "<|=") == code) return type;
+  }
+  fail("the element type '{}' is not a float, an integer or a bool", printable(name));
+}
+
+Shape parse_shape(std::string_view text) {
+  if (!text.starts_with('(')) fail("the header's shape is not a tuple");
+  Shape shape;
+  for (text = skip(text, "( "); !text.starts_with(')'); text = skip(text, ", L")) {
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+    if (error != std::errc{}) fail("the header's shape is not a tuple of integers");
+    shape.push_back(size);
+    text.remove_prefix(end - text.data());
+  }
+  return shape;
+}
+
+Tensor from_column_major(const Tensor& tensor) {
+  Shape strides(tensor.rank());
+  std::exclusive_scan(tensor.shape().begin(), tensor.shape().end(), strides.begin(), int64_t{1}, std::multiplies{});
+  return tensor.as_strided(tensor.shape(), strides, 0).clone();
+}
+
+std::string header_of(const Tensor& tensor) {
+  const auto* entry = std::ranges::find(kTypeCodes, tensor.data_type(), &TypeCode::type);
+  std::string sizes;
+  for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                 bit_width(entry->type) == 8 ? '|' : '<', entry->code, sizes);
+  const size_t before_text = kMagic.size() + kVersionBytes + sizeof(uint16_t);
+  text.append(kAlignment - 1 - (before_text + text.size()) % kAlignment, ' ');
+  text += '\n';
+  const std::string version_and_length{1, 0, static_cast<char>(text.size() & 0xFF),
+                                       static_cast<char>(text.size() >> 8)};
+  return std::string(kMagic) + version_and_length + text;
+}
+
+}  // namespace
+
+DataType npy_type(DataType type) {
+  switch (type) {
+    case DataType::BFloat16: return DataType::Float32;
+    case DataType::Int4: return DataType::Int8;
+    case DataType::UInt4: return DataType::UInt8;
+    default: return type;
+  }
+}
+
+bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
+Tensor decode_npy(std::string_view bytes) {
+  const std::string_view header = take_header(bytes);
+  const DataType type = parse_type(from_value_of(header, "descr"));
+  const Shape shape = parse_shape(from_value_of(header, "shape"));
+  // Checked before allocating, since the header can claim any size.
+  const size_t needed = Tensor(type, shape, nullptr).byte_size();
+  if (bytes.size() != needed) {
+    fail("{}{} takes {} bytes, but {} follow the header", name_of(type), describe(shape), needed, bytes.size());
+  }
+  const Tensor tensor(type, shape);
+  std::ranges::copy(bytes, tensor.data<char>());
+  return from_value_of(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
+}
+
+void write_npy(const std::string& path, const Tensor& tensor) {
+  const Tensor plain = converted(tensor.reinterpret(tensor.data_type()), npy_type(tensor.data_type()));
+  write_file(path, {header_of(plain), {plain.data<const char>(), plain.byte_size()}});
+}
+
+}  // namespace ferrule::cli

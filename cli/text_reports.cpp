@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include "describe.h"
+#include "reports.h"
+
+namespace ferrule::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+/// Prints a blank line and then the rows. The first `numbers` columns are aligned right.
+void print_table(const std::vector<Row>& rows, size_t numbers) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const Row& row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+  }
+  widths.back() = 0;
+  fmt::print("\n");
+  for (const Row& row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) {
+      fmt::print(fmt::runtime(c < numbers ? "  {:>{}}" : "  {:<{}}"), printable(row[c]), widths[c]);
+    }
+    fmt::print("\n");
+  }
+}
+
+std::string describe_bytes(size_t bytes) {
+  const double kib = static_cast<double>(bytes) / 1024;
+  return kib < 1024 ? fmt::format("{:.1f} KiB", kib) : fmt::format("{:.1f} MiB", kib / 1024);
+}
+
+void print_field(std::string_view name, std::string_view value) { fmt::print("{:<11}{}\n", name, printable(value)); }
+
+/// A row that starts with the time, its share of `total` and the speed.
+Row timed_row(double seconds, double flops, const StepGroup& total, const Row& rest) {
+  Row row{fmt::format("{:.4f}", seconds * 1e3), fmt::format("{:.1f}", seconds > 0 ? 100 * seconds / total.seconds : 0),
+          flops > 0 && seconds > 0 ? fmt::format("{:.1f}", flops / seconds / 1e9) : "-"};
+  row.insert(row.end(), rest.begin(), rest.end());
+  return row;
+}
+
+void print_timed_groups(const char* heading, const std::vector<StepGroup>& groups, const StepGroup& total) {
+  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "steps", heading}};
+  for (const StepGroup& group : groups) {
+    rows.push_back(timed_row(group.seconds, group.flops, total, {std::to_string(group.count), group.name}));
+  }
+  print_table(rows, 4);
+}
+
+}  // namespace
+
+void print_text(const BenchReport& report) {
+  print_field("inputs", comma_separated(report.inputs));
+  print_field("load", fmt::format("{:.3f} ms", report.load_ms));
+  print_field("first run", fmt::format("{:.3f} ms", report.first_ms));
+  print_field("median", fmt::format("{:.4f} ms (fastest {:.4f}, 90th percentile {:.4f}, {} runs)", report.median_ms,
+                                    report.min_ms, report.p90_ms, report.runs));
+  print_field("weights", describe_bytes(report.weight_bytes));
+  print_field("arena", describe_bytes(report.arena_bytes));
+}
+
+void print_text(const ProfileReport& report) {
+  const Steps& steps = report.steps;
+  fmt::print("Each step's median over {} runs:\n", report.runs);
+  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "back end", "operators", "output", "node"}};
+  for (const StepInfo& step : steps.all) {
+    rows.push_back(
+        timed_row(step.seconds, step.flops, steps.total, {step.backend, step.operators, step.output, step.name}));
+  }
+  print_table(rows, 3);
+  print_timed_groups("operators", steps.by_operators, steps.total);
+  std::vector<StepGroup> backends = steps.by_backend;
+  backends.push_back(steps.total);
+  print_timed_groups("back end", backends, steps.total);
+}
+
+void print_text(const InspectReport& report) {
+  for (const Port& port : report.inputs) print_field("input", port.name + ": " + describe(port));
+  for (const Port& port : report.outputs) print_field("output", port.name + ": " + describe(port));
+  for (const std::string& name : report.signatures) print_field("signature", name);
+  for (const std::string& name : report.states) print_field("state", name);
+  print_field("weights", describe_bytes(report.weight_bytes));
+  print_field("arena",
+              report.arena_bytes ? describe_bytes(*report.arena_bytes) : "depends on the inputs: give --shape");
+  if (report.steps.all.empty()) return;
+
+  std::vector<Row> steps{{"back end", "operators", "output", "node"}};
+  for (const StepInfo& step : report.steps.all) steps.push_back({step.backend, step.operators, step.output, step.name});
+  print_table(steps, 0);
+  std::vector<Row> counts{{"steps", "operators"}};
+  for (const StepGroup& group : report.steps.by_operators) counts.push_back({std::to_string(group.count), group.name});
+  print_table(counts, 1);
+}
+
+}  // namespace ferrule::cli
