@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "graph/define_op.h"
+#include "ops/operands.h"
 
 // Each operator first turns its indices into the offsets of rows, where a row is what the indices leave unindexed.
 namespace ferrule {
@@ -30,13 +30,6 @@ Dims joined(Dims front, const Dims& back) {
   for (const Dim& size : back) front.push_back(size);
   return front;
 }
-
-bool shapes_conflict(const Dims& a, const Dims& b) {
-  return !std::equal(a.begin(), a.end(), b.begin(), b.end(), [](Dim x, Dim y) { return !conflict(x, y); });
-}
-
-/// Scales that run along an axis lose their meaning once elements move.
-ElementType moved_type(const ElementType& type) { return is_uniform(type) ? type : DataType::Float32; }
 
 /// Where each index of the first `axes` axes starts, in row-major order.
 Ints leading_offsets(const Tensor& x, size_t axes) {
