@@ -1,11 +1,74 @@
 #include "formats/onnx/onnx.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
+#include "formats/onnx/scope.h"
 
 namespace ferrule::onnx {
+namespace {
 
-std::unique_ptr<ModelFile> open(SharedBytes /*bytes*/, const std::string& /*path*/) {
-  fail("this format cannot be read yet");
+Port port_of(const ValueInfoProto& info, std::string_view role) {
+  try {
+    require(info.is_tensor, "only tensors are supported, not sequences, maps or optionals");
+    require(!info.shape || info.shape->size() <= kMaxRank, "it has more than ", kMaxRank, " axes");
+    // An output need not declare its type, which then follows from the graph.
+    const bool inferred = info.type_code == 0 && role == "output";
+    return {std::string(info.name), inferred ? DataType::Float32 : data_type(info.type_code), info.shape};
+  } catch (const Error& error) {
+    fail(role, " '", info.name, "': ", error.what());
+  }
+}
+
+class OnnxFile : public ModelFile {
+ public:
+  OnnxFile(SharedBytes bytes, const std::string& path) : bytes_(std::move(bytes)), model_(parse_model(bytes_, path)) {
+    Signature& main = signatures_.emplace_back();
+    for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(port_of(input, "input"));
+    for (const ValueInfoProto& output : model_.graph.outputs) main.outputs.push_back(port_of(output, "output"));
+
+    // With an input of unknown rank there is no import before the first run, and a refusal should not wait for that.
+    if (std::any_of(main.inputs.begin(), main.inputs.end(), [](const Port& input) { return !input.shape; })) {
+      Import(model_).refused().throw_if_any();
+    }
+  }
+
+  const std::vector<Signature>& signatures() const override { return signatures_; }
+
+  Graph import(size_t /*signature*/, std::span<const TensorInfo> inputs) const override {
+    Import state(model_);
+    Graph graph;
+    Bindings arguments;
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      arguments.push_back(Binding::of(graph.add_input(signatures_[0].inputs.at(k).name, inputs[k])));
+    }
+    Bindings results;
+    try {
+      results = Scope(state, graph).lower(model_.graph, arguments);
+    } catch (const std::exception&) {
+      state.refused().throw_if_any();
+      throw;
+    }
+    state.refused().throw_if_any();
+
+    for (size_t k = 0; k < results.size(); ++k) {
+      require(results[k].kind == Binding::Kind::Tensor, "output '", model_.graph.outputs[k].name, "' is not a tensor");
+      graph.add_output(results[k].values[0]);
+    }
+    graph.tidy();
+    return graph;
+  }
+
+ private:
+  SharedBytes bytes_;
+  ModelProto model_;
+  std::vector<Signature> signatures_;
+};
+
+}  // namespace
+
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path) {
+  return std::make_unique<OnnxFile>(std::move(bytes), path);
 }
 
 }  // namespace ferrule::onnx

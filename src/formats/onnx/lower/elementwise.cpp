@@ -1,0 +1,155 @@
+#include <cmath>
+
+#include "formats/onnx/operators.h"
+#include "graph/evaluate.h"
+#include "tensor/elements.h"
+#include "tensor/types.h"
+
+namespace ferrule::onnx {
+namespace {
+
+using enum UnaryKind;
+using enum BinaryKind;
+
+template <UnaryKind kKind>
+Term lower_unary(Lowering& node) {
+  return node.input(0).unary(kKind);
+}
+
+template <BinaryKind kKind>
+Term lower_binary(Lowering& node) {
+  return node.input(0).binary(kKind, node.input(1));
+}
+
+template <BinaryKind kKind>
+Term lower_swapped(Lowering& node) {
+  return node.input(1).binary(kKind, node.input(0));
+}
+
+template <BinaryKind kKind>
+Term lower_variadic(Lowering& node) {
+  Term result = node.input(0);
+  for (size_t k = 1; k < node.input_count(); ++k) result = result.binary(kKind, node.input(k));
+  return result;
+}
+
+Term lower_mean(Lowering& node) { return lower_variadic<Add>(node) / static_cast<double>(node.input_count()); }
+
+Term lower_mod(Lowering& node) { return node.input(0).binary(node.flag("fmod") ? Remainder : Mod, node.input(1)); }
+
+Term lower_bit_shift(Lowering& node) {
+  const auto kind = node.choice<BinaryKind>("direction", {{"LEFT", ShiftLeft}, {"RIGHT", ShiftRight}});
+  return node.input(0).binary(kind, node.input(1));
+}
+
+Term lower_is_inf(Lowering& node) {
+  const Term x = node.input(0);
+  const bool negative = node.flag("detect_negative", true);
+  const bool positive = node.flag("detect_positive", true);
+  if (negative && positive) return x.unary(Abs).binary(Equal, kInfinity);
+  return x.binary(Equal, positive ? kInfinity : negative ? -kInfinity : NAN);
+}
+
+Term lower_where(Lowering& node) { return node.input(0).select(node.input(1), node.input(2)); }
+
+/// The bound as a Clamp's parameter, if it is a constant that a float holds exactly.
+std::optional<float> clamp_bound(Term bound, float fallback) {
+  if (!bound) return fallback;
+  const Tensor known = fold(bound);
+  if (!known || known.size() != 1) return std::nullopt;
+  const double exact = reals(known)[0];
+  const bool fits = (is_real(known.type()) || std::fabs(exact) < 0x1p53) && static_cast<float>(exact) == exact;
+  return fits ? std::optional(static_cast<float>(exact)) : std::nullopt;
+}
+
+Term lower_clip(Lowering& node) {
+  Term x = node.input(0);
+  if (node.opset < 11) return x.then(Unary{Clamp, node.real("min", -kInfinity), node.real("max", kInfinity)});
+  const Term lowest = node.optional_input(1);
+  const Term highest = node.optional_input(2);
+  const std::optional<float> alpha = clamp_bound(lowest, -kInfinity);
+  const std::optional<float> beta = clamp_bound(highest, kInfinity);
+  if (alpha && beta) return x.then(Unary{Clamp, *alpha, *beta});
+  if (lowest) x = x.binary(Max, lowest.reshape(Ints{}));
+  return highest ? x.binary(Min, highest.reshape(Ints{})) : x;
+}
+
+/// These say how to round to the 8-bit float types, which are refused anyway.
+void ignore_float8_options(Lowering& node) {
+  node.ignore("saturate");
+  node.ignore("round_mode");
+}
+
+Term lower_cast(Lowering& node) {
+  ignore_float8_options(node);
+  return node.input(0).cast(node.data_type("to"));
+}
+
+Term lower_cast_like(Lowering& node) {
+  ignore_float8_options(node);
+  return node.input(0).cast(node.input(1).type());
+}
+
+Term lower_bit_cast(Lowering& node) { return node.input(0).then(Reinterpret{node.data_type("to")}); }
+
+constexpr Operator kOperators[] = {
+    {"Abs", lower_unary<Abs>},
+    {"Acos", lower_unary<Acos>},
+    {"Acosh", lower_unary<Acosh>},
+    {"Add", lower_binary<Add>},
+    {"And", lower_binary<And>},
+    {"Asin", lower_unary<Asin>},
+    {"Asinh", lower_unary<Asinh>},
+    {"Atan", lower_unary<Atan>},
+    {"Atanh", lower_unary<Atanh>},
+    {"BitCast", lower_bit_cast},
+    {"BitShift", lower_bit_shift},
+    {"BitwiseAnd", lower_binary<And>},
+    {"BitwiseNot", lower_unary<Not>},
+    {"BitwiseOr", lower_binary<Or>},
+    {"BitwiseXor", lower_binary<Xor>},
+    {"Cast", lower_cast},
+    {"CastLike", lower_cast_like},
+    {"Ceil", lower_unary<Ceil>},
+    {"Clip", lower_clip},
+    {"Cos", lower_unary<Cos>},
+    {"Cosh", lower_unary<Cosh>},
+    {"Div", lower_binary<Div>},
+    {"Equal", lower_binary<Equal>},
+    {"Erf", lower_unary<Erf>},
+    {"Exp", lower_unary<Exp>},
+    {"Floor", lower_unary<Floor>},
+    {"Greater", lower_swapped<Less>},
+    {"GreaterOrEqual", lower_swapped<LessEqual>},
+    {"IsInf", lower_is_inf},
+    {"IsNaN", lower_unary<IsNan>},
+    {"Less", lower_binary<Less>},
+    {"LessOrEqual", lower_binary<LessEqual>},
+    {"Log", lower_unary<Log>},
+    {"Max", lower_variadic<Max>},
+    {"Mean", lower_mean},
+    {"Min", lower_variadic<Min>},
+    {"Mod", lower_mod},
+    {"Mul", lower_binary<Mul>},
+    {"Neg", lower_unary<Neg>},
+    {"Not", lower_unary<Not>},
+    {"Or", lower_binary<Or>},
+    {"Pow", lower_binary<Pow>},
+    {"Reciprocal", lower_unary<Reciprocal>},
+    {"Round", lower_unary<Round>},
+    {"Sign", lower_unary<Sign>},
+    {"Sin", lower_unary<Sin>},
+    {"Sinh", lower_unary<Sinh>},
+    {"Sqrt", lower_unary<Sqrt>},
+    {"Sub", lower_binary<Sub>},
+    {"Sum", lower_variadic<Add>},
+    {"Tan", lower_unary<Tan>},
+    {"Where", lower_where},
+    {"Xor", lower_binary<Xor>},
+};
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "formats/onnx/lowering.h"
+
+// The table from ONNX's operators to their lowerings. Each file in lower/ holds one family, and its part of the table.
+namespace ferrule::onnx {
+
+inline constexpr int64_t kLatestOpset = 27;
+
+struct Operator {
+  /// With its domain, such as "Conv" or "com.microsoft.Gelu".
+  std::string_view name;
+  /// Returns output 0, or null if it has set that like the others, with Lowering::set_output.
+  Term (*lower)(Lowering& node);
+  /// What is not supported, for the documentation.
+  std::string_view limits = {};
+};
+
+/// Every operator, sorted by name.
+std::span<const Operator> operators();
+/// Null if there is none.
+const Operator* find_operator(std::string_view name);
+
+// The families.
+std::span<const Operator> elementwise_operators();
+
+}  // namespace ferrule::onnx

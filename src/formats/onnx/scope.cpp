@@ -1,0 +1,145 @@
+#include "formats/onnx/scope.h"
+
+#include "formats/onnx/operators.h"
+
+namespace ferrule::onnx {
+
+Import::Import(const ModelProto& model) : model(model) {
+  std::set<const FunctionProto*> scanned;
+  scan(model.graph, scanned, 0);
+}
+
+void Import::scan(const GraphProto& graph, std::set<const FunctionProto*>& scanned, int depth) {
+  require(depth <= kMaxNesting, "bodies and functions are nested more than ", kMaxNesting, " deep");
+  for (const NodeProto& node : graph.nodes) {
+    if (const FunctionProto* function = model.function_for(node)) {
+      if (scanned.insert(function).second) scan(function->body, scanned, depth + 1);
+    } else if (!find_operator(node.op)) {
+      refuse(node, "the operator is not supported");
+    }
+    for (const AttributeProto& attribute : node.attributes) {
+      if (attribute.graph) scan(*attribute.graph, scanned, depth + 1);
+    }
+  }
+}
+
+void Import::refuse(const NodeProto& node, std::string_view reason) {
+  if (listed_.insert(&node).second) refused_.add(node.label(), node.op, reason);
+}
+
+Scope Scope::nested(Graph& graph) const {
+  if (depth_ >= kMaxNesting) refuse("bodies and functions are recursive, or nested more than ", kMaxNesting, " deep");
+  Scope scope(import_, graph);
+  scope.opsets_ = opsets_;
+  scope.call_attributes_ = call_attributes_;
+  scope.depth_ = depth_ + 1;
+  return scope;
+}
+
+void Scope::bind(std::string_view name, Binding binding) {
+  if (name.empty()) return;
+  if (binding.kind == Binding::Kind::Tensor && binding.values[0]->name.empty()) binding.values[0]->name = name;
+  bindings_[name] = std::move(binding);
+}
+
+Binding Scope::lookup(std::string_view name) {
+  if (name.empty()) return {};
+  if (const auto found = bindings_.find(name); found != bindings_.end()) return found->second;
+  if (const auto found = initializers_.find(name); found != initializers_.end()) {
+    data_type(found->second->type_code);
+    return bindings_[name] = Binding::of(graph_.constant(found->second->tensor, std::string(name)));
+  }
+  if (const auto found = omitted_.find(name); found != omitted_.end()) {
+    import_.refuse(*found->second.node, text("output ", found->second.index, " is not supported"));
+  }
+  throw Skipped();
+}
+
+int64_t Scope::opset_of(std::string_view domain) const {
+  for (const Opsets* opsets : {opsets_, &import_.model.opsets}) {
+    if (const auto found = opsets->find(domain); found != opsets->end()) return found->second;
+  }
+  if (domain.empty()) refuse("the model does not import the standard operator set");
+  return 1;
+}
+
+const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
+  if (attribute.reference.empty()) return &attribute;
+  const auto found = call_attributes_.find(attribute.reference);
+  return found == call_attributes_.end() ? nullptr : found->second;
+}
+
+Bindings Scope::lower(const GraphProto& proto, const Bindings& inputs) {
+  require(inputs.size() == proto.inputs.size(), "the graph takes ", proto.inputs.size(), " inputs, not ",
+          inputs.size());
+  for (const std::string_view name : proto.captures) require(bindings_.contains(name), "nothing gives '", name, "'");
+  for (const TensorProto& initializer : proto.initializers) initializers_[initializer.name] = &initializer;
+  for (size_t k = 0; k < inputs.size(); ++k) bind(proto.inputs[k].name, inputs[k]);
+
+  std::optional<std::string> needs_inputs;
+  for (const NodeProto& node : proto.nodes) {
+    if (--import_.nodes_left < 0) refuse("the model's functions expand to too many nodes");
+    const auto located = [&](const Error& error) {
+      return text("node '", node.label(), "' (", node.op, "): ", error.what());
+    };
+    try {
+      lower_node(node);
+    } catch (const Skipped&) {
+      continue;
+    } catch (const NeedsInputs& error) {
+      if (!needs_inputs) needs_inputs = located(error);
+    } catch (const Refusal& error) {
+      import_.refuse(node, error.what());
+    } catch (const Error& error) {
+      if (depth_ > 0) fail(located(error));
+      import_.refuse(node, error.what());
+    }
+  }
+  if (needs_inputs) throw NeedsInputs(*needs_inputs);
+
+  Bindings outputs;
+  for (const ValueInfoProto& output : proto.outputs) outputs.push_back(lookup(output.name));
+  return outputs;
+}
+
+void Scope::lower_node(const NodeProto& node) {
+  Bindings inputs;
+  for (const std::string_view name : node.inputs) inputs.push_back(lookup(name));
+  graph_.name_next_nodes(std::string(node.label()));
+  const FunctionProto* function = import_.model.function_for(node);
+  Outputs outputs = function ? lower_call(node, *function, std::move(inputs)) : lower_operator(node, std::move(inputs));
+  outputs.resize(node.outputs.size());
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    if (std::optional<Binding>& output = outputs[k]) {
+      bind(node.outputs[k], std::move(*output));
+    } else {
+      omitted_[node.outputs[k]] = {&node, k};
+    }
+  }
+}
+
+Scope::Outputs Scope::lower_operator(const NodeProto& node, Bindings inputs) {
+  const Operator* op = find_operator(node.op);
+  if (!op) throw Skipped();
+  Lowering lowering(*this, node, std::move(inputs));
+  if (node.domain.empty() && lowering.opset > kLatestOpset) {
+    refuse("opset ", lowering.opset, " is newer than ", kLatestOpset, ", the latest that is supported");
+  }
+  if (const Term first = op->lower(lowering)) lowering.set_output(0, first);
+  return lowering.finish();
+}
+
+Scope::Outputs Scope::lower_call(const NodeProto& node, const FunctionProto& function, Bindings inputs) {
+  Scope scope = nested(graph_);
+  scope.opsets_ = &function.opsets;
+  scope.call_attributes_.clear();
+  for (const AttributeProto& attribute : function.defaults) scope.call_attributes_[attribute.name] = &attribute;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (const AttributeProto* value = resolve(attribute)) scope.call_attributes_[attribute.name] = value;
+  }
+  if (inputs.size() < function.body.inputs.size()) inputs.resize(function.body.inputs.size());
+  const Bindings outputs = scope.lower(function.body, inputs);
+  return {outputs.begin(), outputs.end()};
+}
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/mapped_file.h"
+#include "ferrule/tensor.h"
+
+namespace ferrule::onnx {
+
+/// The type that a `TensorProto.DataType` stands for; none if ferrule lacks it.
+std::optional<DataType> find_data_type(int64_t code);
+/// The same, but fails with the type's name.
+DataType data_type(int64_t code);
+
+struct TensorProto {
+  std::string_view name;
+  int64_t type_code = 0;
+  /// No tensor if ferrule lacks the type. That is an error only if a node reads it.
+  Tensor tensor;
+};
+
+/// Decodes the tensors of one model, as views of its files wherever the encoding allows.
+class TensorReader {
+ public:
+  TensorReader(SharedBytes model, std::string model_path)
+      : model_(std::move(model)), model_path_(std::move(model_path)) {}
+
+  TensorProto read(std::string_view message);
+  /// Gives the dense form.
+  TensorProto read_sparse(std::string_view message);
+
+ private:
+  struct Fields;
+  Tensor decode(const Fields& fields, DataType type);
+  SharedBytes external_bytes(const Fields& fields, size_t size);
+
+  SharedBytes model_;
+  std::string model_path_;
+  /// By location. Many tensors share a file.
+  std::map<std::string_view, SharedBytes> external_files_;
+};
+
+}  // namespace ferrule::onnx
