@@ -1,6 +1,40 @@
 #include "passes/passes.h"
 
 #include "ops/control_flow.h"
+#include "passes/rules.h"
+
+namespace ferrule::passes {
+namespace {
+
+/// A round may free a Transpose to cross a reshape into the next region. The limit keeps the passes linear.
+constexpr int kMaxLayoutRounds = 4;
+
+/// Applies `rules`, together with those that clear up after any rewrite.
+void apply(Graph& graph, std::initializer_list<Rule> rules) {
+  std::vector<Rule> all{fold_constants,   skip_no_op,      join_conversions,
+                        simplify_reshape, join_transposes, measure_before_transpose};
+  all.insert(all.end(), rules);
+  if (sweep(graph, all)) merge_twins(graph);
+}
+
+void remove_transposes(Graph& graph) {
+  int round = 0;
+  do {
+    apply(graph, {sink_transpose_past_elementwise, sink_transpose_past_reshape, join_transposes_across_reshape});
+  } while (round++ < kMaxLayoutRounds && choose_layouts(graph));
+  apply(graph, {transpose_as_reshape});
+}
+
+void run_passes(Graph& graph) {
+  merge_twins(graph);
+  apply(graph, {});
+  remove_transposes(graph);
+  apply(graph, {read_narrow_weights, fold_padding, global_pool_as_reduce, hoist_to_product, fold_into_product});
+  apply(graph, {fold_widened_constants});
+}
+
+}  // namespace
+}  // namespace ferrule::passes
 
 namespace ferrule {
 
@@ -9,6 +43,7 @@ void canonicalize(Graph& graph) {
   for (const Node* node : graph.nodes()) {
     for (Graph* body : bodies_of(*node)) canonicalize(*body);
   }
+  passes::run_passes(graph);
 }
 
 }  // namespace ferrule

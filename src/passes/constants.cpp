@@ -1,0 +1,101 @@
+#include <algorithm>
+
+#include "graph/evaluate.h"
+#include "ops/convolution.h"
+#include "ops/indexing.h"
+#include "ops/matmul.h"
+#include "ops/product.h"
+#include "passes/match.h"
+#include "passes/rules.h"
+
+namespace ferrule::passes {
+namespace {
+
+/// A result may have this many elements however small its inputs are: a mask for 1024 tokens.
+constexpr int64_t kFreeElements = int64_t{1} << 20;
+/// Multiplications that a plain evaluation does in a fraction of a second.
+constexpr double kMaxProductWork = 1 << 28;
+
+bool is_product(const Node& node) { return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>(); }
+
+/// The elements in memory, which a broadcast repeats.
+int64_t stored_elements(const Value* constant) {
+  const Tensor& data = constant->data ? constant->data : operand(constant)->data;
+  int64_t count = 1;
+  for (size_t axis = 0; axis < data.rank(); ++axis) count *= data.strides()[axis] == 0 ? 1 : data.shape()[axis];
+  return count;
+}
+
+bool is_worth_folding(const Node& node) {
+  int64_t read = 0;
+  for (const Value* input : node.inputs) {
+    if (input && !is_constant(input)) return false;
+    read += input ? stored_elements(input) : 0;
+  }
+  for (const Value* output : node.outputs) {
+    if (!all_known(output->shape) || product(output->shape).number() > std::max(read, kFreeElements)) return false;
+  }
+  if (!is_product(node)) return true;
+  const auto count = [](Dim size) { return static_cast<double>(size.number()); };
+  const Dims& result = node.output()->shape;
+  const double depth = node.as<MatMul>() ? count(node.input(kInput)->shape.back())
+                                         : count(product(node.input(kWeights)->shape)) / count(result.back());
+  return count(product(result)) * depth <= kMaxProductWork;
+}
+
+Value* replace_by_results(Graph& graph, Node& node) {
+  if (!std::ranges::all_of(node.outputs, [](const Value* output) { return bool(output->data); })) {
+    if (!is_foldable(node.op) || !is_worth_folding(node)) return nullptr;
+    try {
+      for (Value* output : node.outputs) fold(output);
+    } catch (const Error&) {
+      return nullptr;  // The node may lie in a branch that is never taken. If not, the run reports it.
+    }
+  }
+  for (size_t k = 1; k < node.outputs.size(); ++k) graph.replace(node.output(k), graph.constant(node.output(k)->data));
+  return graph.constant(node.output()->data);
+}
+
+/// A view of a widened constant, as a widened view: the weights then stay in the file.
+Value* view_before_widening(Graph& graph, const Node& node) {
+  const Value* narrow = widened_from(node.input(0));
+  if (!narrow || !narrow->data || !node.op.is_view() || !keeps_type(node)) return nullptr;
+  if (!all_known(node.output()->shape) || node.as<Reinterpret>()) return nullptr;
+  std::vector<Tensor> inputs{narrow->data};
+  for (size_t k = 1; k < node.inputs.size(); ++k) {
+    if (node.input(k) && !node.input(k)->data) return nullptr;
+    inputs.push_back(node.input(k) ? node.input(k)->data : Tensor());
+  }
+  const Shape shape = to_shape(node.output()->shape);
+  try {
+    const Tensor view = node.op.kind() == OpKind::Reshaping ? inputs[0].reshape(shape) : node.op.view(inputs, shape);
+    return view ? graph.add(Cast{DataType::Float32}, {graph.constant(view, narrow->name)}) : nullptr;
+  } catch (const Error&) {
+    return nullptr;  // The scales cannot follow this view.
+  }
+}
+
+}  // namespace
+
+Value* fold_constants(Graph& graph, Node& node) {
+  if (const Value* narrow = widened_from(node.output())) {
+    const bool may_be_weights = narrow->type.quantization() || narrow->rank() >= 2;
+    if (may_be_weights) return nullptr;
+  }
+  if (Value* view = view_before_widening(graph, node)) return view;
+  return replace_by_results(graph, node);
+}
+
+Value* fold_widened_constants(Graph& graph, Node& node) {
+  return widened_from(node.output()) ? replace_by_results(graph, node) : nullptr;
+}
+
+Value* read_narrow_weights(Graph& graph, Node& node) {
+  if (!is_product(node) && !node.as<Gather>()) return nullptr;
+  const size_t index = is_product(node) ? size_t{kWeights} : 0;
+  Value* narrow = widened_from(node.input(index));
+  if (!narrow || !narrow->data || node.input(0)->type != DataType::Float32) return nullptr;
+  return with_input(graph, node, index, narrow);
+}
+
+}  // namespace ferrule::passes

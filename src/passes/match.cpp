@@ -1,0 +1,106 @@
+#include "passes/match.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/evaluate.h"
+
+namespace ferrule::passes {
+namespace {
+
+/// No exporter spells a constant in more steps, and the limit keeps a sweep linear.
+constexpr int kMaxAffineSteps = 4;
+
+Affine follow_affine_steps(Value* value, bool with_offsets) {
+  Affine total{value};
+  for (int count = 0; count < kMaxAffineSteps && (count == 0 || is_read_once(total.x)); ++count) {
+    const std::optional<Affine> step = affine_step(total.x);
+    if (!step || (step->offset != 0 && !with_offsets)) break;
+    total = {step->x, total.scale * step->scale, total.scale * step->offset + total.offset};
+  }
+  return total;
+}
+
+}  // namespace
+
+bool is_unary(const Value* value, UnaryKind kind) {
+  const auto* op = produced_by<Unary>(value);
+  return op && op->kind == kind;
+}
+
+bool is_binary(const Value* value, BinaryKind kind) {
+  const auto* op = produced_by<Binary>(value);
+  return op && op->kind == kind;
+}
+
+bool is_reshaped(const Value* value) {
+  return value->producer && value->producer->op.kind() == OpKind::Reshaping && keeps_type(*value->producer);
+}
+
+bool keeps_type(const Node& node) {
+  return node.input(0) && node.input(0)->type == node.output()->type && is_uniform(node.output()->type);
+}
+
+bool is_all_float32(const Node& node) {
+  const auto is_float32 = [](const Value* value) { return !value || value->type == DataType::Float32; };
+  return std::ranges::all_of(node.inputs, is_float32) && std::ranges::all_of(node.outputs, is_float32);
+}
+
+Value* widened_from(const Value* value) {
+  if (!produced_by<Cast>(value) || value->type != DataType::Float32) return nullptr;
+  const ElementType& type = operand(value)->type;
+  return type.quantization() || type == DataType::Float16 || type == DataType::BFloat16 ? operand(value) : nullptr;
+}
+
+bool is_constant(const Value* value) {
+  const Value* narrow = widened_from(value);
+  return value->data || (narrow && narrow->data);
+}
+
+std::optional<double> uniform_value(const Value* value) {
+  if (!value || !value->data || value->data.size() == 0 || !is_uniform(value->type)) return std::nullopt;
+  const Tensor& data = value->data;
+  for (size_t axis = 0; axis < data.rank(); ++axis) {
+    if (data.shape()[axis] != 1 && data.strides()[axis] != 0) return std::nullopt;
+  }
+  return reals(data.as_strided({}, {}, data.offset()))[0];
+}
+
+std::optional<double> scalar_value(const Value* value) {
+  return value && value->data && value->data.size() == 1 ? uniform_value(value) : std::nullopt;
+}
+
+std::optional<Reals> per_channel_values(Value* constant, const Value* x) {
+  if (!is_constant(constant) || x->rank() == 0 || constant->rank() > x->rank()) return std::nullopt;
+  const Dim channels = x->shape.back();
+  if (!channels.known() || channels == 0) return std::nullopt;
+  if (const auto value = scalar_value(constant)) return Reals(channels.number(), *value);
+  if (constant->rank() == 0 || constant->shape.back() != channels || product(constant->shape) != channels) {
+    return std::nullopt;
+  }
+  return reals(fold(constant));
+}
+
+std::optional<Affine> affine_step(const Value* value) {
+  if (!value->producer || value->producer->op.kind() != OpKind::Elementwise || !is_all_float32(*value->producer)) {
+    return std::nullopt;
+  }
+  if (is_unary(value, UnaryKind::Neg)) return Affine{operand(value), -1};
+  const auto* op = produced_by<Binary>(value);
+  if (!op) return std::nullopt;
+  for (const size_t side : {0, 1}) {
+    Value* x = operand(value, side);
+    const std::optional<double> number = scalar_value(operand(value, 1 - side));
+    if (!number || !std::isfinite(*number) || x->rank() != value->rank()) continue;
+    if (op->kind == BinaryKind::Add) return Affine{x, 1, *number};
+    if (op->kind == BinaryKind::Sub) return side == 0 ? Affine{x, 1, -*number} : Affine{x, -1, *number};
+    if (op->kind == BinaryKind::Mul) return Affine{x, *number};
+    if (op->kind == BinaryKind::Div && side == 0 && *number != 0) return Affine{x, 1 / *number};
+  }
+  return std::nullopt;
+}
+
+Affine affine_source(Value* value) { return follow_affine_steps(value, true); }
+Affine scaled_source(Value* value) { return follow_affine_steps(value, false); }
+
+}  // namespace ferrule::passes

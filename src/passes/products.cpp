@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+
+#include "graph/evaluate.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "ops/product.h"
+#include "ops/reshaping.h"
+#include "passes/axis_groups.h"
+#include "passes/match.h"
+#include "passes/rules.h"
+
+namespace ferrule::passes {
+namespace {
+
+/// Whether `value` is the float32 result of a convolution or a matrix product, with one reader.
+bool is_foldable_product(const Value* value) {
+  const bool is_product = produced_by<Conv>(value) || produced_by<ConvTranspose>(value) || produced_by<MatMul>(value);
+  return is_product && is_read_once(value) && value->type == DataType::Float32 && keeps_type(*value->producer);
+}
+
+bool are_finite(const Reals& values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(static_cast<float>(value)); });
+}
+
+/// `weights` times one factor for each index of `axis`. The factors go into the type, so nothing is copied.
+Tensor with_scales(const Tensor& weights, size_t axis, const Reals& factors) {
+  const Quantization* old = weights.type().quantization();
+  if (old && !old->per_tensor() && (old->block_size != 0 || old->axis != static_cast<int>(axis))) return {};
+  Quantization scaled{.axis = static_cast<int>(axis)};
+  for (size_t i = 0; i < factors.size(); ++i) {
+    const size_t from = old && old->per_tensor() ? 0 : i;
+    const auto scale = static_cast<float>(factors[i] * (old ? old->scales[from] : 1));
+    if (!std::isfinite(scale) || (!is_float(weights.data_type()) && scale <= 0)) return {};
+    scaled.scales.push_back(scale);
+    scaled.zero_points.push_back(old ? old->zero_points[from] : 0);
+  }
+  return weights.reinterpret({weights.data_type(), std::move(scaled)});
+}
+
+/// In a grouped transposed convolution, an output channel depends on both the first and the last axis of the weights.
+Tensor scaled_by_group(const Tensor& weights, int64_t groups, const Reals& factors) {
+  const int64_t width = weights.shape().back();
+  if (width == 1 && groups == weights.shape()[0]) return with_scales(weights, 0, factors);
+  Reals values = reals(weights);
+  const int64_t group_size = weights.size() / groups;
+  for (int64_t i = 0; i < weights.size(); ++i) values[i] *= factors[i / group_size * width + i % width];
+  return tensor_of_reals(DataType::Float32, weights.shape(), values);
+}
+
+/// The weights that scale each output channel by its factor; none if they are not constant or cannot say so.
+Tensor scaled_weights(const Node& product, const Reals& factors) {
+  const Value* weights = product.input(kWeights);
+  if (!weights->data) return {};
+  const auto* transposed = product.as<ConvTranspose>();
+  if (transposed && transposed->groups > 1) return scaled_by_group(weights->data, transposed->groups, factors);
+  return with_scales(weights->data, product.as<Conv>() ? 0 : weights->rank() - 1, factors);
+}
+
+/// A copy of `product` whose channel `c` is `factors[c] * old + shifts[c]`. Either list may be empty.
+Value* with_affine(Graph& graph, const Node& product, const Reals& factors, const Reals& shifts) {
+  Value* old_bias = product.input(kBias);
+  if (!are_finite(factors) || !are_finite(shifts)) return nullptr;
+  if (old_bias && (!is_constant(old_bias) || !is_real(old_bias->type))) return nullptr;
+  Values inputs = product.inputs;
+  inputs.resize(std::max<size_t>(inputs.size(), kBias + 1));
+  if (!factors.empty()) {
+    const Tensor weights = scaled_weights(product, factors);
+    if (!weights) return nullptr;
+    inputs[kWeights] = graph.constant(weights, inputs[kWeights]->name);
+  }
+  if (old_bias || !shifts.empty()) {
+    Reals bias = old_bias ? reals(fold(old_bias)) : Reals(shifts.size());
+    for (size_t c = 0; c < factors.size(); ++c) bias[c] *= factors[c];
+    for (size_t c = 0; c < shifts.size(); ++c) bias[c] += shifts[c];
+    inputs[kBias] = graph.constant(tensor_of_reals(DataType::Float32, {std::ssize(bias)}, bias));
+  }
+  return add_like(graph, product, product.op, inputs)->output();
+}
+
+}  // namespace
+
+Value* fold_into_product(Graph& graph, Node& node) {
+  const auto* op = node.as<Binary>();
+  if (!op || !is_all_float32(node)) return nullptr;
+  const size_t side = is_constant(node.input(0)) ? 1 : 0;
+  const Value* x = node.input(side);
+  if (!is_foldable_product(x)) return nullptr;
+  std::optional<Reals> values = per_channel_values(node.input(1 - side), x);
+  if (!values) return nullptr;
+  const Node& product = *x->producer;
+  switch (op->kind) {
+    case BinaryKind::Add: return with_affine(graph, product, {}, *values);
+    case BinaryKind::Mul: return with_affine(graph, product, *values, {});
+    case BinaryKind::Sub:
+      if (side == 1) return with_affine(graph, product, Reals(values->size(), -1), *values);
+      for (double& value : *values) value = -value;
+      return with_affine(graph, product, {}, *values);
+    case BinaryKind::Div:
+      for (double& value : *values) value = 1 / value;
+      return side == 0 ? with_affine(graph, product, *values, {}) : nullptr;
+    default: return nullptr;
+  }
+}
+
+Value* hoist_to_product(Graph& graph, Node& node) {
+  if ((!node.as<Unary>() && !node.as<Binary>()) || !is_all_float32(node)) return nullptr;
+  const size_t side = node.as<Binary>() && is_constant(node.input(0)) ? 1 : 0;
+  Value* x = node.input(side);
+  Value* product = before_reshapes(x);
+  if (product == x || !is_foldable_product(product)) return nullptr;
+  std::vector<const Node*> reshapes;
+  for (const Value* step = x; step != product; step = operand(step)) {
+    if (!is_read_once(step)) return nullptr;
+    reshapes.insert(reshapes.begin(), step->producer);
+  }
+
+  Values inputs = node.inputs;
+  inputs[side] = product;
+  if (node.as<Binary>()) {
+    Value*& constant = inputs[1 - side];
+    const bool is_scalar = scalar_value(constant).has_value();
+    const std::optional<Reals> values = per_channel_values(constant, x);
+    if (!values || (!is_scalar && x->shape.back() != product->shape.back())) return nullptr;
+    constant = graph.constant(is_scalar ? filled(DataType::Float32, {}, values->front())
+                                        : tensor_of_reals(DataType::Float32, {std::ssize(*values)}, *values));
+  }
+  Value* result = graph.add(node.op, inputs);
+  for (const Node* reshape : reshapes) result = with_input(graph, *reshape, 0, result);
+  return result;
+}
+
+}  // namespace ferrule::passes
