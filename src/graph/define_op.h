@@ -62,6 +62,9 @@ inline void check_axes(const Ints& axes, size_t rank) {
   require(resolve_axes(axes, rank) == axes, "axes ", axes, " include a negative one");
 }
 
+/// Scales along an axis do not follow elements that are repeated, joined or mixed, so such results are floats.
+inline ElementType uniform_or_float(const ElementType& type) { return is_uniform(type) ? type : DataType::Float32; }
+
 /// Where `axes` of `x.permute(order)` lie in `x`.
 inline Ints permuted_axes(Ints axes, const Ints& order) {
   for (int64_t& axis : axes) axis = order[axis];

@@ -11,6 +11,9 @@ struct Softmax {
   float beta = 1;
   FERRULE_OP(Softmax, axis, log, beta);
   std::optional<Op> permuted(const Ints& order) const;
+
+  /// Replaces one row along the axis with its results.
+  void apply(std::span<double> row) const;
 };
 
 /// (x - mean) / sqrt(variance + epsilon) * scale + bias, with the statistics taken over `axes`: layer, instance and

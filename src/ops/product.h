@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/op.h"
+#include "tensor/types.h"
 
 // What convolutions and matrix products share: each output is a sum of products of an input and weights, plus a bias.
 namespace ferrule {
@@ -35,6 +36,15 @@ struct Requantization {
   Ints bias;
   std::vector<float> multipliers;
 };
+
+/// One output of a `Requantized` product, from its sum with the bias added.
+inline int64_t requantize(int64_t sum, float multiplier, int32_t zero_point, IntegerRange range) {
+  return quantize(static_cast<float>(sum) * multiplier, 1, zero_point, range);
+}
+
+/// The sum of `a[i] * b[i]`. Integers wrap round.
+double dot(const double* a, const double* b, int64_t count);
+int64_t dot(const int64_t* a, const int64_t* b, int64_t count);
 
 /// The stored integers, less the zero points of the tensor's type and those of `zero_points`, if given.
 Ints centered_integers(const Tensor& tensor, const Tensor& zero_points = {});

@@ -38,8 +38,12 @@ struct DynamicQuantize {
   struct Parameters {
     float scale;
     int32_t zero_point;
+    /// What TFLite's schemes multiply by. It is not always the rounded `1 / scale`.
+    float inverse_scale;
   };
   Parameters parameters(float lowest, float highest) const;
+  /// The stored integer for one element.
+  int32_t apply(float x, const Parameters& parameters) const;
 };
 
 }  // namespace ferrule

@@ -33,8 +33,11 @@ struct Resize {
   bool exclude_outside = false;
   bool antialias = false;
   float extrapolation = 0;
+  /// Whether positions are multiplied by input / output, as in TFLite, or divided by output / input, as in ONNX. In
+  /// float32 the two can round to different sides of a whole number, and so pick different nearest neighbours.
+  bool multiplies = false;
   FERRULE_OP(Resize, axes, interpolation, coordinates, rounding, aspect_ratio, cubic_coefficient, exclude_outside,
-             antialias, extrapolation);
+             antialias, extrapolation, multiplies);
   std::optional<Op> permuted(const Ints& order) const;
 
   /// The taps along `axes[index]`. `target` and `region` are inputs 1 and 2.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/function_ref.h"
 #include "graph/op.h"
 
 namespace ferrule {
@@ -20,6 +21,13 @@ struct WindowAxis {
 
   int64_t extent() const { return (kernel - 1) * dilation + 1; }
   int64_t position(int64_t out, int64_t tap) const { return out * stride + tap * dilation - pad_begin; }
+
+  struct Taps {
+    int64_t first;
+    int64_t count;
+  };
+  /// The taps of output `out` whose positions are in [begin, end).
+  Taps taps_within(int64_t out, int64_t begin, int64_t end) const;
 };
 
 /// How a window slides over the spatial axes of a channels-last tensor: [batch, spatial..., channels]. Each list has
@@ -45,5 +53,13 @@ struct Window {
   Dim output_size(size_t axis, Dim input, Dim kernel) const;
   WindowAxis along(size_t axis, int64_t input, int64_t kernel) const;
 };
+
+using WindowAxes = PerAxis<WindowAxis>;
+
+/// Calls `visit(out)` for each place of the window, in row-major order.
+void for_each_place(const WindowAxes& axes, FunctionRef<void(const Shape&)> visit);
+/// Calls `visit(tap, pixel)` for each tap that lies inside the input, with the window at `out`. Both count in row-major
+/// order: one through the kernel, and one through the input's spatial axes.
+void for_each_tap(const WindowAxes& axes, const Shape& out, FunctionRef<void(int64_t, int64_t)> visit);
 
 }  // namespace ferrule

@@ -97,4 +97,9 @@ Dims broadcast(const Dims& a, const Dims& b) {
   return result;
 }
 
+bool broadcasts_to(const Dims& from, const Dims& to) {
+  const auto fits = [](Dim size, Dim target) { return size == 1 || !conflict(size, target); };
+  return from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
+}
+
 }  // namespace ferrule

@@ -61,5 +61,7 @@ Dim product(const Dims& dims, size_t begin, size_t end);
 inline Dim product(const Dims& dims) { return product(dims, 0, dims.size()); }
 /// NumPy's rule. Fails if the shapes conflict.
 Dims broadcast(const Dims& a, const Dims& b);
+/// Whether `from` may broadcast to exactly `to`.
+bool broadcasts_to(const Dims& from, const Dims& to);
 
 }  // namespace ferrule

@@ -1,0 +1,67 @@
+#include "ops/pooling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/define_op.h"
+
+namespace ferrule {
+namespace {
+
+/// What an average divides by, with the window at `place`.
+double counted_taps(const WindowAxes& axes, const Shape& place, bool count_padding) {
+  double count = 1;
+  for (size_t a = 0; a < axes.size(); ++a) {
+    const WindowAxis& axis = axes[a];
+    const int64_t begin = count_padding ? -axis.pad_begin : 0;
+    const int64_t end = axis.input + (count_padding ? axis.pad_end : 0);
+    count *= static_cast<double>(axis.taps_within(place[a], begin, end).count);
+  }
+  return std::max(count, 1.0);
+}
+
+}  // namespace
+
+void Pool::infer(Inference& in) const {
+  const TensorInfo& x = in.input(0);
+  require(x.rank() == kernel.size() + 2, "a kernel of ", kernel, " does not suit shape ", x.shape);
+  require(kind == PoolKind::Max || is_real(x.type), "cannot average plain ", x.type);
+  window.check(kernel.size());
+  Dims shape = x.shape;
+  for (size_t a = 0; a < kernel.size(); ++a) shape[a + 1] = window.output_size(a, shape[a + 1], kernel[a]);
+  in.output(x.type, shape);
+}
+
+void Pool::evaluate(const Evaluation& io) const {
+  const Shape& input = io.input(0).shape();
+  WindowAxes axes;
+  for (size_t a = 0; a < kernel.size(); ++a) axes.push_back(window.along(a, input[a + 1], kernel[a]));
+  const int64_t channels = input.back();
+  const bool averages = kind == PoolKind::Average;
+
+  const Reals x = reals(io.input(0));
+  Reals results(io.output().size(), averages ? 0.0 : -HUGE_VAL);
+  double* out = results.data();
+  for (int64_t n = 0; n < input[0]; ++n) {
+    const double* image = x.data() + n * product(input, 1, input.size());
+    for_each_place(axes, [&](const Shape& place) {
+      for_each_tap(axes, place, [&](int64_t /*tap*/, int64_t pixel) {
+        for (int64_t c = 0; c < channels; ++c) {
+          const double value = image[pixel * channels + c];
+          if (averages) {
+            out[c] += value;
+          } else if (value > out[c] || std::isnan(value)) {
+            out[c] = value;
+          }
+        }
+      });
+      const double divisor = averages ? counted_taps(axes, place, count_padding) : 1;
+      for (int64_t c = 0; c < channels; ++c) *out++ /= divisor;
+    });
+  }
+  store(io.output(), results);
+}
+
+FERRULE_DEFINE_OP(Pool);
+
+}  // namespace ferrule
