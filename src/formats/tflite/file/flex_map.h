@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/tflite/file/flat_table.h"
+
+namespace ferrule::tflite {
+
+/// The options of a custom operator: a FlexBuffers map of numbers, lists of numbers and strings. A getter fails if the
+/// key is missing and there is no default.
+class FlexMap {
+ public:
+  /// Verifies the bytes. No bytes give an empty map.
+  explicit FlexMap(Bytes bytes);
+
+  /// A flag reads as 0 or 1.
+  int64_t integer(const std::string& key, std::optional<int64_t> absent = {}) const;
+  double real(const std::string& key, std::optional<double> absent = {}) const;
+  std::vector<int64_t> integers(const std::string& key) const;
+  std::string string(const std::string& key, std::optional<std::string> absent = {}) const;
+
+ private:
+  std::map<std::string, std::vector<double>> numbers_;
+  std::map<std::string, std::string> strings_;
+};
+
+}  // namespace ferrule::tflite

@@ -1,0 +1,46 @@
+#include "formats/tflite/operators.h"
+
+#include <algorithm>
+
+#include "formats/tflite/file/builtin_names.h"
+
+namespace ferrule::tflite {
+namespace {
+
+std::vector<OperatorRule> gather_rules() {
+  // clang-format off
+  const OperatorRules families[] = {
+      convolution_rules(),
+      conversion_rules(),
+      elementwise_rules(),
+      matmul_rules(),
+      movement_rules(),
+      normalization_rules(),
+      pooling_rules(),
+      reduction_rules(),
+      reshaping_rules(),
+      slicing_rules(),
+  };
+  // clang-format on
+  std::vector<OperatorRule> rules;
+  for (const OperatorRules family : families) rules.insert(rules.end(), family.begin(), family.end());
+  std::ranges::sort(rules, {}, &OperatorRule::name);
+  return rules;
+}
+
+}  // namespace
+
+bool OperatorRule::is_custom() const { return !builtin_code(name); }
+
+const std::vector<OperatorRule>& operator_rules() {
+  static const std::vector<OperatorRule> rules = gather_rules();
+  return rules;
+}
+
+const OperatorRule* find_rule(std::string_view name, bool is_custom) {
+  const std::vector<OperatorRule>& rules = operator_rules();
+  const auto found = std::ranges::lower_bound(rules, name, {}, &OperatorRule::name);
+  return found != rules.end() && found->name == name && found->is_custom() == is_custom ? &*found : nullptr;
+}
+
+}  // namespace ferrule::tflite

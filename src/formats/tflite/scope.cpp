@@ -1,0 +1,159 @@
+#include "formats/tflite/scope.h"
+
+#include "base/fail.h"
+#include "formats/tflite/file/tensors.h"
+#include "formats/tflite/lowering.h"
+#include "formats/unsupported.h"
+
+namespace ferrule::tflite {
+namespace {
+
+constexpr size_t kMaxCallDepth = 16;
+constexpr size_t kMaxLoweredOperators = 1'000'000;
+
+const SubgraphRecord& subgraph_at(const ModelRecord& model, int64_t index) {
+  require(index >= 0 && index < std::ssize(model.subgraphs), "there is no subgraph ", index);
+  return model.subgraphs[index];
+}
+
+std::string_view why_missing(const OperatorRecord& op) {
+  if (!op.is_custom) return "this operator is not supported";
+  return op.name.starts_with("Flex") ? "this is an operator of TensorFlow itself; convert with built-in operators only"
+                                     : "this custom operator is not supported";
+}
+
+}  // namespace
+
+Scope::Scope(Import& import, int64_t subgraph, Graph& graph, Variables& variables, const Scope* caller)
+    : import(import),
+      subgraph(subgraph_at(import.model, subgraph)),
+      graph(graph),
+      variables(variables),
+      index_(subgraph),
+      depth_(caller ? caller->depth_ + 1 : 0),
+      bindings_(this->subgraph.tensors.size()),
+      writers_(bindings_.size()) {
+  require(depth_ <= kMaxCallDepth, "subgraphs call each other more than ", kMaxCallDepth, " deep");
+}
+
+std::string Scope::describe(int64_t tensor) const {
+  const std::string_view name = subgraph.tensors[tensor].name;
+  return name.empty() ? text("tensor ", tensor) : text("tensor '", name, "'");
+}
+
+const TensorRecord& Scope::usable(int64_t tensor) const {
+  const TensorRecord& record = subgraph.tensors[tensor];
+  if (!record.unusable.empty()) fail(describe(tensor), ": ", record.unusable);
+  return record;
+}
+
+const ElementType& Scope::type_of(int64_t tensor) const {
+  const TensorRecord& record = usable(tensor);
+  if (!record.bad_quantization.empty()) fail(describe(tensor), ": ", record.bad_quantization);
+  return record.type;
+}
+
+Tensor Scope::constant(int64_t tensor) const {
+  try {
+    return elements_of(subgraph.tensors[tensor], import.model.file.owner);
+  } catch (const Error& error) {
+    fail(describe(tensor), ": ", error.what());
+  }
+}
+
+State Scope::state_of(int64_t tensor) const {
+  const TensorRecord& record = usable(tensor);
+  require(record.is_variable, describe(tensor), " is not a variable");
+  return {text(record.name, "@", index_, ":", tensor),
+          record.data.empty() ? filled(record.type, record.shape, 0) : constant(tensor)};
+}
+
+void Scope::bind(int64_t tensor, Binding binding) {
+  const TensorRecord& record = subgraph.tensors[tensor];
+  if (binding.value && binding.value->name.empty()) binding.value->name = record.name;
+  if (binding.value && record.is_variable) variables.assign(state_of(tensor), binding.value);
+  bindings_[tensor] = std::move(binding);
+}
+
+const Binding& Scope::binding(int64_t tensor) {
+  Binding& binding = bindings_[tensor];
+  if (subgraph.tensors[tensor].is_variable) binding.value = variables.read(state_of(tensor));
+  if (binding.value || !binding.variable.empty()) return binding;
+  const TensorRecord& record = usable(tensor);
+  if (record.data.empty() && !record.sparsity && element_count(record.shape) != 0) {
+    fail(describe(tensor), " is read before anything writes it");
+  }
+  binding.value = graph.constant(constant(tensor), std::string(record.name));
+  return binding;
+}
+
+Value* Scope::value(int64_t tensor) {
+  usable(tensor);
+  Value* value = binding(tensor).value;
+  if (!value) fail(describe(tensor), " is a handle to a variable, not a value");
+  return value;
+}
+
+void Scope::lower(const OperatorRecord& op) {
+  const OperatorRule* rule = find_rule(op.name, op.is_custom);
+  require(rule != nullptr, why_missing(op));
+  for (const int64_t output : op.outputs) bindings_[output] = {};
+  Lowering lowering(*this, op);
+  rule->lower(lowering);
+  for (const int64_t output : op.outputs) writers_[output] = &op;
+}
+
+/// Lets the operators after one that failed be checked too.
+void Scope::bind_stand_ins(const OperatorRecord& op) {
+  for (const int64_t output : op.outputs) {
+    const TensorRecord& record = subgraph.tensors[output];
+    Dims shape;
+    for (const int64_t size : record.signature) shape.push_back(size < 0 ? Dim::fresh() : size);
+    bindings_[output] = {graph.add_input({}, {record.type, shape})};
+  }
+}
+
+void Scope::lower_operators() {
+  Unsupported unsupported;
+  std::optional<NeedsInputs> postponed;
+  for (const OperatorRecord& op : subgraph.operators) {
+    require(++import.lowered_operators <= kMaxLoweredOperators, "the model expands to too many operators");
+    std::string name(op.outputs.empty() ? "" : subgraph.tensors[op.outputs[0]].name);
+    if (name.empty()) name = text(op.name, "_", &op - subgraph.operators.data());
+    graph.name_next_nodes(name);
+    try {
+      // Once shapes are in doubt, all that can be checked is that the operators exist.
+      if (!postponed || !find_rule(op.name, op.is_custom)) lower(op);
+    } catch (const NeedsInputs& need) {
+      postponed.emplace(text("node '", name, "' (", op.name, "): ", need.what()));
+    } catch (const Error& error) {
+      unsupported.add(name, op.name, error.what());
+      bind_stand_ins(op);
+    }
+  }
+  unsupported.throw_if_any();
+  if (postponed) throw NeedsInputs(*postponed);
+}
+
+Bindings Scope::call(const Bindings& arguments) {
+  require(arguments.size() == subgraph.inputs.size(), "subgraph ", index_, " takes ", subgraph.inputs.size(),
+          " inputs, not ", arguments.size());
+  for (size_t k = 0; k < arguments.size(); ++k) {
+    Binding argument = arguments[k];
+    if (argument.value) argument.value = with_type(graph, argument.value, usable(subgraph.inputs[k]).type);
+    bind(subgraph.inputs[k], std::move(argument));
+  }
+  lower_operators();
+  Bindings results;
+  for (const int64_t output : subgraph.outputs) results.push_back(binding(output));
+  return results;
+}
+
+Value* with_type(Graph& graph, Value* value, const ElementType& type) {
+  if (value->type == type) return value;
+  require(value->type.data_type() == type.data_type(), "a tensor of ", value->type.data_type(), " is declared as ",
+          type.data_type());
+  return graph.add(Reinterpret{type}, {value});
+}
+
+}  // namespace ferrule::tflite

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "formats/tflite/file/records.h"
+#include "formats/tflite/variables.h"
+
+namespace ferrule::tflite {
+
+/// What all the subgraphs of one import share.
+struct Import {
+  const ModelRecord& model;
+  /// The values that resource variables start with, by name.
+  std::map<std::string, Tensor> initial_values;
+  /// Subgraphs are lowered once for each call, which a hostile file could make very many.
+  size_t lowered_operators = 0;
+};
+
+/// What a tensor stands for: a value, or a handle to the variable of that name.
+struct Binding {
+  Value* value = nullptr;
+  std::string variable;
+};
+using Bindings = std::vector<Binding>;
+
+/// One call of a subgraph, whose operators are lowered into a graph. Several scopes may share the graph.
+class Scope {
+ public:
+  Scope(Import& import, int64_t subgraph, Graph& graph, Variables& variables, const Scope* caller = nullptr);
+
+  void bind(int64_t tensor, Binding binding);
+  /// Throws one Error that lists every operator that cannot be lowered.
+  void lower_operators();
+  /// Binds the subgraph's inputs, lowers it, and returns its outputs.
+  Bindings call(const Bindings& arguments);
+
+  /// Fails if nothing has given the tensor a value yet.
+  const Binding& binding(int64_t tensor);
+  /// Fails if the tensor is unusable, or a handle.
+  Value* value(int64_t tensor);
+  /// The state behind a tensor that is marked as a variable.
+  State state_of(int64_t tensor) const;
+  /// The operator that wrote the tensor, if one has.
+  const OperatorRecord* writer_of(int64_t tensor) const { return writers_[tensor]; }
+
+  /// Fails if the tensor cannot be used.
+  const TensorRecord& usable(int64_t tensor) const;
+  /// Fails also if its quantisation is invalid.
+  const ElementType& type_of(int64_t tensor) const;
+  /// "tensor 'name'", for messages.
+  std::string describe(int64_t tensor) const;
+
+  Import& import;
+  const SubgraphRecord& subgraph;
+  Graph& graph;
+  Variables& variables;
+
+ private:
+  void lower(const OperatorRecord& op);
+  void bind_stand_ins(const OperatorRecord& op);
+  Tensor constant(int64_t tensor) const;
+
+  int64_t index_;
+  size_t depth_;
+  Bindings bindings_;
+  std::vector<const OperatorRecord*> writers_;
+};
+
+/// `value` with the same bits and another quantisation, or none. Fails if the data types differ.
+Value* with_type(Graph& graph, Value* value, const ElementType& type);
+
+}  // namespace ferrule::tflite
