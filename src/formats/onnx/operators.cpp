@@ -6,7 +6,18 @@ namespace ferrule::onnx {
 namespace {
 
 constexpr std::array kFamilies{
-    elementwise_operators,  //
+    quantization_operators,   //
+    normalization_operators,  //
+    resize_operators,         //
+    pooling_operators,        //
+    convolution_operators,    //
+    matmul_operators,         //
+    reduction_operators,      //
+    indexing_operators,       //
+    movement_operators,       //
+    shape_operators,          //
+    activation_operators,     //
+    elementwise_operators,    //
 };
 
 }  // namespace

@@ -24,6 +24,17 @@ std::span<const Operator> operators();
 const Operator* find_operator(std::string_view name);
 
 // The families.
+std::span<const Operator> quantization_operators();
+std::span<const Operator> normalization_operators();
+std::span<const Operator> resize_operators();
+std::span<const Operator> pooling_operators();
+std::span<const Operator> convolution_operators();
+std::span<const Operator> matmul_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> indexing_operators();
+std::span<const Operator> movement_operators();
+std::span<const Operator> shape_operators();
+std::span<const Operator> activation_operators();
 std::span<const Operator> elementwise_operators();
 
 }  // namespace ferrule::onnx
