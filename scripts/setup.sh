@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Installs what is missing of the named groups: build, test, lint, cross.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A packages=(
+  [build]="g++ cmake ninja-build libprotozero-dev libflatbuffers-dev libcli11-dev libfmt-dev nlohmann-json3-dev libstb-dev"
+  [test]="libgtest-dev libbenchmark-dev python3-venv"
+  [lint]="git clang-format-14 clang-tidy-22"
+  [cross]="g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user googletest"
+)
+
+missing=()
+for group in "$@"; do
+  for package in ${packages[$group]:?is not one of: ${!packages[*]}}; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+done
+
+if ((${#missing[@]} > 0)) && ! command -v apt-get >/dev/null; then
+  echo "This is not Debian, so you may need your system's equivalents of: ${missing[*]}" >&2
+elif ((${#missing[@]} > 0)); then
+  apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  echo "Installing ${missing[*]}"
+  "${apt[@]}" update
+  "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
+fi
+
+if [[ " $* " == *" test "* ]] && ! cmp -s requirements-dev.txt .venv/requirements-dev.txt; then
+  python3 -m venv .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+  cp requirements-dev.txt .venv/
+fi

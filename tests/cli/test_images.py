@@ -1,0 +1,107 @@
+"""`ferrule run` on images, and with labels."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from command import ROOT, Refusal, ferrule, run, save_inputs
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (12, 10, 3), np.uint8)
+
+
+@pytest.fixture
+def seen(identity, tmp_path):
+    """The tensor that a model with this input receives."""
+
+    def run_on(port, *flags, pixels=PIXELS, name="photo.png"):
+        Image.fromarray(pixels).save(tmp_path / name)
+        return run(identity(port), [], "--input", tmp_path / name, *flags)[0]
+
+    return run_on
+
+
+@pytest.mark.parametrize("name", ["photo.png", "photo.bmp"])
+def test_layout_follows_the_model(seen, name):
+    assert_array_equal(seen("float[1, 12, 10, 3]", name=name), PIXELS[None])
+    assert_array_equal(seen("float[n, 3, h, w]", name=name), PIXELS.transpose(2, 0, 1)[None])
+    assert_array_equal(seen("uint8[h, w, 3]", name=name), PIXELS, strict=True)
+
+
+def test_jpeg(seen):
+    orange = np.full((16, 16, 3), (250, 120, 20), np.uint8)
+    assert_allclose(seen("float[h, w, 3]", pixels=orange, name="photo.jpg"), orange, atol=2)
+
+
+def test_channels_follow_the_model(seen):
+    grey = PIXELS[..., 0]
+    assert_array_equal(seen("float[3, h, w]", pixels=grey), [grey] * 3)
+    assert_array_equal(seen("float[n, h, w]", pixels=grey), grey[None])
+    assert_allclose(seen("float[1, 1, h, w]")[0, 0], Image.fromarray(PIXELS).convert("L"), atol=2)
+
+
+@pytest.mark.parametrize(("height", "width"), [(6, 5), (24, 30), (9, 15)])
+def test_resizing_is_bilinear_with_antialiasing(seen, height, width):
+    expected = np.array(Image.fromarray(PIXELS).resize((width, height), Image.Resampling.BILINEAR))
+    got = seen("float[h, w, 3]", "--shape", f"{height}x{width}x3")
+    assert got.shape == expected.shape
+    # Pillow treats the border differently.
+    assert_allclose(got[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1)
+
+
+def test_mean_and_std_are_in_the_models_channel_order(seen):
+    got = seen("float[h, w, 3]", "--bgr", "--mean", "10,-20,30", "--std", "2")
+    assert_array_equal(got, (PIXELS[..., ::-1] - np.float32([10, -20, 30])) / 2)
+
+
+def test_pixels_span_the_range_of_int8(seen):
+    assert_array_equal(seen("int8[h, w, 3]"), PIXELS.astype(int) - 128)
+
+
+@pytest.mark.parametrize(
+    ("port", "flags", "message"),
+    [
+        ("float[1, 120]", [], "not the shape of one image"),
+        ("float[2, 3, 8, 8]", [], "not the shape of one image"),
+        ("float[h, w, 3]", ["--mean", "1,2"], "--mean has 2 numbers"),
+        ("float[h, w, 3]", ["--std", "0"], "--std must not be zero"),
+        ("float[h, w, 3]", ["--shape", "8x8x4"], "does not fit input 'x'"),
+        ("float[h, w, 3]", ["--shape", "8x8x"], "--shape takes sizes"),
+        ("float[h, w, 3]", ["--shape", "0x8x3"], "cannot resize"),
+    ],
+)
+def test_refusals(seen, port, flags, message):
+    with pytest.raises(Refusal, match=message):
+        seen(port, *flags)
+
+
+@pytest.mark.parametrize("name", ["cut.png", "cut.jpg", "cut.bmp"])
+def test_truncated_image_is_refused(identity, tmp_path, name):
+    file = tmp_path / name
+    Image.fromarray(np.tile(PIXELS, (8, 8, 1))).save(file)
+    whole = file.read_bytes()
+    for length in (8, len(whole) // 2, len(whole) - 40):
+        file.write_bytes(whole[:length])
+        with pytest.raises(Refusal, match=name):
+            ferrule("run", identity("float[h, w, 3]"), "-i", file)
+
+
+@pytest.mark.parametrize("labels", ["ant\nbee\ncat\n", "background\r\nant\r\nbee\r\ncat"])
+def test_labels_rank_each_row(identity, tmp_path, labels):
+    (tmp_path / "labels").write_text(labels)
+    scores = save_inputs(tmp_path, [np.float32([[1, 3, 2], [np.nan, 4, 5]])[..., None]])
+    printed = ferrule("run", identity("float[2, 3, 1]"), *scores, "--labels", tmp_path / "labels", "--top", 2)
+    assert printed.split() == ["3.0000", "bee", "2.0000", "cat", "5.0000", "cat", "4.0000", "bee"]
+
+
+def test_labels_must_fit_an_output(identity, tmp_path):
+    (tmp_path / "labels").write_text("ant\nbee\ncat\n")
+    with pytest.raises(Refusal, match="there are 3 labels"):
+        run(identity("float[2]"), [np.float32([1, 2])], "--labels", tmp_path / "labels")
+
+
+def test_the_bundled_example():
+    digits = ROOT / "examples/digits"
+    printed = ferrule("run", digits / "digits.onnx", "-i", digits / "seven.png", "--labels", digits / "labels.txt")
+    assert len(printed.splitlines()) == 5
+    assert printed.split()[1] == "seven"

@@ -1,0 +1,33 @@
+"""A layer includes only itself and the layers before it, and clients see only the public headers."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = ["ferrule", "base", "tensor", "graph", "ops", "formats", "passes", "partition", "backends", "runtime"]
+
+
+def includes(folder):
+    """Each file under the folder, with each header that it includes."""
+    pattern = re.compile(r'^\s*#\s*include\s*[<"](.+?)[>"]', re.MULTILINE)
+    found = [(file, header) for file in folder.rglob("*.[hc]*") for header in pattern.findall(file.read_text())]
+    assert found, f"{folder} has no sources"
+    return found
+
+
+def test_every_folder_is_a_layer():
+    assert {folder.name for folder in (ROOT / "src").iterdir() if folder.is_dir()} == set(LAYERS[1:])
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_includes_go_only_down(layer):
+    folder = ROOT / ("include" if layer == "ferrule" else "src") / layer
+    forbidden = {"..", *LAYERS[LAYERS.index(layer) + 1 :]}
+    assert [(file, header) for file, header in includes(folder) if header.split("/")[0] in forbidden] == []
+
+
+def test_the_command_uses_only_the_public_api():
+    forbidden = {"..", *LAYERS[1:]}
+    assert [(file, header) for file, header in includes(ROOT / "cli") if header.split("/")[0] in forbidden] == []
