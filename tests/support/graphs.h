@@ -8,6 +8,10 @@
 #include "graph/graph.h"
 #include "tensor/elements.h"
 
+namespace ferrule {
+class Backend;
+}
+
 // Building, running and comparing graphs in tests.
 namespace ferrule::testing {
 
@@ -34,6 +38,7 @@ struct RunOptions {
 };
 /// Compiles a graph, and runs it through the planner as a session would.
 Tensors run_graph(Graph graph, const Tensors& inputs, const RunOptions& options = {});
+Tensors run_graph(Graph graph, const Tensors& inputs, const std::vector<const Backend*>& backends, int threads);
 
 /// The same type and shape, and real values within `tolerance` times the largest expected magnitude. NaN matches NaN.
 ::testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, double tolerance = 0);

@@ -1,0 +1,42 @@
+#include "backends/backend.h"
+
+#include "backends/reference/reference_backend.h"
+#include "base/fail.h"
+
+namespace ferrule {
+
+int64_t row_stride(const Tensor& tensor) {
+  if (tensor.rank() == 0) return 1;
+  for (size_t axis = tensor.rank() - 1; axis-- > 0;) {
+    if (tensor.shape()[axis] > 1) return tensor.strides()[axis];
+  }
+  return tensor.shape().back();
+}
+
+bool has_layout(const Tensor& tensor, Layout layout) {
+  if (layout == Layout::Strided || tensor.is_contiguous()) return true;
+  if (layout == Layout::Dense || tensor.rank() == 0) return false;
+  const Shape& shape = tensor.shape();
+  if (shape.back() > 1 && tensor.strides().back() != 1) return false;
+  if (layout == Layout::DenseLastAxis) return true;
+  int64_t expected = row_stride(tensor);
+  if (expected < shape.back()) return false;
+  for (size_t axis = tensor.rank() - 1; axis-- > 0;) {
+    if (shape[axis] > 1 && tensor.strides()[axis] != expected) return false;
+    expected *= shape[axis];
+  }
+  return true;
+}
+
+Backends find_backends(std::span<const std::string> names) {
+  require(!names.empty(), "the list of back ends is empty; the choices are cpu and reference");
+  Backends backends;
+  for (const std::string& name : names) {
+    require(name == "cpu" || name == "reference", "there is no back end '", name,
+            "'; the choices are cpu and reference");
+    backends.push_back(&reference_backend());
+  }
+  return backends;
+}
+
+}  // namespace ferrule

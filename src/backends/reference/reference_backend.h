@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/backend.h"
+
+namespace ferrule {
+
+/// Runs every operator by its plain evaluation, one node at a time, on one thread.
+const Backend& reference_backend();
+
+/// A step that does the work of any kernel that way. Other back ends use it for the sizes that deserve no fast path,
+/// such as a product over no elements.
+Step plan_plainly(const Kernel& kernel, const Planning& planning);
+
+}  // namespace ferrule

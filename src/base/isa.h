@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace ferrule {
+
+/// The instruction sets that have kernels. Within an architecture, later ones are preferred.
+enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Neon, NeonDot, NeonI8mm };
+
+/// As FERRULE_ISA spells it, such as "avx2".
+std::string_view name_of(Isa isa);
+
+/// Those that this processor and operating system can run, the preferred one last.
+std::vector<Isa> available_isas();
+/// The preferred one, up to the cap in the environment variable FERRULE_ISA. Fails if that names none.
+Isa chosen_isa();
+
+}  // namespace ferrule

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/execution.h"
+
+namespace ferrule {
+
+/// Runs the If or Loop that ends a stage, and holds its results.
+class ControlFlowRunner {
+ public:
+  explicit ControlFlowRunner(const Stage& stage);
+
+  /// Reads the node's inputs from `bindings`, by their ids, and writes its outputs there.
+  void run(Workspace& workspace, std::span<Binding> bindings);
+
+ private:
+  /// One value of each trip, stacked.
+  struct Scan {
+    Shape item;
+    std::vector<std::byte> bytes;
+  };
+
+  void run_if(Workspace& workspace, std::span<Binding> bindings);
+  void run_loop(Workspace& workspace, std::span<Binding> bindings);
+  /// Runs a body on `arguments_`, into `results_`.
+  void run_body(size_t index, Workspace& workspace);
+  void append_scans(size_t carried, int64_t trip);
+
+  const Stage& stage_;
+  const Node& node_;
+  std::vector<Execution> bodies_;
+  std::vector<Binding> arguments_;
+  std::vector<HeldTensor> results_;
+  /// The results of the trip before, which this one reads.
+  std::vector<HeldTensor> previous_;
+  std::vector<Scan> scans_;
+};
+
+}  // namespace ferrule

@@ -1,0 +1,140 @@
+#include "runtime/entry_point.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/fail.h"
+#include "passes/passes.h"
+#include "tensor/types.h"
+
+namespace ferrule {
+namespace {
+
+/// Larger inputs are data, and would make a new program for every run.
+constexpr int64_t kMaxConstantInput = 4096;
+
+/// With a symbol for each free axis. Axes that share a name get different symbols, since models often name loosely.
+TensorInfo general_info(const Port& port, size_t rank) {
+  TensorInfo info{port.type};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t size = port.shape ? (*port.shape)[axis].size : Axis::kFree;
+    info.shape.push_back(size == Axis::kFree ? Dim::fresh() : Dim(size));
+  }
+  return info;
+}
+
+std::optional<size_t> find_port(const std::vector<Port>& ports, const std::string& name) {
+  const auto port = std::find_if(ports.begin(), ports.end(), [&](const Port& other) { return other.name == name; });
+  return port == ports.end() ? std::nullopt : std::optional<size_t>(port - ports.begin());
+}
+
+std::vector<std::string> names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+std::optional<Graph> try_import(const ModelFile& file, size_t signature, std::span<const TensorInfo> inputs) {
+  try {
+    return file.import(signature, inputs);
+  } catch (const NeedsInputs&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool Specialization::suits(std::span<const Binding> given) const {
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Shape& shape = given[k].shape;
+    const Dims& assumed = inputs[k].shape;
+    const auto agree = [](int64_t size, Dim dim) { return !conflict(size, dim); };
+    if (!std::equal(shape.begin(), shape.end(), assumed.begin(), assumed.end(), agree)) return false;
+    const Tensor& constant = inputs[k].data;
+    if (!constant || constant.size() == 0) continue;
+    if (!given[k].data || std::memcmp(constant.data(), given[k].data, constant.byte_size()) != 0) return false;
+  }
+  return true;
+}
+
+EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, std::span<const StateTie> ties)
+    : file_(file), index_(index), backends_(backends), visible_(declared()) {
+  for (const StateTie& names : ties) tie(names);
+
+  std::vector<TensorInfo> inputs;
+  for (const Port& port : declared().inputs) {
+    if (!port.shape) return;
+    inputs.push_back(general_info(port, port.shape->size()));
+  }
+  if (auto graph = try_import(file, index, inputs)) general_ = compile(std::move(inputs), *std::move(graph));
+}
+
+void EntryPoint::tie(const StateTie& names) {
+  const auto output = find_port(visible_.outputs, names.output);
+  const auto input = find_port(visible_.inputs, names.input);
+  if (index_ != 0 && !(output && input)) return;
+  if (!output)
+    fail("there is no output '", names.output, "' to keep as state; the outputs are ", names_of(visible_.outputs));
+  if (!input)
+    fail("there is no input '", names.input, "' to keep as state; the inputs are ", names_of(visible_.inputs));
+  const Port& from = visible_.outputs[*output];
+  const Port& to = visible_.inputs[*input];
+  require(from.type == to.type, "output '", from.name, "' is ", from.type, ", so it cannot feed input '", to.name,
+          "', which is ", to.type);
+  require(to.shape.has_value(), "input '", to.name, "' has no declared rank, so it cannot be state");
+  ties_.push_back(
+      {find_port(declared().outputs, from.name).value_or(0), find_port(declared().inputs, to.name).value_or(0)});
+  visible_.outputs.erase(visible_.outputs.begin() + static_cast<ptrdiff_t>(*output));
+  visible_.inputs.erase(visible_.inputs.begin() + static_cast<ptrdiff_t>(*input));
+}
+
+std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph) const {
+  canonicalize(graph);
+  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_);
+  return std::make_shared<const Specialization>(Specialization{std::move(inputs), std::move(program)});
+}
+
+/// Assumes as little of the inputs as the importer allows, so that the program suits as many later runs as it can.
+std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Binding> given) const {
+  const std::vector<Port>& ports = declared().inputs;
+  std::vector<TensorInfo> ranks;
+  std::vector<TensorInfo> shapes;
+  for (size_t k = 0; k < ports.size(); ++k) {
+    ranks.push_back(general_info(ports[k], given[k].shape.size()));
+    shapes.push_back({ports[k].type, Dims(given[k].shape)});
+  }
+  for (std::vector<TensorInfo>* inputs : {&ranks, &shapes}) {
+    if (auto graph = try_import(file_, index_, *inputs)) return compile(std::move(*inputs), *std::move(graph));
+  }
+
+  std::vector<TensorInfo> inputs = shapes;
+  for (size_t k = 0; k < ports.size(); ++k) {
+    const auto& [shape, data] = given[k];
+    const int64_t count = element_count(shape);
+    if ((data || count == 0) && count <= kMaxConstantInput) inputs[k].data = Tensor(ports[k].type, shape, data).clone();
+  }
+  Graph graph = file_.import(index_, inputs);
+  for (size_t k = 0; k < ports.size(); ++k) {
+    for (const TensorInfo* looser : {&ranks[k], &shapes[k]}) {
+      if (!inputs[k].data && all_known(looser->shape)) continue;
+      const TensorInfo tighter = std::exchange(inputs[k], *looser);
+      if (auto other = try_import(file_, index_, inputs)) {
+        graph = *std::move(other);
+        break;
+      }
+      inputs[k] = tighter;
+    }
+  }
+  return compile(std::move(inputs), std::move(graph));
+}
+
+std::shared_ptr<const Specialization> EntryPoint::specialize(std::span<const Binding> inputs) const {
+  if (general_) return general_;
+  const std::lock_guard lock(mutex_);
+  const auto* known = special_.find([&](const auto& other) { return other->suits(inputs); });
+  return known ? *known : special_.add(compile_for(inputs));
+}
+
+}  // namespace ferrule

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <mutex>
+
+#include "base/recently_used.h"
+#include "formats/model_file.h"
+#include "runtime/plan.h"
+
+namespace ferrule {
+
+/// A program, and what it assumes of the inputs.
+struct Specialization {
+  /// One for each of the file's inputs: its rank, perhaps its sizes, and rarely its elements.
+  std::vector<TensorInfo> inputs;
+  Program program;
+
+  bool suits(std::span<const Binding> given) const;
+};
+
+/// One of a model's signatures, with its programs. Nearly every model has one, compiled at load. The others lack a
+/// rank, or need an input as a constant: they are compiled when a run gives that, and again when it changes.
+class EntryPoint {
+ public:
+  static constexpr size_t kMaxSpecializations = 8;
+
+  /// Positions among the file's inputs and outputs.
+  struct Tie {
+    size_t output;
+    size_t input;
+  };
+
+  /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
+  EntryPoint(const ModelFile& file, size_t index, const Backends& backends, std::span<const StateTie> ties);
+
+  const Signature& declared() const { return file_.signatures()[index_]; }
+  /// Without the tied ports.
+  const Signature& visible() const { return visible_; }
+  const std::vector<Tie>& ties() const { return ties_; }
+
+  /// Null if the programs wait for a run.
+  const std::shared_ptr<const Specialization>& general() const { return general_; }
+  /// `inputs` are all those that the file declares.
+  std::shared_ptr<const Specialization> specialize(std::span<const Binding> inputs) const;
+
+ private:
+  void tie(const StateTie& names);
+  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph) const;
+  std::shared_ptr<const Specialization> compile_for(std::span<const Binding> given) const;
+
+  const ModelFile& file_;
+  size_t index_;
+  Backends backends_;
+  Signature visible_;
+  std::vector<Tie> ties_;
+  std::shared_ptr<const Specialization> general_;
+  mutable std::mutex mutex_;
+  mutable RecentlyUsed<std::shared_ptr<const Specialization>, kMaxSpecializations> special_;
+};
+
+}  // namespace ferrule

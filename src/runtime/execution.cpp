@@ -1,0 +1,127 @@
+#include "runtime/execution.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "base/fail.h"
+#include "runtime/control_flow_runner.h"
+#include "tensor/types.h"
+
+namespace ferrule {
+namespace {
+
+void run_and_time(const PlannedStep& planned, const Call& call, const Backend& copier, std::vector<StepInfo>& profile) {
+  const auto start = std::chrono::steady_clock::now();
+  planned.step.run(call);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+
+  StepInfo info = planned.task ? describe(*planned.task) : StepInfo{.operators = "output"};
+  if (planned.is_copy) {
+    info.operators = "Copy for " + info.operators;
+    info.backend = copier.name();
+  }
+  info.output = text(planned.result_type, planned.result_shape);
+  info.flops = planned.step.flops;
+  info.seconds = elapsed.count();
+  profile.push_back(std::move(info));
+}
+
+}  // namespace
+
+void* HeldTensor::resize(DataType type, const Shape& shape) {
+  binding = {shape, buffer.reserve(byte_size(type, element_count(shape)))};
+  return binding.data;
+}
+
+Execution::Execution(const Program& program)
+    : program_(program), stages_(program.stages.size()), bindings_(program.graph->value_count()) {
+  for (size_t k = 0; k < stages_.size(); ++k) {
+    const Stage& stage = program.stages[k];
+    stages_[k].outputs.resize(stage.outputs.size());
+    if (stage.control_flow) stages_[k].control_flow = std::make_unique<ControlFlowRunner>(stage);
+  }
+}
+
+Execution::Execution(Execution&& other) noexcept = default;
+Execution::~Execution() = default;
+
+void Execution::bind_inputs(std::span<const Binding> inputs) {
+  for (size_t k = 0; k < inputs.size(); ++k) bindings_[program_.graph->inputs()[k]->id] = inputs[k];
+}
+
+const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
+  key_.clear();
+  for (const auto& [value, decides_sizes] : program_.stages[stage].inputs) {
+    const Binding& binding = bindings_[value->id];
+    key_.insert(key_.end(), binding.shape.begin(), binding.shape.end());
+    if (!decides_sizes) continue;
+    const size_t bytes = byte_size(value->type.data_type(), element_count(binding.shape));
+    const size_t start = key_.size();
+    key_.resize(start + bytes / sizeof(int64_t) + 1);
+    if (bytes > 0) std::memcpy(&key_[start], binding.data, bytes);
+  }
+  auto& plans = stages_[stage].plans;
+  const CachedPlan* cached = plans.find([&](const CachedPlan& other) { return other.key == key_; });
+  if (!cached) cached = &plans.add({key_, make_plan(program_, program_.stages[stage], bindings_, workspace.threads)});
+  workspace.arena.reserve(cached->plan.arena_bytes);
+  if (operands_.size() < cached->plan.most_operands) operands_.resize(cached->plan.most_operands);
+  return cached->plan;
+}
+
+void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs) {
+  bind_inputs(inputs);
+  const auto& first = program_.stages.front().inputs;
+  if (std::none_of(first.begin(), first.end(), [](const Stage::Input& input) { return input.decides_sizes; })) {
+    plan_for(0, workspace);
+  }
+}
+
+void Execution::run(Workspace& workspace, std::span<const Binding> inputs, Destination destination) {
+  bind_inputs(inputs);
+  for (size_t index = 0; index < stages_.size(); ++index) {
+    const Stage& stage = program_.stages[index];
+    StageState& state = stages_[index];
+    const Plan& plan = plan_for(index, workspace);
+
+    const auto add_slot = [&](const void* memory) { slots_.push_back(reinterpret_cast<uintptr_t>(memory)); };
+    slots_.clear();
+    add_slot(nullptr);
+    add_slot(workspace.arena.data());
+    for (const Stage::Input& input : stage.inputs) add_slot(bindings_[input.value->id].data);
+    for (size_t k = 0; k < stage.outputs.size(); ++k) {
+      const auto& [value, graph_output] = stage.outputs[k];
+      const Shape& shape = plan.output_shapes[k];
+      void* memory = graph_output ? destination(*graph_output, shape)
+                                  : state.outputs[k].reserve(byte_size(value->type.data_type(), element_count(shape)));
+      bindings_[value->id] = {shape, memory};
+      add_slot(memory);
+    }
+    run_steps(plan, workspace);
+    if (state.control_flow) state.control_flow->run(workspace, bindings_);
+  }
+}
+
+void Execution::run_steps(const Plan& plan, Workspace& workspace) {
+  const Address* address = plan.addresses.data();
+  void** operands = operands_.data();
+  for (const PlannedStep& planned : plan.steps) {
+    const size_t count = planned.input_count + planned.output_count;
+    for (size_t k = 0; k <= count; ++k, ++address) {
+      operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)
+    }
+    const Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count])};
+    try {
+      if (workspace.profile) [[unlikely]] {
+        run_and_time(planned, call, *program_.copier, *workspace.profile);
+      } else {
+        planned.step.run(call);
+      }
+    } catch (const Error& error) {
+      if (!planned.task) throw;
+      fail(describe(planned.task->node()), ": ", error.what());
+    }
+  }
+}
+
+}  // namespace ferrule

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "backends/backend.h"
+#include "ferrule/model.h"
+
+namespace ferrule {
+
+/// A back end's kernel, or one node that the runtime does itself.
+struct Task {
+  enum class Kind : uint8_t {
+    Kernel,
+    /// Shape arithmetic, which is worked out while planning.
+    Fold,
+    /// Other strides for the same memory.
+    View,
+    /// The inputs are made inside the output, where their layouts allow.
+    Concat,
+    ControlFlow,
+  };
+  Kind kind;
+  /// The runtime's own tasks have no `plan`.
+  Kernel kernel;
+  const Backend* backend = nullptr;
+
+  const Node& node() const { return *kernel.nodes.front(); }
+};
+
+struct Program;
+
+/// Tasks that are planned together. A stage ends where a size depends on its results, or at control flow, so most
+/// models have only one.
+struct Stage {
+  struct Input {
+    const Value* value;
+    /// Whether a plan depends on the elements, and not only on the shape.
+    bool decides_sizes;
+  };
+  struct Output {
+    const Value* value;
+    /// None for a value that only later stages need.
+    std::optional<size_t> graph_output;
+  };
+
+  std::vector<Task> tasks;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  /// Runs after the tasks, on the programs of its nested graphs.
+  std::optional<Task> control_flow;
+  std::vector<Program> bodies;
+};
+
+/// A graph compiled for its back ends. It holds the packed weights, suits any input sizes, and never changes.
+struct Program {
+  std::shared_ptr<Graph> graph;
+  std::vector<Stage> stages;
+  /// By a value's id: the freest layout that suits every kernel which touches it.
+  std::vector<Layout> layouts;
+  /// Makes the copies that layouts call for.
+  const Backend* copier;
+};
+
+/// The graph must be tidy. Fails with a list of the nodes that no back end supports.
+Program compile(std::shared_ptr<Graph> graph, const Backends& backends);
+
+StepInfo describe(const Task& task);
+/// Every task, those of nested graphs included, in running order.
+void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit);
+
+}  // namespace ferrule
