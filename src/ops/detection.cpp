@@ -50,7 +50,7 @@ Detections select_detections(Graph& graph, Value* boxes, Value* scores, const Se
   const auto integer = [&](int64_t number) { return int_vector(graph, {number}); };
   Value* outlines =
       selection.inclusive_boxes ? binary(graph, BinaryKind::Add, box_constant(graph, {0, 0, 1, 1}), boxes) : boxes;
-  const Node* kept = graph.add_node(NonMaxSuppression{selection.candidates},
+  const Node* kept = graph.add_node(NonMaxSuppression{selection.candidates, selection.keeps_equal_score},
                                     {outlines, scores, integer(per_class), real(selection.score_threshold),
                                      real(selection.overlap_threshold), real(selection.sigma)});
 

@@ -13,6 +13,7 @@ struct Selection {
   float score_threshold = -kInfinity;
   float overlap_threshold = 0;
   float sigma = 0;
+  bool keeps_equal_score = false;
   /// Whether a box includes its last row and column of pixels, which adds 1 to its sides.
   bool inclusive_boxes = false;
 };

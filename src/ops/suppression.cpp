@@ -39,22 +39,26 @@ struct Candidate {
 };
 
 struct Limits {
-  int64_t candidates;
+  NonMaxSuppression op;
   size_t kept;
   float score;
   float overlap;
   float sigma;
+
+  bool admits_score(float value) const { return op.keeps_equal_score ? value >= score : value > score; }
+  bool admits_overlap(float value) const { return !(op.drops_equal_overlap ? value >= overlap : value > overlap); }
 };
 
 /// A heap sorts only as far as it is read, and most models keep a few boxes out of thousands.
 std::priority_queue<Candidate> queue_candidates(std::span<const float> scores, const Limits& limits) {
   std::vector<Candidate> candidates;
   for (int64_t index = 0; index < std::ssize(scores); ++index) {
-    if (scores[index] > limits.score) candidates.push_back({scores[index], index});
+    if (limits.admits_score(scores[index])) candidates.push_back({scores[index], index});
   }
-  if (limits.candidates > 0 && limits.candidates < std::ssize(candidates)) {
-    std::nth_element(candidates.begin(), candidates.end() - limits.candidates, candidates.end());
-    candidates.erase(candidates.begin(), candidates.end() - limits.candidates);
+  const int64_t most = limits.op.candidates;
+  if (most > 0 && most < std::ssize(candidates)) {
+    std::nth_element(candidates.begin(), candidates.end() - most, candidates.end());
+    candidates.erase(candidates.begin(), candidates.end() - most);
   }
   return std::priority_queue<Candidate>({}, std::move(candidates));
 }
@@ -69,13 +73,13 @@ std::vector<Candidate> suppress(const float* corners, std::span<const float> sco
     const Box box(corners + 4 * next.index);
     for (; next.compared < kept.size(); ++next.compared) {
       const float overlap = intersection_over_union(box, Box(corners + 4 * kept[next.compared].index));
-      if (overlap > limits.overlap) break;
+      if (!limits.admits_overlap(overlap)) break;
       if (limits.sigma > 0) next.score *= std::exp(-0.5F / limits.sigma * overlap * overlap);
     }
     if (next.compared < kept.size()) continue;
     if (next.score == queued_score) {
       kept.push_back(next);
-    } else if (next.score > limits.score) {
+    } else if (limits.admits_score(next.score)) {
       queue.push(next);
     }
   }
@@ -108,7 +112,7 @@ void NonMaxSuppression::infer(Inference& in) const {
 void NonMaxSuppression::evaluate(const Evaluation& io) const {
   const auto number = [&](Input index) { return io.has(index) ? floats_of(io.input(index))[0] : 0; };
   const Shape& shape = io.output().shape();
-  const Limits limits{candidates, static_cast<size_t>(shape[2]), number(kScoreThreshold), number(kOverlapThreshold),
+  const Limits limits{*this, static_cast<size_t>(shape[2]), number(kScoreThreshold), number(kOverlapThreshold),
                       number(kSigma)};
   const std::vector<float> corners = floats_of(io.input(kBoxes));
   const std::vector<float> scores = floats_of(io.input(kScores));

@@ -16,7 +16,10 @@ namespace ferrule {
 struct NonMaxSuppression {
   /// If positive, only this many of the best boxes take part.
   int64_t candidates = 0;
-  FERRULE_OP(NonMaxSuppression, candidates);
+  /// What becomes of a box that meets a threshold exactly.
+  bool keeps_equal_score = false;
+  bool drops_equal_overlap = false;
+  FERRULE_OP(NonMaxSuppression, candidates, keeps_equal_score, drops_equal_overlap);
 
   enum Input : size_t { kBoxes, kScores, kMostKept, kScoreThreshold, kOverlapThreshold, kSigma };
 };

@@ -18,6 +18,10 @@ constexpr std::array kFamilies{
     shape_operators,          //
     activation_operators,     //
     elementwise_operators,    //
+    recurrent_operators,      //
+    signal_operators,         //
+    sampling_operators,       //
+    detection_operators,      //
 };
 
 }  // namespace

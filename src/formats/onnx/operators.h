@@ -36,5 +36,9 @@ std::span<const Operator> movement_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> activation_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> recurrent_operators();
+std::span<const Operator> signal_operators();
+std::span<const Operator> sampling_operators();
+std::span<const Operator> detection_operators();
 
 }  // namespace ferrule::onnx
