@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "formats/onnx/binding.h"
-#include "formats/onnx/term.h"
+#include "formats/term.h"
 
 namespace ferrule::onnx {
 

@@ -1,4 +1,5 @@
 #include "ops/indexing.h"
+#include "formats/compositions.h"
 #include "formats/onnx/lower/shared.h"
 #include "formats/onnx/operators.h"
 #include "ops/selection.h"
@@ -54,10 +55,7 @@ Term lower_reverse_sequence(Lowering& node) {
   const int64_t time = node.integer("time_axis", 0);
   const int64_t batch = node.integer("batch_axis", 1);
   require((time == 0 && batch == 1) || (time == 1 && batch == 0), "the time and batch axes must be 0 and 1");
-  const Term steps = x.size(time).range().with_trailing_axes(x.rank() - time);
-  const Term lengths = node.input(1).with_trailing_axes(x.rank() - batch);
-  const Term sources = steps.binary(Less, lengths).select(lengths - steps - 1.0, steps);
-  return x.then(GatherElements{time}, {sources.expand(x.sizes())});
+  return reverse_sequence(x, node.input(1), time, batch);
 }
 
 Term lower_one_hot(Lowering& node) {
@@ -67,9 +65,6 @@ Term lower_one_hot(Lowering& node) {
   const Term hot = indices.binary(Less, 0).select(indices + depth, indices).binary(Equal, positions);
   return hot.select(node.input(2).slice(0, 1, 2), node.input(2).slice(0, 0, 1));
 }
-
-/// For each element of a matrix, how far above the main diagonal it lies.
-Term diagonals(Term x) { return x.size(-1).range() - x.size(-2).range().unsqueeze({1}); }
 
 Term lower_trilu(Lowering& node) {
   const Term x = node.input(0);
@@ -83,15 +78,6 @@ Term lower_eye_like(Lowering& node) {
   require(x.rank() == 2, "shape ", x->shape, " is not that of a matrix");
   const Term ones = diagonals(x).binary(Equal, node.ints({node.integer("k", 0)}));
   return ones.cast(node.data_type("dtype", x.type().data_type()));
-}
-
-/// The front of `x`, up to a count that an operator of ops/selection.h gave.
-Term first(Term count, Term x) { return x.slice(0, x.ints({0}), count); }
-
-/// [count, rank]
-Term non_zero(Term x) {
-  const Term indices = x.then(NonZero{});
-  return first(indices.sibling(1), indices);
 }
 
 Term lower_non_zero(Lowering& node) { return non_zero(node.input(0)).transpose({1, 0}); }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 #include "ops/movement.h"
 
@@ -91,15 +92,13 @@ Term lower_depth_to_space(Lowering& node) {
   const int64_t block = read_block_size(node);
   const Term x = node.input(0).channels_last();
   const bool channel_is_outermost = node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}});
-  const Term blocks = channel_is_outermost ? x.unflatten(3, {-1, block, block}).transpose({0, 1, 4, 2, 5, 3})
-                                           : x.unflatten(3, {block, block, -1}).transpose({0, 1, 3, 2, 4, 5});
-  return blocks.flatten(3, 5).flatten(1, 3).channels_first();
+  if (!channel_is_outermost) return depth_to_space(x, block).channels_first();
+  return x.unflatten(3, {-1, block, block}).transpose({0, 1, 4, 2, 5, 3}).flatten(3, 5).flatten(1, 3).channels_first();
 }
 
 Term lower_space_to_depth(Lowering& node) {
   const int64_t block = read_block_size(node);
-  const Term blocks = node.input(0).channels_last().unflatten(2, {-1, block}).unflatten(1, {-1, block});
-  return blocks.transpose({0, 1, 3, 2, 4, 5}).flatten(3, 6).channels_first();
+  return space_to_depth(node.input(0).channels_last(), block).channels_first();
 }
 
 constexpr Operator kOperators[] = {

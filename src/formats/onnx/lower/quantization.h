@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/onnx/term.h"
+#include "formats/term.h"
 
 namespace ferrule::onnx {
 

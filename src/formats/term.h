@@ -4,7 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/reduction.h"
 
-namespace ferrule::onnx {
+namespace ferrule {
 
 /// A value that knows its graph, so that a composition reads like its formula: `x / (x.unary(UnaryKind::Abs) + 1.0)`.
 /// Each method adds nodes. Axes may count from the end, and a number is a scalar of the other operand's type.
@@ -89,4 +89,4 @@ inline Term operator-(Term a, double b) { return b == 0 ? a : a - a.scalar(b); }
 inline Term operator*(Term a, double b) { return b == 1 ? a : a * a.scalar(b); }
 inline Term operator/(Term a, double b) { return b == 1 ? a : a / a.scalar(b); }
 
-}  // namespace ferrule::onnx
+}  // namespace ferrule

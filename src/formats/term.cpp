@@ -1,4 +1,4 @@
-#include "formats/onnx/term.h"
+#include "formats/term.h"
 
 #include "ops/compose.h"
 #include "ops/indexing.h"
@@ -6,7 +6,7 @@
 #include "ops/movement.h"
 #include "ops/reshaping.h"
 
-namespace ferrule::onnx {
+namespace ferrule {
 
 Term Term::scalar(double number) const { return {*graph_, ferrule::scalar(*graph_, type(), number)}; }
 
@@ -70,4 +70,4 @@ Term Term::concat(int64_t index, const Values& others) const {
   return others.empty() ? *this : then(op, others);
 }
 
-}  // namespace ferrule::onnx
+}  // namespace ferrule

@@ -1,0 +1,32 @@
+#include "formats/compositions.h"
+
+#include "ops/indexing.h"
+#include "ops/selection.h"
+
+namespace ferrule {
+
+Term first(Term count, Term x) { return x.slice(0, x.ints({0}), count); }
+
+Term non_zero(Term x) {
+  const Term indices = x.then(NonZero{});
+  return first(indices.sibling(1), indices);
+}
+
+Term diagonals(Term x) { return x.size(-1).range() - x.size(-2).range().unsqueeze({1}); }
+
+Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch) {
+  const Term steps = x.size(time).range().with_trailing_axes(x.rank() - time);
+  const Term ends = lengths.with_trailing_axes(x.rank() - batch);
+  const Term sources = steps.binary(BinaryKind::Less, ends).select(ends - steps - 1.0, steps);
+  return x.then(GatherElements{time}, {sources.expand(x.sizes())});
+}
+
+Term space_to_depth(Term x, int64_t block) {
+  return x.unflatten(2, {-1, block}).unflatten(1, {-1, block}).transpose({0, 1, 3, 2, 4, 5}).flatten(3, 6);
+}
+
+Term depth_to_space(Term x, int64_t block) {
+  return x.unflatten(3, {block, block, -1}).transpose({0, 1, 3, 2, 4, 5}).flatten(3, 5).flatten(1, 3);
+}
+
+}  // namespace ferrule

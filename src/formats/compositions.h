@@ -1,0 +1,21 @@
+#pragma once
+
+#include "formats/term.h"
+
+// Operators that both formats have, and that the IR spells out.
+namespace ferrule {
+
+/// The front of `x`, up to a count that an operator of ops/selection.h gave.
+Term first(Term count, Term x);
+/// The indices of the elements that are not zero: [count, rank].
+Term non_zero(Term x);
+/// For each element of a matrix, how far above the main diagonal it lies.
+Term diagonals(Term x);
+/// Reverses the front of axis `time`, with one of `lengths` for each index of axis `batch`.
+Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch);
+
+// Between a channels-last image and one whose channels are [block, block, channels].
+Term space_to_depth(Term x, int64_t block);
+Term depth_to_space(Term x, int64_t block);
+
+}  // namespace ferrule
