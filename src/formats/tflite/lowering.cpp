@@ -1,7 +1,6 @@
 #include "formats/tflite/lowering.h"
 
 #include "graph/evaluate.h"
-#include "ops/reshaping.h"
 
 namespace ferrule::tflite {
 
@@ -29,21 +28,26 @@ Value* Lowering::input(size_t index) const {
   return any_input(index);
 }
 
-Value* Lowering::real_input(size_t index) const {
-  Value* x = input(index);
-  return is_quantized(x->type) ? cast(graph, x, DataType::Float32) : x;
+Term Lowering::real_input(size_t index) const {
+  const Term x = term(index);
+  return is_quantized(x->type) ? x.cast(DataType::Float32) : x;
 }
 
-Value* Lowering::stored_input(size_t index) const {
+Term Lowering::stored_input(size_t index) const {
   Value* x = scope.value(input_tensor(index));
-  return with_type(graph, x, x->type.data_type());
+  return {graph, with_type(graph, x, x->type.data_type())};
 }
 
-Value* Lowering::sizes_input(size_t index) const {
-  Value* sizes = input(index);
+Term Lowering::sizes_input(size_t index) const {
+  const Term sizes = term(index);
   require(!is_real(sizes->type), "input ", index, " must hold integers, not ", sizes->type);
-  if (sizes->rank() != 1) sizes = graph.add(Flatten{0, static_cast<int64_t>(sizes->rank())}, {sizes});
-  return cast(graph, sizes, DataType::Int64);
+  return sizes.flatten(0, std::ssize(sizes->shape)).cast(DataType::Int64);
+}
+
+Term Lowering::widths_input(size_t index, int64_t axes) const {
+  const Term pairs = sizes_input(index);
+  require(!conflict(pairs.dim(0), 2 * axes), "the widths have shape ", input(index)->shape, ", not [", axes, ", 2]");
+  return pairs.slice(0, 0, 2 * axes, 2).concat(0, {pairs.slice(0, 1, 2 * axes, 2)});
 }
 
 Ints Lowering::constant_integers(size_t index, std::string_view what) const {
@@ -88,11 +92,13 @@ void Lowering::update_variable(size_t index, Value* value) {
   scope.variables.assign(state, cast(graph, value, state.initial.type()));
 }
 
-Activation activation_at(const FlatTable& options, int field) {
-  const auto activation = options.get<Activation>(field);
-  require(activation <= Activation::SignBit, "the fused activation ", static_cast<int>(activation), " is unknown");
-  return activation;
+Activation activation_of(int64_t number) {
+  require(number >= 0 && number <= static_cast<int>(Activation::SignBit), "the fused activation ", number,
+          " is unknown");
+  return static_cast<Activation>(number);
 }
+
+Activation activation_at(const FlatTable& options, int field) { return activation_of(options.get<uint8_t>(field)); }
 
 Value* activate(Graph& graph, Value* x, Activation activation) {
   switch (activation) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/fail.h"
+#include "formats/term.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/scope.h"
 #include "ops/compose.h"
@@ -43,12 +44,16 @@ class Lowering {
   Value* optional_input(size_t index) const { return has(index) ? input(index) : nullptr; }
   /// The same for an input that may be complex, which then has a last axis of 2.
   Value* any_input(size_t index) const;
+  /// `input`, to compose with.
+  Term term(size_t index) const { return {graph, input(index)}; }
   /// Dequantised to float32 if it is quantised.
-  Value* real_input(size_t index) const;
+  Term real_input(size_t index) const;
   /// The stored numbers, without their quantisation, which may be invalid.
-  Value* stored_input(size_t index) const;
+  Term stored_input(size_t index) const;
   /// Integers of any rank, as an int64 vector.
-  Value* sizes_input(size_t index) const;
+  Term sizes_input(size_t index) const;
+  /// A pair of widths for each of `axes` axes, in the order that Pad takes: those before, then those after.
+  Term widths_input(size_t index, int64_t axes) const;
   /// Throws NeedsInputs, which names `what`, unless the input is a constant.
   Ints constant_integers(size_t index, std::string_view what) const;
   int64_t constant_integer(size_t index, std::string_view what) const;
@@ -81,6 +86,8 @@ class Lowering {
   const OperatorRecord& record;
 };
 
+/// Fails if the number is that of no fused activation.
+Activation activation_of(int64_t number);
 /// Reads a fused activation from a field of the options.
 Activation activation_at(const FlatTable& options, int field);
 /// Applies it, in the type of `x`.

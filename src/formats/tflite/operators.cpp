@@ -10,16 +10,21 @@ namespace {
 std::vector<OperatorRule> gather_rules() {
   // clang-format off
   const OperatorRules families[] = {
+      blocks_rules(),
+      control_flow_rules(),
       convolution_rules(),
       conversion_rules(),
       elementwise_rules(),
+      indexing_rules(),
       matmul_rules(),
+      mediapipe_rules(),
       movement_rules(),
       normalization_rules(),
       pooling_rules(),
       reduction_rules(),
       reshaping_rules(),
       slicing_rules(),
+      stablehlo_rules(),
   };
   // clang-format on
   std::vector<OperatorRule> rules;

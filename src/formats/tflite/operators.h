@@ -26,15 +26,20 @@ const OperatorRule* find_rule(std::string_view name, bool is_custom);
 
 // Each file in lowering/ gives its part of the table.
 using OperatorRules = std::span<const OperatorRule>;
+OperatorRules blocks_rules();
+OperatorRules control_flow_rules();
 OperatorRules convolution_rules();
 OperatorRules conversion_rules();
 OperatorRules elementwise_rules();
+OperatorRules indexing_rules();
 OperatorRules matmul_rules();
+OperatorRules mediapipe_rules();
 OperatorRules movement_rules();
 OperatorRules normalization_rules();
 OperatorRules pooling_rules();
 OperatorRules reduction_rules();
 OperatorRules reshaping_rules();
 OperatorRules slicing_rules();
+OperatorRules stablehlo_rules();
 
 }  // namespace ferrule::tflite

@@ -11,11 +11,6 @@ namespace {
 constexpr size_t kMaxCallDepth = 16;
 constexpr size_t kMaxLoweredOperators = 1'000'000;
 
-const SubgraphRecord& subgraph_at(const ModelRecord& model, int64_t index) {
-  require(index >= 0 && index < std::ssize(model.subgraphs), "there is no subgraph ", index);
-  return model.subgraphs[index];
-}
-
 std::string_view why_missing(const OperatorRecord& op) {
   if (!op.is_custom) return "this operator is not supported";
   return op.name.starts_with("Flex") ? "this is an operator of TensorFlow itself; convert with built-in operators only"
@@ -24,9 +19,14 @@ std::string_view why_missing(const OperatorRecord& op) {
 
 }  // namespace
 
+const SubgraphRecord& Import::subgraph(int64_t index) const {
+  require(index >= 0 && index < std::ssize(model.subgraphs), "there is no subgraph ", index);
+  return model.subgraphs[index];
+}
+
 Scope::Scope(Import& import, int64_t subgraph, Graph& graph, Variables& variables, const Scope* caller)
     : import(import),
-      subgraph(subgraph_at(import.model, subgraph)),
+      subgraph(import.subgraph(subgraph)),
       graph(graph),
       variables(variables),
       index_(subgraph),

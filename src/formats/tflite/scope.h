@@ -12,6 +12,9 @@ struct Import {
   std::map<std::string, Tensor> initial_values;
   /// Subgraphs are lowered once for each call, which a hostile file could make very many.
   size_t lowered_operators = 0;
+
+  /// Fails if there is none.
+  const SubgraphRecord& subgraph(int64_t index) const;
 };
 
 /// What a tensor stands for: a value, or a handle to the variable of that name.

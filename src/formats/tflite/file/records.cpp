@@ -43,7 +43,9 @@ OperatorRecord read_operator_code(const FlatTable& table) {
   // Old files have only the byte, and newer ones saturate it.
   const int64_t code = std::max<int64_t>(table.get<int8_t>(kByteCode), table.integer(kCode));
   const std::string_view name = builtin_name(code);
-  if (name == "CUSTOM") return {.name = std::string(table.string(kCustomCode)), .is_custom = true};
+  if (name == "CUSTOM") {
+    return {.name = std::string(table.string(kCustomCode)), .is_custom = true, .version = table.integer(kVersion, 1)};
+  }
   return {.name = name.empty() ? text("built-in operator ", code) : std::string(name)};
 }
 

@@ -43,6 +43,8 @@ struct OperatorRecord {
   /// The schema's name for a built-in operator, or the file's for a custom one.
   std::string name;
   bool is_custom = false;
+  /// Only custom operators change their meaning with it.
+  int64_t version = 1;
   /// Tensor indices. An input or an intermediate that is left out is -1.
   Ints inputs;
   Ints outputs;

@@ -107,19 +107,17 @@ void lower_conv_3d_transpose(Lowering& op) {
   finish_transposed(op, window, weights_3d(op), activation);
 }
 
-/// MediaPipe's transposed convolution. Inputs: x, weights, bias. Its options are a C struct.
+/// MediaPipe's transposed convolution. Inputs: x, weights, bias.
 void lower_transpose_bias(Lowering& op) {
-  struct {
-    int32_t padding, stride_width, stride_height;
-  } options{};
-  constexpr int32_t kSame = 1;
-  require(op.record.custom_options.size() >= sizeof options, "the custom options are too short");
-  std::memcpy(&options, op.record.custom_options.data(), sizeof options);
-
+  struct TransposeOptions {
+    StructPadding padding;
+    int32_t stride_width, stride_height;
+  };
+  const auto options = struct_options<TransposeOptions>(op);
   Value* x = image_input(op, 0);
   Value* weights = transposed_weights_2d(op);
   Window window = window_of(false, {options.stride_height, options.stride_width});
-  for (size_t axis = 0; axis < 2 && options.padding == kSame; ++axis) {
+  for (size_t axis = 0; axis < 2 && is_same(options.padding); ++axis) {
     // The padding is that of a forward convolution of the input, not of the output.
     const int64_t stride = window.stride(axis);
     const Dim size = x->shape[axis + 1];

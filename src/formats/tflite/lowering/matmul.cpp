@@ -23,7 +23,7 @@ void lower_fully_connected(Lowering& op) {
   const auto rank = static_cast<int64_t>(x->rank());
   const bool keeps_axes = options.flag(kKeepDims);
   if (keeps_axes) {
-    x = with_rank(op.graph, x, 2);
+    if (rank < 2) x = with_rank(op.graph, x, 2);
   } else if (rank == 0 || x->shape.back() != weights->shape[1]) {
     x = reshape(op.graph, x, {-1, weights->shape[1].number()});
   } else if (rank != 2) {

@@ -33,16 +33,9 @@ void lower_pack(Lowering& op) {
 
 void lower_tile(Lowering& op) { op.set_output_bits(op.graph.add(Tile{}, {op.input(0), op.sizes_input(1)})); }
 
-/// Input 1 has a pair of widths for each axis.
 void pad(Lowering& op, PadMode mode, Value* fill) {
-  Graph& graph = op.graph;
-  Value* x = op.input(0);
-  const auto rank = static_cast<int64_t>(x->rank());
-  Value* pairs = op.sizes_input(1);
-  require(!conflict(pairs->shape[0], 2 * rank), "the widths have shape ", op.input(1)->shape, ", not [", rank, ", 2]");
-  Value* widths =
-      graph.add(Concat{0}, {slice(graph, pairs, 0, 0, 2 * rank, 2), slice(graph, pairs, 0, 1, 2 * rank, 2)});
-  op.set_output_bits(graph.add(Pad{iota(0, rank), mode}, {x, widths, fill}));
+  const auto rank = static_cast<int64_t>(op.rank(0));
+  op.set_output_bits(op.term(0).then(Pad{iota(0, rank), mode}, {op.widths_input(1, rank), fill}));
 }
 
 void lower_pad(Lowering& op) { pad(op, PadMode::Constant, op.optional_input(2)); }

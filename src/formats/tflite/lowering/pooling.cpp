@@ -50,7 +50,8 @@ void resize(Lowering& op, Interpolation interpolation, const FlatTable& options,
   const bool align_corners = options.flag(first_field);
   const bool half_pixel = options.flag(first_field + 1);
   require(!align_corners || !half_pixel, "align_corners and half_pixel_centers cannot both be set");
-  Resize resize{.axes = {1, 2}, .interpolation = interpolation, .coordinates = Coordinates::Asymmetric};
+  Resize resize{
+      .axes = {1, 2}, .interpolation = interpolation, .coordinates = Coordinates::Asymmetric, .multiplies = true};
   if (align_corners) resize.coordinates = Coordinates::AlignCorners;
   if (half_pixel) resize.coordinates = Coordinates::HalfPixel;
   if (interpolation == Interpolation::Nearest) {

@@ -14,14 +14,6 @@ bool suits_integer_product(const ElementType& type, size_t channel_axis) {
          std::ranges::all_of(quantization.zero_points, [](int32_t zero_point) { return zero_point == 0; });
 }
 
-/// The first hybrid models declare signed weights as uint8, with a zero point of 0.
-Value* with_true_sign(Graph& graph, Value* weights) {
-  if (weights->type.data_type() != DataType::UInt8 || !is_uniform(weights->type) || zero_point_of(weights->type) != 0) {
-    return weights;
-  }
-  return graph.add(Reinterpret{{DataType::Int8, scale_of(weights->type), 0}}, {weights});
-}
-
 Value* hybrid_product(Graph& graph, const Op& product, Value* x, Value* weights, Value* bias, HybridInput hybrid) {
   const Node* quantized = graph.add_node(DynamicQuantize{hybrid.scheme, hybrid.outer_axes}, {x});
   Value* zero_points = hybrid.scheme == DynamicScheme::Symmetric ? nullptr : quantized->output(2);
@@ -36,6 +28,14 @@ Value* hybrid_product(Graph& graph, const Op& product, Value* x, Value* weights,
 }
 
 }  // namespace
+
+Value* with_true_sign(Graph& graph, Value* weights) {
+  const ElementType& type = weights->type;
+  if (type.data_type() != DataType::UInt8 || !is_quantized(type) || !is_uniform(type) || zero_point_of(type) != 0) {
+    return weights;
+  }
+  return graph.add(Reinterpret{{DataType::Int8, scale_of(type), 0}}, {weights});
+}
 
 Value* add_product(Graph& graph, const Op& product, Value* x, Value* weights, size_t channel_axis, Value* bias,
                    const ElementType& result, std::optional<HybridInput> hybrid) {

@@ -18,6 +18,9 @@ struct HybridInput {
 Value* add_product(Graph& graph, const Op& product, Value* x, Value* weights, size_t channel_axis, Value* bias,
                    const ElementType& result, std::optional<HybridInput> hybrid);
 
+/// The weights of a hybrid operator. The first hybrid models declare signed ones as uint8, with a zero point of 0.
+Value* with_true_sign(Graph& graph, Value* weights);
+
 /// The optional bias at an input. An integer one counts in the units of the sum whatever scales it declares.
 Value* bias_input(const Lowering& op, size_t index);
 
