@@ -1,5 +1,8 @@
 #include "formats/compositions.h"
 
+#include <numbers>
+
+#include "base/fail.h"
 #include "ops/indexing.h"
 #include "ops/selection.h"
 
@@ -27,6 +30,19 @@ Term space_to_depth(Term x, int64_t block) {
 
 Term depth_to_space(Term x, int64_t block) {
   return x.unflatten(3, {block, block, -1}).transpose({0, 1, 3, 2, 4, 5}).flatten(3, 5).flatten(1, 3);
+}
+
+Term frames(Term signal, int64_t axis, Term length, int64_t step) {
+  require(step > 0, "the step between frames is ", step);
+  const Term count = (signal.size(axis) - length).binary(BinaryKind::FloorDiv, signal.ints({step})) + 1.0;
+  return signal.gather(axis, (count.range() * signal.ints({step})).unsqueeze({1}) + length.range());
+}
+
+Term cosine_window(Term size, bool periodic, const std::array<double, 3>& a) {
+  const Term count = size.cast(DataType::Float64);
+  const Term period = (count - (periodic ? 0.0 : 1.0)).binary(BinaryKind::Max, 1.0);
+  const Term angle = count.range() * (2 * std::numbers::pi) / period;
+  return (angle * 2.0).unary(UnaryKind::Cos) * a[2] - angle.unary(UnaryKind::Cos) * a[1] + a[0];
 }
 
 }  // namespace ferrule

@@ -18,4 +18,10 @@ Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch);
 Term space_to_depth(Term x, int64_t block);
 Term depth_to_space(Term x, int64_t block);
 
+/// Makes `axis` two: [frames, length]. A frame starts every `step` samples, and none overhangs the end.
+Term frames(Term signal, int64_t axis, Term length, int64_t step);
+/// `size` float64 values of a0 - a1 cos(t) + a2 cos(2 t), as t goes once round the circle. A periodic window leaves out
+/// the end of that way.
+Term cosine_window(Term size, bool periodic, const std::array<double, 3>& a);
+
 }  // namespace ferrule

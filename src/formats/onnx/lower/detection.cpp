@@ -1,8 +1,8 @@
+#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 #include "ops/boxes.h"
 #include "ops/indexing.h"
 #include "ops/sampling.h"
-#include "ops/selection.h"
 #include "ops/suppression.h"
 
 namespace ferrule::onnx {
@@ -19,8 +19,7 @@ Term lower_non_max_suppression(Lowering& node) {
       NonMaxSuppression{},
       {node.input(1), most, input_or(4, DataType::Float32, -kInfinity), input_or(3, DataType::Float32, 0)});
 
-  const Term all_slots = (kept + 1.0).then(NonZero{});
-  const Term slots{node.graph, slice_to(node.graph, all_slots, 0, all_slots.sibling(1))};
+  const Term slots = non_zero(kept + 1.0);
   return slots.slice(1, 0, 2).concat(1, {kept.then(GatherNd{}, {slots}).unsqueeze({1})});
 }
 

@@ -1,8 +1,8 @@
 #include "ops/signal.h"
 
 #include <cmath>
-#include <numbers>
 
+#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 #include "tensor/elements.h"
 
@@ -23,23 +23,14 @@ Term lower_stft(Lowering& node) {
   const Term signal = node.input(0).with_trailing_axes(3);
   const Term window = node.optional_input(2);
   require(window || node.has_input(3), "a window or a frame length is needed");
-  const int64_t step = node.constant_integer(1, "the frame step");
-  require(step > 0, "the frame step is ", step);
   const Term length = node.has_input(3) ? node.input(3).cast(DataType::Int64).reshape({1}) : window.size(0);
-
-  const Term count = (signal.size(1) - length).binary(BinaryKind::FloorDiv, node.ints({step})) + 1.0;
-  const Term positions = (count.range() * node.ints({step})).unsqueeze({1}) + length.range();
-  Term frames = signal.gather(1, positions);
-  if (window) frames = (frames.move_axis(3, 2) * window).move_axis(2, 3);
-  return frames.then(Dft{.axis = 2, .one_sided = node.flag("onesided", true)}, {length});
+  Term framed = frames(signal, 1, length, node.constant_integer(1, "the frame step"));
+  if (window) framed = (framed.move_axis(3, 2) * window).move_axis(2, 3);
+  return framed.then(Dft{.axis = 2, .one_sided = node.flag("onesided", true)}, {length});
 }
 
-/// a0 - a1 cos(t) + a2 cos(2 t), where t goes once round the circle.
-Term cosine_window(Lowering& node, double a0, double a1, double a2) {
-  const Term size = node.input(0).cast(DataType::Float64);
-  const Term period = size - (node.flag("periodic", true) ? 0.0 : 1.0);
-  const Term angle = size.range() * (2 * std::numbers::pi) / period.binary(BinaryKind::Max, 1.0);
-  const Term window = (angle * 2.0).unary(UnaryKind::Cos) * a2 - angle.unary(UnaryKind::Cos) * a1 + a0;
+Term lower_window(Lowering& node, const std::array<double, 3>& coefficients) {
+  const Term window = cosine_window(node.input(0), node.flag("periodic", true), coefficients);
   return window.cast(node.data_type("output_datatype", DataType::Float32));
 }
 
@@ -76,10 +67,19 @@ Term lower_mel_weight_matrix(Lowering& node) {
 }
 
 constexpr Operator kOperators[] = {
-    {"BlackmanWindow", [](Lowering& node) { return cosine_window(node, 0.42, 0.5, 0.08); }},
+    {"BlackmanWindow",
+     [](Lowering& node) {
+       return lower_window(node, {0.42, 0.5, 0.08});
+     }},
     {"DFT", lower_dft},
-    {"HammingWindow", [](Lowering& node) { return cosine_window(node, 25.0 / 46, 21.0 / 46, 0); }},
-    {"HannWindow", [](Lowering& node) { return cosine_window(node, 0.5, 0.5, 0); }},
+    {"HammingWindow",
+     [](Lowering& node) {
+       return lower_window(node, {25.0 / 46, 21.0 / 46, 0});
+     }},
+    {"HannWindow",
+     [](Lowering& node) {
+       return lower_window(node, {0.5, 0.5, 0});
+     }},
     {"MelWeightMatrix", lower_mel_weight_matrix},
     {"STFT", lower_stft},
 };
