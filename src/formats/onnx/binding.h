@@ -13,15 +13,16 @@ struct Binding {
     Tensor,
     /// A sequence whose length is known, with a value for each item.
     List,
-    /// Any sequence, as two vectors: the items' elements end to end, and their shapes end to end.
+    /// Any sequence, as two values: the items' elements end to end, and their shapes as the rows of a matrix.
     Packed,
   };
 
   Kind kind = Kind::Nothing;
   Values values;
-  /// Of a sequence's items. The rank is unknown until there has been an item.
+  /// Of a sequence.
   ElementType item_type;
-  std::optional<size_t> item_rank;
+  /// Of a packed sequence, with a symbol wherever the items may differ.
+  Dims item_shape;
 
   static Binding of(Value* tensor) { return {Kind::Tensor, {tensor}}; }
   bool is_sequence() const { return kind == Kind::List || kind == Kind::Packed; }

@@ -125,6 +125,10 @@ Term Lowering::scalar(const ElementType& type, double number) { return {graph, f
 
 Term Lowering::ints(const Ints& numbers) { return {graph, int_vector(graph, numbers)}; }
 
+Term Lowering::floats(const std::vector<float>& numbers) {
+  return constant(tensor_of_reals(DataType::Float32, {std::ssize(numbers)}, {numbers.begin(), numbers.end()}));
+}
+
 bool Lowering::wants(size_t index) const { return index < outputs_.size() && !proto_.outputs[index].empty(); }
 
 void Lowering::set_output(size_t index, Binding binding) {

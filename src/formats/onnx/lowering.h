@@ -85,6 +85,7 @@ class Lowering {
   Term constant(const Tensor& tensor) { return {graph, graph.constant(tensor)}; }
   Term scalar(const ElementType& type, double number);
   Term ints(const Ints& numbers);
+  Term floats(const std::vector<float>& numbers);
 
   size_t output_count() const { return outputs_.size(); }
   /// Whether the node names this output.

@@ -24,21 +24,32 @@ std::span<const Operator> operators();
 const Operator* find_operator(std::string_view name);
 
 // The families.
-std::span<const Operator> quantization_operators();
-std::span<const Operator> normalization_operators();
-std::span<const Operator> resize_operators();
-std::span<const Operator> pooling_operators();
-std::span<const Operator> convolution_operators();
-std::span<const Operator> matmul_operators();
-std::span<const Operator> reduction_operators();
-std::span<const Operator> indexing_operators();
-std::span<const Operator> movement_operators();
-std::span<const Operator> shape_operators();
 std::span<const Operator> activation_operators();
-std::span<const Operator> elementwise_operators();
-std::span<const Operator> recurrent_operators();
-std::span<const Operator> signal_operators();
-std::span<const Operator> sampling_operators();
+std::span<const Operator> attention_operators();
+std::span<const Operator> block_quantized_operators();
+std::span<const Operator> control_flow_operators();
+std::span<const Operator> convolution_operators();
 std::span<const Operator> detection_operators();
+std::span<const Operator> einsum_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> fused_attention_operators();
+std::span<const Operator> indexing_operators();
+std::span<const Operator> iterative_operators();
+std::span<const Operator> loss_operators();
+std::span<const Operator> matmul_operators();
+std::span<const Operator> movement_operators();
+std::span<const Operator> ngram_operators();
+std::span<const Operator> normalization_operators();
+std::span<const Operator> pooling_operators();
+std::span<const Operator> qlinear_operators();
+std::span<const Operator> quantization_operators();
+std::span<const Operator> random_operators();
+std::span<const Operator> recurrent_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> resize_operators();
+std::span<const Operator> sampling_operators();
+std::span<const Operator> sequence_operators();
+std::span<const Operator> shape_operators();
+std::span<const Operator> signal_operators();
 
 }  // namespace ferrule::onnx

@@ -1,6 +1,5 @@
 #include "ops/indexing.h"
 #include "formats/compositions.h"
-#include "formats/onnx/lower/shared.h"
 #include "formats/onnx/operators.h"
 #include "ops/selection.h"
 
@@ -47,7 +46,8 @@ Term lower_tensor_scatter(Lowering& node) {
   if (node.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
     positions = positions.binary(Mod, cache.size(axis));
   }
-  return write_positions(cache, axis, positions, update);
+  const Term indices = positions.unsqueeze(iota(1, axis)).with_trailing_axes(cache.rank()).expand(update.sizes());
+  return cache.then(ScatterElements{axis}, {indices, update});
 }
 
 Term lower_reverse_sequence(Lowering& node) {
@@ -132,11 +132,6 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
-
-Term write_positions(Term cache, int64_t axis, Term positions, Term update) {
-  const Term indices = positions.unsqueeze(iota(1, axis)).with_trailing_axes(cache.rank()).expand(update.sizes());
-  return cache.then(ScatterElements{axis}, {indices, update});
-}
 
 std::span<const Operator> indexing_operators() { return kOperators; }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/compositions.h"
+#include "formats/onnx/lower/shared.h"
 #include "formats/onnx/operators.h"
 #include "ops/movement.h"
 
@@ -38,25 +39,12 @@ Term lower_slice(Lowering& node) {
 
 Term lower_split(Lowering& node) {
   const Term x = node.input(0);
-  const int64_t axis = x.axis(node.integer("axis", 0));
   const auto count = static_cast<int64_t>(node.output_count());
   require(node.integer("num_outputs", count) == count, "num_outputs differs from the number of outputs");
   const Term lengths = node.has("split") ? node.ints(node.integers("split")) : node.optional_input(1);
   const bool are_given = lengths && product(lengths->shape) != 0;
-  require(!are_given || !conflict(product(lengths->shape), count), "the number of lengths is not that of the outputs");
-  const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
-
-  Term start = node.ints({0});
-  for (int64_t k = 0; k < count; ++k) {
-    const Term length = are_given ? lengths.slice(0, k, k + 1) : equal_part;
-    const auto known = small_integers(*length);
-    require(!known || !known->at(0).known() || known->at(0).number() >= 0, "a length is negative");
-    const Term end = start + length;
-    node.set_output(k, x.slice(axis, start, end));
-    start = end;
-  }
-  const auto total = small_integers(*start);
-  require(!are_given || !total || !conflict(total->at(0), x.dim(axis)), "the lengths do not add up to ", x.dim(axis));
+  const Values parts = split(x, x.axis(node.integer("axis", 0)), count, are_given ? lengths : Term());
+  for (size_t k = 0; k < parts.size(); ++k) node.set_output(k, parts[k]);
   return {};
 }
 
@@ -115,6 +103,24 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Values split(Term x, int64_t axis, int64_t count, Term lengths) {
+  require(!lengths || !conflict(product(lengths->shape), count), "the number of lengths is not that of the outputs");
+  const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
+  Values parts;
+  Term start = x.ints({0});
+  for (int64_t k = 0; k < count; ++k) {
+    const Term length = lengths ? lengths.slice(0, k, k + 1) : equal_part;
+    const auto known = small_integers(*length);
+    require(!known || !known->at(0).known() || known->at(0).number() >= 0, "a length is negative");
+    const Term end = start + length;
+    parts.push_back(x.slice(axis, start, end));
+    start = end;
+  }
+  const auto total = small_integers(*start);
+  require(!lengths || !total || !conflict(total->at(0), x.dim(axis)), "the lengths do not add up to ", x.dim(axis));
+  return parts;
+}
 
 std::span<const Operator> movement_operators() { return kOperators; }
 

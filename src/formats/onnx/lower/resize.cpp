@@ -50,11 +50,7 @@ Resize read_common(Lowering& node, Term target) {
 /// Also Resize before opset 11.
 Term lower_upsample(Lowering& node) {
   Term x = node.input(0);
-  const std::vector<float> listed = node.reals("scales");
-  const Term scales =
-      listed.empty()
-          ? node.input(1)
-          : node.constant(tensor_of_reals(DataType::Float32, {std::ssize(listed)}, {listed.begin(), listed.end()}));
+  const Term scales = node.has("scales") ? node.floats(node.reals("scales")) : node.input(1);
   Resize op = read_common(node, scales);
   op.coordinates = Coordinates::Asymmetric;
   op.rounding = Rounding::Floor;

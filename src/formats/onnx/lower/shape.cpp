@@ -1,6 +1,5 @@
 #include "formats/onnx/operators.h"
 #include "ops/reshaping.h"
-#include "tensor/elements.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -19,10 +18,7 @@ Term lower_constant(Lowering& node) {
   if (node.has("value_int")) return node.ints({node.integer("value_int")}).squeeze({0});
   if (node.has("value_ints")) return node.ints(node.integers("value_ints"));
   if (node.has("value_float")) return node.scalar(DataType::Float32, node.real("value_float"));
-  if (node.has("value_floats")) {
-    const std::vector<float> values = node.reals("value_floats");
-    return node.constant(tensor_of_reals(DataType::Float32, {std::ssize(values)}, {values.begin(), values.end()}));
-  }
+  if (node.has("value_floats")) return node.floats(node.reals("value_floats"));
   if (node.has("value_string") || node.has("value_strings")) refuse("the element type string is not supported");
   return node.constant(node.tensor(node.has("sparse_value") ? "sparse_value" : "value"));
 }

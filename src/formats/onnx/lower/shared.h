@@ -21,7 +21,8 @@ Term gemm(Lowering& node, Term a, Term b, Term c);
 
 Term softmax_as_of(int64_t opset, Term x, int64_t axis);
 
-/// A copy of `cache` with `update` written along `axis`, at `positions` [batch, count].
-Term write_positions(Term cache, int64_t axis, Term positions, Term update);
+inline Term reversed(Term x, int64_t axis) { return x.slice(axis, -1, INT64_MIN, -1); }
+/// `count` parts of `x`, with these `lengths` along `axis`; if that is null, as equal as they can be.
+Values split(Term x, int64_t axis, int64_t count, Term lengths);
 
 }  // namespace ferrule::onnx
