@@ -38,8 +38,8 @@ Dim slice_length(Dim start, Dim end, int64_t step, Dim size) {
         clamped_bound(end.number(), size.number(), step) - clamped_bound(start.number(), size.number(), step);
     return std::max<int64_t>(-floor_div(-span, step), 0);
   }
-  // Exporters write "to the end" as the largest number of 32 or 64 bits.
-  const bool to_end = end == size || (end.known() && end.number() >= INT32_MAX);
+  // Exporters write "to the end" as the largest number of 32 or 64 bits, or as a billion.
+  const bool to_end = end == size || (end.known() && end.number() >= 1'000'000'000);
   if (start == 0 && to_end && step > 0 && step <= INT32_MAX) return (size + (step - 1)) / step;
   if (start == -1 && step == -1 && end.known() && end.number() <= -INT32_MAX) return size;
   return Dim::opaque('s', Dim::opaque('s', start, end), Dim::opaque('s', step, size));

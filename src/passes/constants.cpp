@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "graph/evaluate.h"
-#include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/product.h"
@@ -15,8 +14,6 @@ namespace {
 constexpr int64_t kFreeElements = int64_t{1} << 20;
 /// Multiplications that a plain evaluation does in a fraction of a second.
 constexpr double kMaxProductWork = 1 << 28;
-
-bool is_product(const Node& node) { return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>(); }
 
 /// The elements in memory, which a broadcast repeats.
 int64_t stored_elements(const Value* constant) {

@@ -122,19 +122,32 @@ struct Cost {
 struct Region {
   std::vector<const Node*> nodes;
   std::vector<Edge> edges;
+  /// Has size 1 only along the axes where every edge has. A one-channel part of a concatenation needs no Transpose of
+  /// its own, but counting it as free would keep the other parts' Transposes from meeting.
+  Dims outline;
 
+  void add(Edge edge);
   Cost cost(const Ints& layout) const;
   /// The cheapest layout; empty if that is the one that the region has.
   Ints better_layout() const;
 };
 
+void Region::add(Edge edge) {
+  const Dims& shape = edge.value->shape;
+  if (edges.empty()) outline = shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) outline[axis] = shape[axis];
+  }
+  edges.push_back(std::move(edge));
+}
+
 Cost Region::cost(const Ints& layout) const {
   Cost total;
   for (const Edge& edge : edges) {
     const auto resolved = [&](const Ints& order) -> const Ints& { return order.empty() ? layout : order; };
-    std::vector<Ints> copies{without_unit_axes(resolved(edge.made_in), edge.value->shape)};
+    std::vector<Ints> copies{without_unit_axes(resolved(edge.made_in), outline)};
     for (const Ints& order : edge.read_in) {
-      Ints copy = without_unit_axes(resolved(order), edge.value->shape);
+      Ints copy = without_unit_axes(resolved(order), outline);
       if (std::ranges::find(copies, copy) == copies.end()) copies.push_back(std::move(copy));
     }
     total.bytes += bytes_of(edge.value) * static_cast<double>(copies.size() - 1);
@@ -203,7 +216,7 @@ class RegionFinder {
         seen[value->id] = true;
         Edge edge = edge_at(value);
         const bool is_inside = edge.made_in.empty() && edge.read_in == std::vector<Ints>(1);
-        if (!is_inside) regions[own - 1].edges.push_back(std::move(edge));
+        if (!is_inside) regions[own - 1].add(std::move(edge));
       }
     }
     return regions;

@@ -4,6 +4,10 @@
 #include <cmath>
 
 #include "graph/evaluate.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "tensor/half.h"
 
 namespace ferrule::passes {
 namespace {
@@ -28,6 +32,8 @@ bool is_unary(const Value* value, UnaryKind kind) {
   return op && op->kind == kind;
 }
 
+bool is_relu(const Value* value) { return produced_by<Unary>(value) && *produced_by<Unary>(value) == kRelu; }
+
 bool is_binary(const Value* value, BinaryKind kind) {
   const auto* op = produced_by<Binary>(value);
   return op && op->kind == kind;
@@ -44,6 +50,22 @@ bool keeps_type(const Node& node) {
 bool is_all_float32(const Node& node) {
   const auto is_float32 = [](const Value* value) { return !value || value->type == DataType::Float32; };
   return std::ranges::all_of(node.inputs, is_float32) && std::ranges::all_of(node.outputs, is_float32);
+}
+
+bool is_product(const Node& node) { return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>(); }
+
+bool is_plain_view(const Node& node) {
+  return node.op.kind() == OpKind::Reshaping || node.as<Transpose>() || node.as<Slice>();
+}
+
+std::vector<Operands> operand_orders(const Value* value, BinaryKind kind) {
+  if (!is_binary(value, kind)) return {};
+  return {{operand(value, 0), operand(value, 1)}, {operand(value, 1), operand(value, 0)}};
+}
+
+bool fits_into(const Dims& from, const Dims& to) {
+  const auto fits = [](Dim size, Dim target) { return size == 1 || (target != 1 && !conflict(size, target)); };
+  return from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(), fits);
 }
 
 Value* widened_from(const Value* value) {
@@ -79,6 +101,13 @@ std::optional<Reals> per_channel_values(Value* constant, const Value* x) {
     return std::nullopt;
   }
   return reals(fold(constant));
+}
+
+bool is_about(double number, double ideal) {
+  constexpr double kSixDigits = 5e-6;
+  const auto is_near = [&](double target) { return std::abs(number / target - 1) <= kSixDigits; };
+  const auto as_half = [](double x) -> double { return float16_to_float(to_float16(x)); };
+  return is_near(ideal) || is_near(as_half(ideal)) || is_near(1 / as_half(1 / ideal));
 }
 
 std::optional<Affine> affine_step(const Value* value) {

@@ -22,6 +22,15 @@ bool is_neutral(BinaryKind kind, size_t side, double number) {
 
 bool is_all(const Ints& numbers, int64_t number) { return std::ranges::count(numbers, number) == std::ssize(numbers); }
 
+/// A quantised type saturates by itself, and its range is often that of the activation.
+bool clamps_nothing(const Unary& op, const ElementType& type) {
+  if (op.kind != UnaryKind::Clamp) return false;
+  if (!is_quantized(type) || !is_uniform(type)) return op.alpha == -kInfinity && op.beta == kInfinity;
+  const IntegerRange range = range_of(type.data_type());
+  const auto stored = [&](float bound) { return quantize(bound, scale_of(type), zero_point_of(type), range); };
+  return stored(op.alpha) == range.lowest && stored(op.beta) == range.highest;
+}
+
 /// Whether the node changes nothing, given that its result has the type and the shape of its first input.
 bool passes_input_on(const Node& node) {
   if (node.op.kind() == OpKind::Reshaping || node.as<Cast>() || node.as<Reinterpret>() || node.as<Expand>() ||
@@ -29,7 +38,7 @@ bool passes_input_on(const Node& node) {
     return true;
   }
   if (const auto* slice = node.as<Slice>()) return is_all(slice->steps, 1);
-  if (const auto* unary = node.as<Unary>()) return *unary == Unary{UnaryKind::Clamp, -kInfinity, kInfinity};
+  if (const auto* unary = node.as<Unary>()) return clamps_nothing(*unary, node.output()->type);
   if (node.as<Pad>()) return node.input(1)->data && is_all(integers(node.input(1)->data), 0);
   if (const auto* pool = node.as<Pool>()) {
     const Window& window = pool->window;

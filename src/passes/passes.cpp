@@ -11,8 +11,14 @@ constexpr int kMaxLayoutRounds = 4;
 
 /// Applies `rules`, together with those that clear up after any rewrite.
 void apply(Graph& graph, std::initializer_list<Rule> rules) {
-  std::vector<Rule> all{fold_constants,   skip_no_op,      join_conversions,
-                        simplify_reshape, join_transposes, measure_before_transpose};
+  // Quantisation goes into the types before constants fold, or weights would become floats.
+  std::vector<Rule> all{move_quantization_into_type,
+                        fold_constants,
+                        skip_no_op,
+                        join_conversions,
+                        simplify_reshape,
+                        join_transposes,
+                        measure_earlier};
   all.insert(all.end(), rules);
   if (sweep(graph, all)) merge_twins(graph);
 }
@@ -26,10 +32,18 @@ void remove_transposes(Graph& graph) {
 }
 
 void run_passes(Graph& graph) {
+  widen_half_floats(graph);
   merge_twins(graph);
-  apply(graph, {});
+  apply(graph, {simplify_binary});
+  share_sizes(graph);
+  // Patterns are matched while they still look as the exporter wrote them.
+  apply(graph, {recognize_gated_activation, recognize_hard_sigmoid, recognize_prelu, recognize_norm, fold_into_norm,
+                recognize_softmax, recognize_rotary, sink_dequantization, quantize_operator, recognize_scaled_sums});
+  apply(graph, {recognize_attention});
   remove_transposes(graph);
-  apply(graph, {read_narrow_weights, fold_padding, global_pool_as_reduce, hoist_to_product, fold_into_product});
+  // A product with a bias or a batch norm after it can be quantised only once those are folded in.
+  apply(graph, {read_narrow_weights, fold_padding, global_pool_as_reduce, hoist_to_product, fold_into_product,
+                sink_dequantization, quantize_operator});
   apply(graph, {fold_widened_constants});
 }
 

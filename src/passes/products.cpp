@@ -15,8 +15,8 @@ namespace {
 
 /// Whether `value` is the float32 result of a convolution or a matrix product, with one reader.
 bool is_foldable_product(const Value* value) {
-  const bool is_product = produced_by<Conv>(value) || produced_by<ConvTranspose>(value) || produced_by<MatMul>(value);
-  return is_product && is_read_once(value) && value->type == DataType::Float32 && keeps_type(*value->producer);
+  const Node* node = value->producer;
+  return node && is_product(*node) && is_read_once(value) && value->type == DataType::Float32 && keeps_type(*node);
 }
 
 bool are_finite(const Reals& values) {

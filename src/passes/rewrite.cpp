@@ -16,31 +16,6 @@ void keep_numbers(Dims& shape, const Dims& known) {
   }
 }
 
-/// Runs the shape rule again where it left something open, since rewrites upstream may have settled it.
-void refresh(const Node& node) {
-  const auto is_settled = [](const Value* value) {
-    const bool may_hold_sizes =
-        value->rank() <= 1 && (value->type == DataType::Int64 || value->type == DataType::Int32);
-    return value->data || (all_known(value->shape) && !may_hold_sizes);
-  };
-  if (node.op.kind() == OpKind::ControlFlow || std::ranges::all_of(node.outputs, is_settled)) return;
-  const std::vector<const TensorInfo*> inputs(node.inputs.begin(), node.inputs.end());
-  std::vector<TensorInfo> outputs;
-  try {
-    Inference inference(inputs, outputs);
-    node.op.infer(inference);
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      if (outputs[k].rank() != node.output(k)->rank()) return;
-      outputs[k].type = node.output(k)->type;
-      keep_numbers(outputs[k].shape, node.output(k)->shape);
-    }
-    evaluate_if_cheap(node.op, inputs, outputs);
-  } catch (const Error&) {
-    return;  // The node may lie in a branch that is never taken. If not, the run reports it.
-  }
-  for (size_t k = 0; k < outputs.size(); ++k) static_cast<TensorInfo&>(*node.output(k)) = std::move(outputs[k]);
-}
-
 /// Lists the nodes from `first_id` on that `value` depends on, each after its inputs.
 void list_added(const Value* value, size_t first_id, std::vector<Node*>& added) {
   Node* node = value ? value->producer : nullptr;
@@ -68,6 +43,30 @@ bool visit(Graph& graph, Node& node, std::span<const Rule> rules, int depth) {
 }
 
 }  // namespace
+
+void refresh(const Node& node) {
+  const auto is_settled = [](const Value* value) {
+    const bool may_hold_sizes =
+        value->rank() <= 1 && (value->type == DataType::Int64 || value->type == DataType::Int32);
+    return value->data || (all_known(value->shape) && !may_hold_sizes);
+  };
+  if (node.op.kind() == OpKind::ControlFlow || std::ranges::all_of(node.outputs, is_settled)) return;
+  const std::vector<const TensorInfo*> inputs(node.inputs.begin(), node.inputs.end());
+  std::vector<TensorInfo> outputs;
+  try {
+    Inference inference(inputs, outputs);
+    node.op.infer(inference);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (outputs[k].rank() != node.output(k)->rank()) return;
+      outputs[k].type = node.output(k)->type;
+      keep_numbers(outputs[k].shape, node.output(k)->shape);
+    }
+    evaluate_if_cheap(node.op, inputs, outputs);
+  } catch (const Error&) {
+    return;  // The node may lie in a branch that is never taken. If not, the run reports it.
+  }
+  for (size_t k = 0; k < outputs.size(); ++k) static_cast<TensorInfo&>(*node.output(k)) = std::move(outputs[k]);
+}
 
 bool sweep(Graph& graph, std::span<const Rule> rules) {
   bool changed = false;

@@ -10,6 +10,9 @@ namespace ferrule::passes {
 /// output; else null. It leaves the old nodes alone, so whatever else reads them still can.
 using Rule = Value* (*)(Graph& graph, Node& node);
 
+/// Runs the shape rule again where it left something open, since rewrites upstream may have settled it.
+void refresh(const Node& node);
+
 /// Offers each node to the rules, in running order, and then the nodes that the first rule to accept it has added.
 /// Takes a tidy graph and leaves one. Returns whether any rule applied.
 bool sweep(Graph& graph, std::span<const Rule> rules);

@@ -27,6 +27,58 @@ Value* join_conversions(Graph& graph, Node& node);
 /// Merges nodes that do the same work on the same inputs.
 void merge_twins(Graph& graph);
 
+// half_floats.cpp
+
+/// Makes every operator on 16-bit floats compute in float32. Inputs, outputs and weights stay as they are stored.
+void widen_half_floats(Graph& graph);
+
+// sizes.cpp
+
+/// Computes each size once, and from the earliest tensor that has it.
+void share_sizes(Graph& graph);
+/// Measures the input of a Transpose or a conversion instead of its result.
+Value* measure_earlier(Graph& graph, Node& node);
+
+// activations.cpp
+
+/// Turns a minimum, a maximum or a PReLU with a scalar into a Unary, and a square into a product.
+Value* simplify_binary(Graph& graph, Node& node);
+/// GELU, SiLU and hard-swish: the input times a function of itself.
+Value* recognize_gated_activation(Graph& graph, Node& node);
+Value* recognize_hard_sigmoid(Graph& graph, Node& node);
+Value* recognize_prelu(Graph& graph, Node& node);
+
+// norms.cpp
+
+/// Layer, instance and RMS norms.
+Value* recognize_norm(Graph& graph, Node& node);
+Value* recognize_softmax(Graph& graph, Node& node);
+/// Makes a constant scale or bias an input of the norm before it.
+Value* fold_into_norm(Graph& graph, Node& node);
+
+// attention.cpp
+
+/// A product, scales and masks, a softmax and a second product. Keys and values lose their repeated heads.
+Value* recognize_attention(Graph& graph, Node& node);
+
+// rotary.cpp
+
+Value* recognize_rotary(Graph& graph, Node& node);
+
+// quantized_types.cpp
+
+/// Turns a Quantize or a Dequantize with constant parameters into a Cast to or from a quantised type.
+Value* move_quantization_into_type(Graph& graph, Node& node);
+/// Lets a view, a Gather or a maximum pool work on a quantised tensor, before it loses its type.
+Value* sink_dequantization(Graph& graph, Node& node);
+
+// quantized_operators.cpp
+
+/// Joins a quantising Cast with the float operator before it, if the inputs of that are dequantised.
+Value* quantize_operator(Graph& graph, Node& node);
+/// Spells the scaling of an integer product's sums as a Dequantize, as for TFLite's hybrid operators.
+Value* recognize_scaled_sums(Graph& graph, Node& node);
+
 // reshapes.cpp
 
 /// Joins or cancels reshapes in a row, and spells a Reshape without its computed shape where the symbols allow.
@@ -35,8 +87,6 @@ Value* simplify_reshape(Graph& graph, Node& node);
 // transposes.cpp
 
 Value* join_transposes(Graph& graph, Node& node);
-/// Measures the input of a Transpose instead of its result.
-Value* measure_before_transpose(Graph& graph, Node& node);
 /// Moves a Transpose past an elementwise node whose other operands are constants.
 Value* sink_transpose_past_elementwise(Graph& graph, Node& node);
 /// Moves a Transpose past a reshape that joins only axes which were neighbours before it.

@@ -1,9 +1,7 @@
 #include <algorithm>
 
 #include "ops/compose.h"
-#include "ops/indexing.h"
 #include "ops/movement.h"
-#include "ops/reshaping.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -46,13 +44,6 @@ Value* join_transposes(Graph& graph, Node& node) {
   const Ints* order = transposed_by(node.output());
   if (!order || (!transposed_by(node.input(0)) && !std::ranges::is_sorted(*order))) return nullptr;
   return permute(graph, node.input(0), *order);
-}
-
-Value* measure_before_transpose(Graph& graph, Node& node) {
-  const auto* transpose = node.as<ShapeOf>() ? produced_by<Transpose>(node.input(0)) : nullptr;
-  if (!transpose) return nullptr;
-  Value* sizes = graph.add(ShapeOf{}, {operand(node.input(0))});
-  return graph.add(Gather{}, {sizes, int_vector(graph, transpose->order)}, node.output()->type);
 }
 
 Value* sink_transpose_past_elementwise(Graph& graph, Node& node) {

@@ -1,0 +1,143 @@
+// An operator on quantised tensors means "dequantise, compute, quantise", so a float operator that has such Casts on
+// all sides may take their types instead. Only 8-bit ones do: wider integers are no faster than floats.
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/evaluate.h"
+#include "ops/compose.h"
+#include "ops/convolution.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/product.h"
+#include "ops/quantization.h"
+#include "ops/reduction.h"
+#include "ops/resize.h"
+#include "passes/match.h"
+#include "passes/rules.h"
+
+namespace ferrule::passes {
+namespace {
+
+/// How many nodes a quantising Cast looks through for an operator to join. The limit keeps a sweep linear.
+constexpr int kMaxReach = 6;
+/// How far, in steps of the output, rounding a bias to the units of the sum may move a result.
+constexpr double kMaxBiasError = 1.0 / 16;
+
+bool has_byte_steps(const ElementType& type) {
+  return is_quantized(type) && is_uniform(type) && bit_width(type.data_type()) == 8;
+}
+
+/// What `value` was dequantised from, if that has one scale and the integers of `type`.
+Value* dequantized_from(const Value* value, const ElementType& type) {
+  Value* source = widened_from(value);
+  return source && has_byte_steps(source->type) && source->type.data_type() == type.data_type() ? source : nullptr;
+}
+
+/// How many of the first inputs hold the elements that the node works on.
+size_t data_input_count(const Node& node) { return node.as<Binary>() || node.as<Concat>() ? node.inputs.size() : 1; }
+
+/// Whether quantising the inputs gives the same as quantising the result.
+bool commutes_with_quantizing(const Node& node) {
+  if (const auto* op = node.as<Pool>()) return op->kind == PoolKind::Max;
+  if (const auto* op = node.as<Resize>()) return op->interpolation == Interpolation::Nearest && !op->antialias;
+  return is_plain_view(node) || node.as<Concat>() || node.as<Pad>() || node.as<Tile>() || node.as<Expand>() ||
+         is_unary(node.output(), UnaryKind::Clamp);
+}
+
+bool has_integer_form(const Node& node) {
+  using enum BinaryKind;
+  if (const auto* op = node.as<Binary>()) {
+    return op->kind == Add || op->kind == Sub || op->kind == Mul || op->kind == Min || op->kind == Max;
+  }
+  if (const auto* op = node.as<Reduce>()) return op->kind != ReduceKind::Product && op->kind != ReduceKind::LogSumExp;
+  return node.as<Unary>() || node.as<Pool>() || node.as<Resize>() || node.as<Softmax>();
+}
+
+/// A product's bias as int32 in the units of its sums; none if those cannot express it.
+Tensor integer_bias(Value* bias, const ElementType& input, const ElementType& weights, const ElementType& output) {
+  if (!is_constant(bias) || !is_real(bias->type)) return {};
+  const Tensor& data = widened_from(bias) ? operand(bias)->data : bias->data;
+  const Requantization constants(input, weights, data, output, data.size());
+  const Reals wanted = reals(data);
+  for (size_t c = 0; c < wanted.size(); ++c) {
+    const double steps = static_cast<double>(constants.bias[c]) * constants.multipliers[c];
+    const bool fits = std::abs(constants.bias[c]) <= INT32_MAX;
+    if (!fits || !(std::abs(steps - wanted[c] / scale_of(output)) <= kMaxBiasError)) return {};
+  }
+  return tensor_of_integers(DataType::Int32, data.shape(), constants.bias);
+}
+
+/// The operands with which a float node gives `type` directly.
+struct IntegerForm {
+  Values inputs;
+  Tensor bias;
+};
+
+std::optional<IntegerForm> integer_product(const Node& node, const ElementType& type) {
+  Value* x = dequantized_from(node.input(kInput), type);
+  Value* weights = widened_from(node.input(kWeights)) ? operand(node.input(kWeights)) : node.input(kWeights);
+  if (!x || bit_width(weights->type.data_type()) > 8 || node.inputs.size() > kBias + 1) return std::nullopt;
+  const size_t channel_axis = node.as<Conv>() ? 0 : weights->rank() - 1;
+  if (arithmetic_of(x->type, weights->type, channel_axis, type) != Arithmetic::Requantized) return std::nullopt;
+  if (!node.input(kBias)) return IntegerForm{{x, weights}};
+  const Tensor bias = integer_bias(node.input(kBias), x->type, weights->type, type);
+  return bias ? std::optional(IntegerForm{{x, weights}, bias}) : std::nullopt;
+}
+
+std::optional<IntegerForm> integer_form(const Node& node, const ElementType& type) {
+  if (is_product(node)) return integer_product(node, type);
+  if (!has_integer_form(node)) return std::nullopt;
+  IntegerForm form{node.inputs};
+  for (size_t k = 0; k < data_input_count(node); ++k) {
+    form.inputs[k] = dequantized_from(node.input(k), type);
+    if (!form.inputs[k]) return std::nullopt;
+  }
+  return form;
+}
+
+/// Whether `value` can be had in `type` with no float tensor on the way.
+bool can_avoid_floats(const Value* value, const ElementType& type, int reach) {
+  if (is_constant(value) || dequantized_from(value, type)) return true;
+  const Node* node = value->producer;
+  if (reach == 0 || !node || !is_read_once(value) || value->type != DataType::Float32) return false;
+  if (integer_form(*node, type)) return true;
+  const auto can_follow = [&](const Value* input) { return can_avoid_floats(input, type, reach - 1); };
+  return commutes_with_quantizing(*node) &&
+         std::ranges::all_of(std::span(node->inputs).first(data_input_count(*node)), can_follow);
+}
+
+}  // namespace
+
+Value* quantize_operator(Graph& graph, Node& node) {
+  const ElementType& type = node.output()->type;
+  if (!node.as<Cast>() || !has_byte_steps(type)) return nullptr;
+  const Value* result = node.input(0);
+  if (!result->producer || is_constant(result) || widened_from(result)) return nullptr;
+  if (!can_avoid_floats(result, type, kMaxReach)) return nullptr;
+
+  const Node& source = *result->producer;
+  graph.name_next_nodes(source.name);
+  if (std::optional<IntegerForm> form = integer_form(source, type)) {
+    if (form->bias) form->inputs.push_back(graph.constant(form->bias));
+    return graph.add(source.op, form->inputs, type);
+  }
+  Values inputs = source.inputs;
+  for (size_t k = 0; k < data_input_count(source); ++k) inputs[k] = cast(graph, inputs[k], type);
+  return graph.add(source.op, inputs, type);
+}
+
+Value* recognize_scaled_sums(Graph& graph, Node& node) {
+  if (!node.as<Binary>() || !is_all_float32(node)) return nullptr;
+  for (const auto [floats, scale] : operand_orders(node.output(), BinaryKind::Mul)) {
+    if (!produced_by<Cast>(floats) || !is_read_once(floats)) continue;
+    Value* sums = operand(floats);
+    if (sums->type != DataType::Int32 || !sums->producer || !is_product(*sums->producer)) continue;
+    if (broadcast(sums->shape, scale->shape) == sums->shape) return graph.add(Dequantize{}, {sums, scale});
+  }
+  return nullptr;
+}
+
+}  // namespace ferrule::passes
