@@ -1,9 +1,8 @@
 #include "ops/control_flow.h"
 
-#include <algorithm>
-
 #include "base/function_ref.h"
 #include "formats/tflite/lowering.h"
+#include "graph/evaluate.h"
 
 // Operators that call subgraphs, and those on resource variables.
 namespace ferrule::tflite {
@@ -53,7 +52,7 @@ class Nested {
   /// Constants and handles need no input.
   Binding capture(const Binding& outer) {
     if (!outer.value) return outer;
-    if (outer.value->data) return {graph_->constant(outer.value->data, outer.value->name)};
+    if (const Tensor data = fold(outer.value)) return {graph_->constant(data, outer.value->name)};
     return {add_input(outer.value->type, outer.value->shape, outer.value)};
   }
   void take_variables(const std::vector<State>& states, Variables& outer) {

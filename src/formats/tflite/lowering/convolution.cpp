@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "formats/tflite/lowering/product.h"
 #include "formats/tflite/lowering/window.h"
+#include "graph/evaluate.h"
 
 namespace ferrule::tflite {
 namespace {
@@ -67,11 +68,11 @@ void lower_conv_3d(Lowering& op) {
 }
 
 /// TFLite pads as the forward convolution of the output would, and whatever is left over goes at the end.
-ConvTranspose transposed_for_output(Window window, const Dims& x, const Dims& weights, const Ints& output) {
+ConvTranspose transposed_for_output(const Window& window, const Dims& x, const Dims& weights, const Ints& sizes) {
   ConvTranspose conv{.window = {.strides = window.strides, .dilations = window.dilations}};
   for (size_t axis = 0; axis < window.strides.size(); ++axis) {
-    const int64_t size = output[axis + 1];
-    require(size > 0 && size <= INT32_MAX, "the output's shape ", output, " is invalid");
+    const int64_t size = sizes[axis];
+    require(size > 0 && size <= INT32_MAX, "the output's sizes ", sizes, " are invalid");
     const int64_t extent = checked_mul(weights[axis + 1].number() - 1, window.dilation(axis)) + 1;
     const int64_t reach = (ceil_div(size, window.stride(axis)) - 1) * window.stride(axis) + extent;
     const int64_t before = window.padding == Padding::Explicit ? 0 : std::max<int64_t>(reach - size, 0) / 2;
@@ -86,10 +87,22 @@ ConvTranspose transposed_for_output(Window window, const Dims& x, const Dims& we
 /// Inputs: the output's shape, the weights, x, and an optional bias.
 void finish_transposed(Lowering& op, const Window& window, Value* weights, Activation activation) {
   Value* x = image_input(op, 2, window.strides.size());
-  const Ints output = op.constant_integers(0, "the output's shape");
-  require(output.size() == x->rank(), "the output's shape ", output, " does not have ", x->rank(), " axes");
-  const ConvTranspose conv = transposed_for_output(window, x->shape, weights->shape, output);
-  Value* y = add_product(op.graph, conv, x, weights, x->rank() - 1, bias_input(op, 3), op.output_type(), {});
+  const Term shape = op.sizes_input(0);
+  require(!conflict(shape.dim(0), std::ssize(x->shape)), "the output's shape does not have ", x->rank(), " axes");
+  const Term sizes = shape.slice(0, 1, -1);
+  require(is_real(x->type) && is_real(weights->type) && is_real(op.output_type()),
+          "the operands and the output must be floats or have scales");
+  Values inputs{x, weights, bias_input(op, 3)};
+  ConvTranspose conv{window};
+  if (const Tensor fixed = fold(sizes); fixed && all_known(Dims(x->shape.begin() + 1, x->shape.end() - 1))) {
+    conv = transposed_for_output(window, x->shape, weights->shape, integers(fixed));
+  } else {
+    // This gives the same padding, wherever the output's forward convolution has the sizes of x.
+    conv.window.padding = Padding::SameUpper;
+    inputs.resize(ConvTranspose::kOutputSizes);
+    inputs.push_back(sizes);
+  }
+  Value* y = op.compute(conv, inputs);
   op.set_output(activate(op.graph, y, activation));
 }
 

@@ -1,6 +1,6 @@
 #include "ops/movement.h"
 
-#include "formats/tflite/lowering.h"
+#include "formats/tflite/lowering/tensor_list.h"
 
 // Transposing, joining, repeating and padding.
 namespace ferrule::tflite {
@@ -20,7 +20,9 @@ void lower_concatenation(Lowering& op) {
   const int64_t axis = resolve_axis(options.integer(kAxis), op.rank(0));
   Values parts;
   for (size_t k = 0; k < op.input_count(); ++k) parts.push_back(op.any_input(k));
-  op.set_output(activate(op.graph, op.compute(Concat{axis}, parts), activation_at(options, kActivation)));
+  Value* y = axis == 0 ? as_list_update(op) : nullptr;
+  if (!y) y = op.compute(Concat{axis}, parts);
+  op.set_output(activate(op.graph, y, activation_at(options, kActivation)));
 }
 
 void lower_pack(Lowering& op) {
