@@ -14,3 +14,5 @@ foreach(layer base tensor graph ops formats passes partition backends runtime)
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()
+
+add_subdirectory(docs)
