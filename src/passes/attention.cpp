@@ -202,14 +202,16 @@ Value* recognize_attention(Graph& graph, Node& node) {
     return heads ? graph.add(Unflatten{0, {-1, heads}}, {x}) : with_rank(graph, x, 4);
   };
   Value* q = with_heads(queries.x);
-  Value* k = with_heads(permute(graph, keys.x, move_axis(rank, -1, -2)));
+  const Affine untransposed = scaled_source(permute(graph, keys.x, move_axis(rank, -1, -2)));
+  Value* k = with_heads(untransposed.x);
   Value* v = with_heads(node.input(1));
   Value* shared_keys = before_repeating_heads(k);
   Value* shared_values = before_repeating_heads(v);
   if (shared_keys->shape[1] == shared_values->shape[1]) std::tie(k, v) = std::pair(shared_keys, shared_values);
 
   const bool causal = scores->masks.size() == 1 && is_causal(scores->masks[0], q->shape[2], k->shape[2]);
-  const Attention op{static_cast<float>(scores->scale * queries.scale * keys.scale), causal, cleared != nullptr};
+  const Attention op{static_cast<float>(scores->scale * queries.scale * keys.scale * untransposed.scale), causal,
+                     cleared != nullptr};
   Value* y = graph.add(op, {q, k, v, causal ? nullptr : summed_masks(graph, scores->masks)});
   return heads ? graph.add(Flatten{0, 2}, {y}) : squeeze(graph, y, iota(0, static_cast<int64_t>(4 - rank)));
 }

@@ -127,6 +127,14 @@ Value* before_reshapes(Value* value) {
   return value;
 }
 
+Value* reshaped_from(Value* value, const Dims& shape) {
+  for (const Value* first = before_reshapes(value); value != first;) {
+    value = operand(value);
+    if (value->shape == shape) return value;
+  }
+  return nullptr;
+}
+
 Value* transposed_source(Value* value) {
   Value* source = before_reshapes(value);
   if (source == value || !produced_by<Transpose>(source) || !keeps_type(*source->producer)) return nullptr;

@@ -40,6 +40,8 @@ Value* permute_operand(Graph& graph, Value* x, const Ints& order);
 
 /// Where a short run of reshapes that ends in `value` starts; `value` itself if there is none.
 Value* before_reshapes(Value* value);
+/// The nearest value on that run that has `shape`; else null.
+Value* reshaped_from(Value* value, const Dims& shape);
 /// The result of a Transpose that becomes `value` through reshapes, and is used for nothing else; else null.
 Value* transposed_source(Value* value);
 

@@ -263,6 +263,20 @@ class RegionFinder {
   std::vector<const Node*> members_;
 };
 
+/// Two regions with a Transpose between them would each take the other's layout, so the second waits for a later round.
+bool claim_transposes(const Region& region, std::vector<bool>& claimed) {
+  std::vector<size_t> ids;
+  for (const Edge& edge : region.edges) {
+    if (produced_by<Transpose>(edge.value)) ids.push_back(edge.value->producer->id);
+    for (const Use& use : edge.value->uses) {
+      if (use.node && use.node->as<Transpose>()) ids.push_back(use.node->id);
+    }
+  }
+  if (std::ranges::any_of(ids, [&](size_t id) { return claimed[id]; })) return false;
+  for (const size_t id : ids) claimed[id] = true;
+  return true;
+}
+
 /// Wraps a copy of the node in Transposes. Those between the nodes of a region cancel as they are made.
 void change_layout(Graph& graph, const Node& node, const Ints& layout) {
   graph.name_next_nodes(node.name);
@@ -283,16 +297,18 @@ void change_layout(Graph& graph, const Node& node, const Ints& layout) {
 bool choose_layouts(Graph& graph) {
   const std::vector<Node*> nodes = graph.nodes();
   std::vector<Ints> layouts(nodes.size());
+  std::vector<bool> claimed(nodes.size());
   bool changed = false;
   for (const Region& region : RegionFinder(graph).regions()) {
     const Ints layout = region.better_layout();
+    if (layout.empty() || !claim_transposes(region, claimed)) continue;
     for (const Node* node : region.nodes) layouts[node->id] = layout;
-    changed |= !layout.empty();
+    changed = true;
   }
   for (const Node* node : nodes) {
     if (!layouts[node->id].empty()) change_layout(graph, *node, layouts[node->id]);
   }
-  graph.tidy();
+  if (changed) graph.tidy();
   return changed;
 }
 

@@ -34,7 +34,7 @@ void remove_transposes(Graph& graph) {
 void run_passes(Graph& graph) {
   widen_half_floats(graph);
   merge_twins(graph);
-  apply(graph, {simplify_binary});
+  apply(graph, {simplify_binary, gather_as_slice, scatter_as_concat, slice_one_part, multiply_rows_in_place});
   share_sizes(graph);
   // Patterns are matched while they still look as the exporter wrote them.
   apply(graph, {recognize_gated_activation, recognize_hard_sigmoid, recognize_prelu, recognize_norm, fold_into_norm,

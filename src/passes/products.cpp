@@ -103,6 +103,22 @@ Value* fold_into_product(Graph& graph, Node& node) {
   }
 }
 
+Value* multiply_rows_in_place(Graph& graph, Node& node) {
+  Value* result = node.output();
+  const Value* flat = before_reshapes(result);
+  if (flat == result || !produced_by<MatMul>(flat) || !is_read_once(flat) || result->rank() < 3) return nullptr;
+  const Node& product = *flat->producer;
+  if (product.input(kWeights)->rank() != 2 || product.inputs.size() > kBias + 1) return nullptr;
+  if (result->shape.back() != flat->shape.back()) return nullptr;
+  for (const Value* step = operand(result); step != flat; step = operand(step)) {
+    if (!is_read_once(step)) return nullptr;
+  }
+  Dims rows = result->shape;
+  rows.back() = product.input(kInput)->shape.back();
+  Value* x = reshaped_from(product.input(kInput), rows);
+  return x ? with_input(graph, product, kInput, x) : nullptr;
+}
+
 Value* hoist_to_product(Graph& graph, Node& node) {
   if ((!node.as<Unary>() && !node.as<Binary>()) || !is_all_float32(node)) return nullptr;
   const size_t side = node.as<Binary>() && is_constant(node.input(0)) ? 1 : 0;

@@ -69,9 +69,10 @@ void refresh(const Node& node) {
 }
 
 bool sweep(Graph& graph, std::span<const Rule> rules) {
+  const size_t count = graph.node_count();
   bool changed = false;
   for (Node* node : graph.nodes()) changed |= visit(graph, *node, rules, 0);
-  graph.tidy();
+  if (changed || graph.node_count() != count) graph.tidy();
   return changed;
 }
 

@@ -84,6 +84,15 @@ Value* recognize_scaled_sums(Graph& graph, Node& node);
 /// Joins or cancels reshapes in a row, and spells a Reshape without its computed shape where the symbols allow.
 Value* simplify_reshape(Graph& graph, Node& node);
 
+// slices.cpp
+
+/// Turns a Gather of evenly spaced constant indices into a Slice.
+Value* gather_as_slice(Graph& graph, Node& node);
+/// Turns a ScatterNd that overwrites a constant range of one axis into a Concat.
+Value* scatter_as_concat(Graph& graph, Node& node);
+/// Takes a Slice of a Concat from the part that holds it.
+Value* slice_one_part(Graph& graph, Node& node);
+
 // transposes.cpp
 
 Value* join_transposes(Graph& graph, Node& node);
@@ -108,6 +117,8 @@ bool choose_layouts(Graph& graph);
 Value* fold_into_product(Graph& graph, Node& node);
 /// Moves work on each element or channel ahead of a reshape, next to the product that it may fuse with.
 Value* hoist_to_product(Graph& graph, Node& node);
+/// Drops the reshapes that flatten the rows of a matrix product and restore them.
+Value* multiply_rows_in_place(Graph& graph, Node& node);
 
 // windows.cpp
 

@@ -10,6 +10,8 @@ namespace {
 
 /// Exporters repeat small constants for each use. Larger ones are equal only if they view the same memory.
 constexpr int64_t kMaxComparedElements = 64;
+/// How many nodes with one key a node is compared with. The limit keeps the pass linear.
+constexpr size_t kMaxRivals = 16;
 
 template <class Item>
 void append_bytes(std::string& key, const Item* items, size_t count) {
@@ -35,9 +37,9 @@ void append_identity(std::string& key, const Value* value) {
   append_bytes(key, data.strides().data(), data.rank());
 }
 
-/// Settles that the inputs hold the same bits, and tells most operators apart.
+/// Settles that the operators have one name, and that the inputs hold the same bits.
 std::string key_of(const Node& node) {
-  std::string key = text(node.op);
+  std::string key(node.op.name());
   for (const Value* input : node.inputs) append_identity(key, input);
   return key;
 }
@@ -46,19 +48,28 @@ bool have_same_types(const Values& a, const Values& b) {
   return std::ranges::equal(a, b, [](const Value* x, const Value* y) { return !x || x->type == y->type; });
 }
 
+bool are_twins(const Node& a, const Node& b) {
+  return !a.removed && a.op == b.op && have_same_types(a.inputs, b.inputs) && have_same_types(a.outputs, b.outputs);
+}
+
 }  // namespace
 
 void merge_twins(Graph& graph) {
-  std::unordered_map<std::string, const Node*> first_with_key;
   // Keys hold the addresses of values and of their memory, which stay taken until the graph is tidied.
+  std::unordered_map<std::string, std::vector<const Node*>> with_key;
+  bool changed = false;
   for (Node* node : graph.nodes()) {
     if (node->removed || !is_foldable(node->op)) continue;
-    const Node* twin = first_with_key.try_emplace(key_of(*node), node).first->second;
-    if (twin == node || twin->removed || twin->op != node->op) continue;
-    if (!have_same_types(twin->inputs, node->inputs) || !have_same_types(twin->outputs, node->outputs)) continue;
-    for (size_t k = 0; k < node->outputs.size(); ++k) graph.replace(node->output(k), twin->output(k));
+    std::vector<const Node*>& rivals = with_key[key_of(*node)];
+    const auto twin = std::ranges::find_if(rivals, [&](const Node* rival) { return are_twins(*rival, *node); });
+    if (twin == rivals.end()) {
+      if (rivals.size() < kMaxRivals) rivals.push_back(node);
+      continue;
+    }
+    for (size_t k = 0; k < node->outputs.size(); ++k) graph.replace(node->output(k), (*twin)->output(k));
+    changed = true;
   }
-  graph.tidy();
+  if (changed) graph.tidy();
 }
 
 }  // namespace ferrule::passes
