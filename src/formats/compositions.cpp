@@ -24,6 +24,14 @@ Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch) {
   return x.then(GatherElements{time}, {sources.expand(x.sizes())});
 }
 
+/// The largest of the logits, after Gumbel noise is added to each, is a sample of their softmax.
+Term sample_classes(Term logits, Term count, const RandomStream& stream) {
+  require(logits.rank() == 2, "shape ", logits->shape, " is not [batch, classes]");
+  const Term uniform = logits.size(0).concat(0, {count, logits.size(1)}).then(Random{Distribution::Uniform, stream});
+  const Term noise = uniform.unary(UnaryKind::Log).unary(UnaryKind::Neg).unary(UnaryKind::Log);
+  return (logits.cast(DataType::Float32).unsqueeze({1}) - noise).then(ArgReduce{2}).squeeze({2});
+}
+
 Term space_to_depth(Term x, int64_t block) {
   return x.unflatten(2, {-1, block}).unflatten(1, {-1, block}).transpose({0, 1, 3, 2, 4, 5}).flatten(3, 6);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/term.h"
+#include "ops/random.h"
 
 // Operators that both formats have, and that the IR spells out.
 namespace ferrule {
@@ -13,6 +14,9 @@ Term non_zero(Term x);
 Term diagonals(Term x);
 /// Reverses the front of axis `time`, with one of `lengths` for each index of axis `batch`.
 Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch);
+
+/// Draws `count` classes, a vector of one integer, from the softmax of each row of `logits`.
+Term sample_classes(Term logits, Term count, const RandomStream& stream);
 
 // Between a channels-last image and one whose channels are [block, block, channels].
 Term space_to_depth(Term x, int64_t block);

@@ -23,6 +23,7 @@ std::vector<OperatorRule> gather_rules() {
       movement_rules(),
       normalization_rules(),
       pooling_rules(),
+      random_rules(),
       reduction_rules(),
       reshaping_rules(),
       rnn_rules(),

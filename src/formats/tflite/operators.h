@@ -39,6 +39,7 @@ OperatorRules mediapipe_rules();
 OperatorRules movement_rules();
 OperatorRules normalization_rules();
 OperatorRules pooling_rules();
+OperatorRules random_rules();
 OperatorRules reduction_rules();
 OperatorRules reshaping_rules();
 OperatorRules rnn_rules();

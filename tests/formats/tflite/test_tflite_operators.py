@@ -264,3 +264,19 @@ def test_free_sizes_change_from_run_to_run():
     )
     graph.returns(graph.op("RESIZE_BILINEAR", y, size, options=schema.ResizeBilinearOptionsT(halfPixelCenters=True)))
     assert_like_litert(model, [normal(1, 5, 6, 2)], [normal(2, 8, 3, 2)], [normal(1, 5, 6, 2)])
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "dtype", "mean", "variance"),
+    [
+        ("RANDOM_UNIFORM", [ints([4000])], np.float32, 0.5, 1 / 12),
+        ("RANDOM_STANDARD_NORMAL", [ints([4000])], np.float32, 0, 1),
+        ("MULTINOMIAL", [np.log(np.float32([[1, 3]])), ints(4000)], np.int64, 0.75, 0.75 * 0.25),
+    ],
+)
+def test_seeded_numbers_differ_by_run_and_repeat_by_load(name, inputs, dtype, mean, variance):
+    model, given = one_operator(name, *inputs, options=schema.RandomOptionsT(1, 2), dtype=dtype)
+    (first,), (second,) = run_ferrule(model, given, given)
+    assert (first.mean(), first.var()) == pytest.approx((mean, variance), abs=0.1 * variance**0.5)
+    assert (first != second).any()
+    assert_close(run_ferrule(model, given)[0][0], first)

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
@@ -9,10 +10,12 @@ namespace {
 
 using enum Distribution;
 
+RandomStream stream_of(Lowering& node) {
+  return node.has("seed") ? RandomStream(std::bit_cast<uint32_t>(node.real("seed"))) : RandomStream();
+}
+
 Term draw(Lowering& node, Distribution distribution, Term shape) {
-  const RandomStream stream =
-      node.has("seed") ? RandomStream(std::bit_cast<uint32_t>(node.real("seed"))) : RandomStream();
-  return shape.then(Random{distribution, stream});
+  return shape.then(Random{distribution, stream_of(node)});
 }
 
 Term uniform(Lowering& node, Term shape) {
@@ -38,13 +41,9 @@ Term bernoulli(Lowering& node, Term shape) {
   return draw(node, Uniform, shape).binary(BinaryKind::Less, node.input(0));
 }
 
-/// The largest of the logits, after Gumbel noise is added to each, is a sample of their softmax.
 Term lower_multinomial(Lowering& node) {
-  const Term logits = node.input(0).cast(DataType::Float32);
-  require(logits.rank() == 2, "shape ", logits->shape, " is not [batch, classes]");
-  const Term shape = logits.size(0).concat(0, {node.ints({node.integer("sample_size", 1)}), logits.size(1)});
-  const Term noise = draw(node, Uniform, shape).unary(UnaryKind::Log).unary(UnaryKind::Neg).unary(UnaryKind::Log);
-  return (logits.unsqueeze({1}) - noise).then(ArgReduce{2}).squeeze({2}).cast(node.data_type("dtype", DataType::Int32));
+  const Term count = node.ints({node.integer("sample_size", 1)});
+  return sample_classes(node.input(0), count, stream_of(node)).cast(node.data_type("dtype", DataType::Int32));
 }
 
 constexpr Operator kOperators[] = {
