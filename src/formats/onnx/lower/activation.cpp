@@ -18,7 +18,13 @@ Term lower_relu(Lowering& node) { return node.input(0).then(kRelu); }
 
 Term lower_leaky_relu(Lowering& node) { return node.input(0).then(Unary{LeakyRelu, node.real("alpha", 0.01F)}); }
 
-Term lower_prelu(Lowering& node) { return node.input(0).binary(BinaryKind::PRelu, node.input(1)); }
+Term lower_prelu(Lowering& node) {
+  const Term x = node.input(0);
+  const Term slope = node.input(1);
+  // Before opset 7, a vector of slopes runs along the channels.
+  const bool per_channel = node.opset < 7 && slope.rank() == 1 && x.rank() > 2;
+  return x.binary(BinaryKind::PRelu, per_channel ? slope.with_trailing_axes(x.rank() - 1) : slope);
+}
 
 Term lower_thresholded_relu(Lowering& node) {
   const Term x = node.input(0);
