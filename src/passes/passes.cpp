@@ -24,10 +24,11 @@ void apply(Graph& graph, std::initializer_list<Rule> rules) {
 }
 
 void remove_transposes(Graph& graph) {
-  int round = 0;
-  do {
+  for (int round = 0;; ++round) {
     apply(graph, {sink_transpose_past_elementwise, sink_transpose_past_reshape, join_transposes_across_reshape});
-  } while (round++ < kMaxLayoutRounds && choose_layouts(graph));
+    if (round == kMaxLayoutRounds || !choose_layouts(graph)) break;
+    merge_twins(graph);  // Each reader of a region's input has made its own Transpose.
+  }
   apply(graph, {transpose_as_reshape});
 }
 

@@ -22,6 +22,9 @@ std::string key_of(std::span<const Dim> sizes) {
 
 bool is_alive(const Value* value) { return value && !(value->producer && value->producer->removed); }
 
+/// A number from a run's data may be a Reshape's -1, so its symbol must not be mistaken for the size that results.
+bool has_known_origin(const Value* value) { return value->data || !value->sizes.empty(); }
+
 class SizeSources {
  public:
   explicit SizeSources(Graph& graph) : graph_(graph) {}
@@ -110,6 +113,7 @@ void share_sizes(Graph& graph) {
   for (Node* node : graph.nodes()) {
     if (node->removed) continue;
     refresh(*node);
+    if (node->as<Concat>() && !std::ranges::all_of(node->inputs, has_known_origin)) node->output()->sizes.clear();
     // Only a tensor that the model measures anyway becomes a source, so that none is kept for its shape alone.
     if (node->as<ShapeOf>()) sources.offer(node->input(0));
     if (Sizes sizes = selected_sizes(*node, sources); !sizes.empty()) node->output()->sizes = std::move(sizes);

@@ -95,6 +95,15 @@ TEST(Folding, AProductKeepsTheAxesOfItsRows) {
   EXPECT_TRUE(reshapes(1, 0));
 }
 
+TEST(Sizes, AMinusOneInTheDataIsNotTakenForASize) {
+  EXPECT_EQ(operators_of([](Sketch& s) {
+              const Term minus_one = (s.input({1}) * s.constant(floats({1}, {0})) - 1.0).cast(DataType::Int64);
+              const Term x = s.input({4, 6}).reshape(minus_one.concat(0, {minus_one.ints({3})}));
+              return x.sizes().cast(DataType::Float32);
+            }),
+            "Mul Sub Cast Cast");
+}
+
 TEST(Slices, EvenlySpacedIndicesAreAView) {
   const auto gathered = [](const Tensor& indices) {
     return operators_of([&](Sketch& s) { return s.input({2, 7, 3}).gather(1, s.constant(indices)); });
@@ -160,9 +169,9 @@ TEST(Layouts, AChannelShuffleIsOneTranspose) {
   EXPECT_EQ(operators_of([](Sketch& s) {
               const Term x = s.conv(s.input({1, 5, 4, 3}).channels_first(), 6);
               const Term shuffled = x.reshape({1, 2, 3, 5, 4}).transpose({0, 2, 1, 3, 4}).reshape({1, 6, 5, 4});
-              return s.conv(shuffled, 2).channels_last();
+              return (s.conv(shuffled.slice(1, 0, 3), 3) + shuffled.slice(1, 3, 6)).channels_last();
             }),
-            "Conv Transpose Conv");
+            "Conv Transpose Slice Conv Slice Add");
 }
 
 }  // namespace
