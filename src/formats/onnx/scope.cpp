@@ -135,6 +135,9 @@ Scope::Outputs Scope::lower_call(const NodeProto& node, const FunctionProto& fun
   scope.call_attributes_.clear();
   for (const AttributeProto& attribute : function.defaults) scope.call_attributes_[attribute.name] = &attribute;
   for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.graph && !attribute.graph->captures.empty()) {
+      refuse("a graph that is passed to a function cannot read '", attribute.graph->captures[0], "' from around it");
+    }
     if (const AttributeProto* value = resolve(attribute)) scope.call_attributes_[attribute.name] = value;
   }
   if (inputs.size() < function.body.inputs.size()) inputs.resize(function.body.inputs.size());

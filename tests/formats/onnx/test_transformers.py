@@ -102,6 +102,20 @@ def test_embedding_with_a_norm():
     assert_agrees(*single_node("com.microsoft.EmbedLayerNormalization", operands, (0, 1, 7), 3))
 
 
+def test_quantised_embedding_with_a_norm():
+    ids = [integers(np.int32, 2, 5, limit=limit) for limit in (9, 2)]
+    parameters = [integers(np.uint8, *shape) for shape in [(9, 8), (6, 8), (2, 8), (8,), (8,)]]
+    scales, zero_points = np.float32([0.01, 0.02, 0.03, 0.004, 0.005]), np.uint8([100, 110, 120, 130, 140])
+    operands = [*ids, *parameters, None, *scales, *zero_points]
+    assert_agrees(*single_node("com.microsoft.QEmbedLayerNormalization", operands, (0, 1), 2))
+
+
+def test_linear_attention():
+    gates = [-np.abs(normal(2, 3, 2)), np.abs(normal(2, 3, 1)) / 4]
+    operands = [normal(2, 3, 16), normal(2, 3, 8) / 2, normal(2, 3, 6), normal(2, 2, 4, 3), *gates]
+    assert_agrees(*single_node("com.microsoft.LinearAttention", operands, range(6), 2, q_num_heads=4, kv_num_heads=2))
+
+
 @pytest.mark.parametrize(
     ("op", "vectors"),
     [
@@ -122,9 +136,17 @@ def test_a_norm_after_a_sum(op, vectors):
         ("com.microsoft.FastGelu", [normal(8)], {}),
         ("com.microsoft.Gelu", [], {}),
         ("com.microsoft.QuickGelu", [], {}),
+        ("com.microsoft.FusedConv", [normal(2, 3, 2)], {"activation": "Clip", "activation_params": [-1.0, 2.0]}),
+        ("com.microsoft.CausalConvWithState", [normal(3, 1, 4)], {"ndim": 1, "activation": "silu", "outputs": 2}),
+        ("com.microsoft.TransposeMatMul", [normal(5, 8)], {"transB": 1}),
         ("com.microsoft.FusedMatMul", [normal(3, 5, 8)], {"transB": 1, "alpha": 0.5}),
         ("com.microsoft.FusedMatMul", [normal(3, 3, 2)], {"transA": 1, "transBatchA": 1}),
     ],
 )
 def test_fused_layers(op, others, attributes):
     assert_agrees(*single_node(op, [normal(3, 3, 8), *others], **attributes))
+
+
+def test_a_dense_layer_with_its_activation():
+    activation = {"activation": "LeakyRelu", "activation_alpha": 0.2}
+    assert_agrees(*single_node("com.microsoft.FusedGemm", [normal(3, 8), normal(8, 4), normal(4)], **activation))

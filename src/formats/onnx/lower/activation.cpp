@@ -137,6 +137,19 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
+Term fused_activation(Lowering& node, Term x, float alpha, float beta) {
+  if (!node.has("activation")) return x;
+  return x.then(node.choice<Unary>("activation", {{"Relu", kRelu},
+                                                  {"Clip", {Clamp, alpha, beta}},
+                                                  {"LeakyRelu", {LeakyRelu, alpha}},
+                                                  {"Elu", {Elu, alpha}},
+                                                  {"Sigmoid", {Sigmoid}},
+                                                  {"Tanh", {Tanh}},
+                                                  {"Softplus", {Softplus}},
+                                                  {"HardSigmoid", {HardSigmoid, alpha, beta}},
+                                                  {"HardSwish", {HardSwish}}}));
+}
+
 Term softmax_as_of(int64_t opset, Term x, int64_t axis) { return across_axes(x, axis, opset, softmax); }
 
 std::span<const Operator> activation_operators() { return kOperators; }

@@ -133,6 +133,7 @@ constexpr Operator kOperators[] = {
     {"LinearAttention", lower_linear_attention},
     {"RotaryEmbedding", lower_rotary_embedding},
     {"ai.onnx.preview.FlexAttention", lower_flex_attention},
+    {"com.microsoft.LinearAttention", lower_linear_attention, "as the standard operator"},
 };
 
 }  // namespace

@@ -40,6 +40,7 @@ Term lower_conv_transpose(Lowering& node) {
 Term lower_causal_conv(Lowering& node) {
   const Term x = node.input(0);
   const Term weights = node.input(1);
+  node.expect("ndim", 1);
   require(x.rank() == 3 && weights.rank() == 3, "the input and the weights must have 3 axes");
   const Term padded = node.has_input(3) ? node.input(3).concat(2, {x})
                                         : x.then(Pad{{2}}, {(weights.size(2) - 1.0).concat(0, {node.ints({0})})});
@@ -51,26 +52,17 @@ Term lower_causal_conv(Lowering& node) {
 }
 
 Term lower_fused_conv(Lowering& node) {
-  using enum UnaryKind;
   const Term y = node.has_input(3) ? lower_conv(node) + node.input(3) : lower_conv(node);
-  if (!node.has("activation")) return y;
-  Unary activation = node.choice<Unary>("activation", {{"Relu", kRelu},
-                                                       {"Clip", {Clamp}},
-                                                       {"LeakyRelu", {LeakyRelu}},
-                                                       {"Sigmoid", {Sigmoid}},
-                                                       {"Tanh", {Tanh}},
-                                                       {"HardSigmoid", {HardSigmoid}},
-                                                       {"HardSwish", {HardSwish}}});
-  const std::vector<float> parameters = node.reals("activation_params");
-  if (!parameters.empty()) activation.alpha = parameters[0];
-  if (parameters.size() > 1) activation.beta = parameters[1];
-  return y.then(activation);
+  std::vector<float> parameters = node.reals("activation_params");
+  parameters.resize(2);
+  return fused_activation(node, y, parameters[0], parameters[1]);
 }
 
 constexpr Operator kOperators[] = {
     {"CausalConvWithState", lower_causal_conv},
     {"Conv", lower_conv},
     {"ConvTranspose", lower_conv_transpose},
+    {"com.microsoft.CausalConvWithState", lower_causal_conv, "as the standard operator"},
     {"com.microsoft.FusedConv", lower_fused_conv},
 };
 

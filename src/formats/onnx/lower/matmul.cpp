@@ -13,6 +13,10 @@ Term lower_gemm(Lowering& node) {
   return gemm(node, node.input(0), node.input(1), c && beta != 0 ? c * beta : Term());
 }
 
+Term lower_fused_gemm(Lowering& node) {
+  return fused_activation(node, lower_gemm(node), node.real("activation_alpha", 0), node.real("activation_beta", 0));
+}
+
 Term lower_fused_matmul(Lowering& node) {
   const auto operand = [&](size_t index, std::string_view batch_flag, std::string_view flag) {
     Term x = node.input(index);
@@ -26,7 +30,9 @@ Term lower_fused_matmul(Lowering& node) {
 constexpr Operator kOperators[] = {
     {"Gemm", lower_gemm},
     {"MatMul", lower_matmul},
+    {"com.microsoft.FusedGemm", lower_fused_gemm},
     {"com.microsoft.FusedMatMul", lower_fused_matmul},
+    {"com.microsoft.TransposeMatMul", lower_fused_matmul},
 };
 
 }  // namespace

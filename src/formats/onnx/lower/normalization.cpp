@@ -1,6 +1,7 @@
 #include "ops/normalization.h"
 #include "formats/onnx/operators.h"
 #include "ops/pooling.h"
+#include "ops/quantization.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -85,18 +86,24 @@ Term lower_skip_layer_norm(Lowering& node) {
   return sum.then(op, {node.input(2), kCenter ? node.optional_input(3) : Term()});
 }
 
+/// In the quantised form, the five parameters are followed by the mask, their scales and their zero points.
+template <bool kQuantized>
 Term lower_embed_layer_norm(Lowering& node) {
+  const auto parameter = [&](size_t index) {
+    const Term stored = node.input(index);
+    return kQuantized ? stored.then(Dequantize{}, {node.input(index + 6), node.input(index + 11)}) : stored;
+  };
   const Term ids = node.input(0);
-  const Term positions = node.has_input(8) ? node.input(8) : ids.size(1).range();
-  Term sum = node.input(2).gather(0, ids) + node.input(3).gather(0, positions);
-  if (node.has_input(1)) sum = sum + node.input(4).gather(0, node.input(1));
+  const Term positions = !kQuantized && node.has_input(8) ? node.input(8) : ids.size(1).range();
+  Term sum = parameter(2).gather(0, ids) + parameter(3).gather(0, positions);
+  if (node.has_input(1)) sum = sum + parameter(4).gather(0, node.input(1));
   node.set_output(2, sum);
 
   node.ignore("mask_index_type");
   const Term attended = node.has_input(7) ? node.input(7).binary(BinaryKind::Equal, 1)
                                           : node.scalar(DataType::Bool, 0).expand(ids.sizes());
   node.set_output(1, attended.cast(DataType::Int32).reduce(ReduceKind::Sum, {1}).squeeze({1}));
-  return sum.then(Normalize{{sum.axis(-1)}, node.real("epsilon", kFusedEpsilon)}, {node.input(5), node.input(6)});
+  return sum.then(Normalize{{sum.axis(-1)}, node.real("epsilon", kFusedEpsilon)}, {parameter(5), parameter(6)});
 }
 
 Term lower_mean_variance_norm(Lowering& node) {
@@ -137,7 +144,8 @@ constexpr Operator kOperators[] = {
     {"MeanVarianceNormalization", lower_mean_variance_norm},
     {"RMSNormalization", lower_layer_norm<false>},
     {"SimplifiedLayerNormalization", lower_layer_norm<false>},
-    {"com.microsoft.EmbedLayerNormalization", lower_embed_layer_norm},
+    {"com.microsoft.EmbedLayerNormalization", lower_embed_layer_norm<false>},
+    {"com.microsoft.QEmbedLayerNormalization", lower_embed_layer_norm<true>},
     {"com.microsoft.SkipLayerNormalization", lower_skip_layer_norm<true>, "no statistics as outputs"},
     {"com.microsoft.SkipSimplifiedLayerNormalization", lower_skip_layer_norm<false>, "no statistics as outputs"},
 };

@@ -19,6 +19,8 @@ Term matrix_product(Term a, Term b, Values more = {});
 /// A Gemm with the node's attributes alpha, transA and transB. `c` may be null.
 Term gemm(Lowering& node, Term a, Term b, Term c);
 
+/// Applies the attribute `activation`, if the node has it, with these parameters.
+Term fused_activation(Lowering& node, Term x, float alpha, float beta);
 Term softmax_as_of(int64_t opset, Term x, int64_t axis);
 
 inline Term reversed(Term x, int64_t axis) { return x.slice(axis, -1, INT64_MIN, -1); }
