@@ -41,6 +41,21 @@ if(FERRULE_BUILD_CLI)
   endif()
 endif()
 
+# nanobind and NumPy come from the Python that the package is built for.
+set(with_python FALSE)
+if(FERRULE_BUILD_PYTHON AND (NOT FERRULE_BUILD_PYTHON STREQUAL AUTO OR (FERRULE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)))
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy)
+  if(Python_FOUND)
+    execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                    OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    find_package(nanobind CONFIG QUIET)
+    set(with_python ${nanobind_FOUND})
+  endif()
+  if(NOT with_python AND NOT FERRULE_BUILD_PYTHON STREQUAL AUTO)
+    message(FATAL_ERROR "The Python package needs Python 3.11 or later, with its headers, numpy and nanobind")
+  endif()
+endif()
+
 if(FERRULE_BUILD_TESTS)
   # Debian ships GoogleTest's source, which serves a cross build.
   if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest)

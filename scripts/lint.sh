@@ -4,9 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/setup.sh test lint
-git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
+git ls-files -z '*.c' '*.cpp' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
-run-clang-tidy-22 -p build -quiet -j "$(nproc)" -extra-arg=-Wno-error "^$PWD/(src|cli|bench|tests|examples)/" 2>&1 |
+run-clang-tidy-22 -p build -quiet -j "$(nproc)" -extra-arg=-Wno-error "^$PWD/(src|cli|python|bench|tests)/" 2>&1 |
   sed -E '/^clang-tidy|warnings? generated\.$/d'

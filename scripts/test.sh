@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 scripts/setup.sh build test
-cmake --preset test "$@"
+cmake --preset test -DFERRULE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python" "$@"
 cmake --build --preset test
 ctest --preset test --parallel "$(nproc)"
 .venv/bin/pytest

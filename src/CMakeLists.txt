@@ -2,9 +2,25 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 
 add_library(ferrule STATIC ${sources})
-add_library(ferrule::ferrule ALIAS ferrule)
-target_include_directories(ferrule PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_compile_features(ferrule PUBLIC cxx_std_20)
-target_link_libraries(ferrule PRIVATE Threads::Threads protozero::protozero flatbuffers::headers)
+target_include_directories(ferrule PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
+target_link_libraries(ferrule PRIVATE Threads::Threads $<BUILD_INTERFACE:protozero::protozero>
+                                      $<BUILD_INTERFACE:flatbuffers::headers>)
+set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 
 include(backends/cpu/kernels/kernels.cmake OPTIONAL)
+
+# The shared library is the static one linked whole, so that the sources compile once.
+add_library(ferrule_shared SHARED exports.map)
+target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
+target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
+                                                SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+foreach(library ferrule ferrule_shared)
+  target_include_directories(${library} BEFORE PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(${library} INTERFACE cxx_std_20)
+endforeach()
+set_target_properties(ferrule_shared PROPERTIES EXPORT_NAME ferrule)
+set_target_properties(ferrule PROPERTIES EXPORT_NAME static)
+add_library(ferrule::ferrule ALIAS ferrule_shared)
+add_library(ferrule::static ALIAS ferrule)

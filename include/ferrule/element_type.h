@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ferrule/export.h"
+
 namespace ferrule {
 
 /// How an element is stored. The 4-bit types hold two elements in a byte, the first in the low half.
@@ -27,8 +29,8 @@ enum class DataType : uint8_t {
 };
 
 /// NumPy's spelling, such as "float32".
-std::string_view name_of(DataType type);
-int bit_width(DataType type);
+FERRULE_API std::string_view name_of(DataType type);
+FERRULE_API int bit_width(DataType type);
 
 /// Gives stored numbers a meaning: `real = scale * (stored - zero_point)`.
 ///
@@ -46,7 +48,7 @@ struct Quantization {
 };
 
 /// What the elements of a tensor are: a data type, and its quantisation if it has one.
-class ElementType {
+class FERRULE_API ElementType {
  public:
   ElementType(DataType data_type = DataType::Float32) : data_type_(data_type) {}
   ElementType(DataType data_type, Quantization quantization);

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ferrule/custom_op.h"
 #include "ferrule/element_type.h"
 
 namespace ferrule {
@@ -37,7 +41,12 @@ struct LoadOptions {
   /// In order of preference: each node goes to the first that supports it.
   std::vector<std::string> backends = {"cpu", "reference"};
   std::vector<StateTie> states;
+  std::vector<CustomOp> custom_ops;
+  /// For a model in memory: the file that it came from, which messages name and beside which its external data lies.
+  std::string origin;
 };
+
+using Metadata = std::map<std::string, std::string>;
 
 /// One step of a run: a kernel, and the nodes that were fused into it.
 struct StepInfo {
@@ -53,18 +62,25 @@ struct StepInfo {
   double seconds = 0;
 };
 
-/// A loaded ONNX or TFLite model. It is immutable: copies share it, and any number of threads may use it.
+/// A model that is ready to run. It is immutable: copies share it, and any number of threads may use it.
 ///
 /// A `signature` names one of a model's entry points. The empty name is the main one.
-class Model {
+class FERRULE_API Model {
  public:
   /// Throws an Error that lists every unsupported node, if the model cannot run.
   static Model load(const std::string& path, const LoadOptions& options = {});
+  /// The same for a file's contents. They are copied, unless there is an `owner`, which is then kept while in use.
+  static Model from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {},
+                          std::shared_ptr<const void> owner = {});
 
   const std::vector<Port>& inputs(std::string_view signature = {}) const;
   const std::vector<Port>& outputs(std::string_view signature = {}) const;
   /// The names of the entry points besides the main one.
   std::vector<std::string> signatures() const;
+  /// The file's own entries, whose values may be binary, and its "description" and "producer" if it states them.
+  const Metadata& metadata() const;
+  /// The file's contents; empty for a model that a Builder made.
+  std::span<const std::byte> bytes() const;
 
   /// The steps of the main entry point. Empty for the few models that can be compiled only once a run gives inputs.
   std::vector<StepInfo> steps() const;
@@ -74,6 +90,7 @@ class Model {
   class Impl;
 
  private:
+  friend class Builder;
   friend class Session;
   explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 

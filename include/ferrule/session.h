@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ferrule/list_view.h"
 #include "ferrule/model.h"
 #include "ferrule/tensor.h"
 
@@ -14,10 +16,14 @@ namespace ferrule {
 struct SessionOptions {
   /// The most threads that a run uses, the caller's included. 0 is all the cores that the process may use.
   int threads = 0;
+  /// If set, it is asked before each step, on the caller's thread. Once it says yes, the run throws Cancelled.
+  std::function<bool()> cancelled;
 };
 
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
+
 /// Runs a model. It holds the working memory and the state, and serves one caller at a time.
-class Session {
+class FERRULE_API Session {
  public:
   explicit Session(Model model, const SessionOptions& options = {});
   /// A session on the same model, with a copy of the state.
@@ -28,15 +34,20 @@ class Session {
 
   const Model& model() const;
 
-  /// Takes the inputs, and returns new outputs, in the model's order. Shapes may change from run to run. A quantised
-  /// input may be given as its plain integers.
-  std::vector<Tensor> run(std::span<const Tensor> inputs, std::string_view signature = {});
+  /// Takes the inputs, and returns new outputs, in the model's order. Shapes may change from run to run. A contiguous
+  /// input is read in place, and a quantised one may be given as its plain integers.
+  std::vector<Tensor> run(ListView<Tensor> inputs, std::string_view signature = {});
+  /// The same, by name.
+  NamedTensors run_named(const NamedTensors& inputs, std::string_view signature = {});
+  /// Writes the results to `outputs`, which must have their types and shapes; an absent Tensor drops one. An output
+  /// is written in place if it is contiguous and overlaps no input. Outputs must not overlap each other.
+  void run_into(ListView<Tensor> inputs, ListView<Tensor> outputs, std::string_view signature = {});
   /// Runs once, and reports each step that took time.
-  std::vector<StepInfo> profile(std::span<const Tensor> inputs, std::string_view signature = {});
+  std::vector<StepInfo> profile(ListView<Tensor> inputs, std::string_view signature = {});
 
-  /// Plans for these input shapes, which a run otherwise does on meeting them. Steps whose sizes depend on data are
-  /// still planned when a run reaches them.
-  void prepare(std::span<const Shape> shapes, std::string_view signature = {});
+  /// Plans and allocates for these input shapes, which a run otherwise does on meeting them. Afterwards, `run_into` on
+  /// one thread and `reset_state` make no allocation, lock or system call, within the limits in docs/cpp.md.
+  void prepare(ListView<Shape> shapes, std::string_view signature = {});
   /// The working memory, which is as large as the largest plan so far needs.
   size_t arena_bytes() const;
 

@@ -74,6 +74,6 @@ class PerAxis {
 using Shape = PerAxis<int64_t>;
 
 /// The product of the sizes. Throws if one is negative, or if no memory could hold that many elements.
-int64_t element_count(const Shape& shape);
+FERRULE_API int64_t element_count(const Shape& shape);
 
 }  // namespace ferrule

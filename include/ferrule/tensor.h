@@ -10,7 +10,7 @@ namespace ferrule {
 
 /// A strided view of shared storage. Copying a tensor, or taking a view of it, copies no elements; as with
 /// `std::span`, a const tensor still gives write access to them.
-class Tensor {
+class FERRULE_API Tensor {
  public:
   /// No tensor: stands for an optional input or output that is left out.
   Tensor() = default;
@@ -73,6 +73,6 @@ class Tensor {
 
 /// Copies elements between tensors of one shape, which may have any strides but must not overlap. Between different
 /// types the values are converted: dequantised, rounded or quantised as the types require.
-void copy(const Tensor& from, const Tensor& to);
+FERRULE_API void copy(const Tensor& from, const Tensor& to);
 
 }  // namespace ferrule

@@ -14,9 +14,10 @@ std::shared_ptr<std::byte> allocate(size_t bytes);
 /// Memory that is kept from run to run, and replaced only when it is too small.
 class Buffer {
  public:
-  /// Growing discards the contents.
+  /// Growing discards the contents. It takes a quarter more at least, since what grows once tends to grow again.
   std::byte* reserve(size_t bytes) {
     if (bytes > capacity_ || !memory_) {
+      if (const size_t ample = capacity_ + capacity_ / 4; bytes < ample) bytes = ample;
       memory_.reset();
       capacity_ = 0;
       memory_ = allocate(bytes);

@@ -15,10 +15,4 @@ void append_real(std::string& out, double number) {
       std::to_chars(digits.data(), digits.data() + digits.size(), number, std::chars_format::general, kDigits).ptr);
 }
 
-std::string_view list_item(std::string_view list, size_t index) {
-  for (; index > 0; --index) list.remove_prefix(list.find(',') + 1);
-  list.remove_prefix(list.find_first_not_of(' '));
-  return list.substr(0, list.find(','));
-}
-
 }  // namespace ferrule

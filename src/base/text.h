@@ -6,6 +6,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "ferrule/ops/fields.h"
+
 // Builds messages from their parts. A type takes part by overloading `append`, or `name_of` if it is an enum.
 namespace ferrule {
 
@@ -56,12 +58,4 @@ std::string text(const Parts&... parts) {
   return out;
 }
 
-/// Item `index` of a comma-separated list, such as the stringified arguments of a macro.
-std::string_view list_item(std::string_view list, size_t index);
-
 }  // namespace ferrule
-
-/// Declares an enum class whose members print by name.
-#define FERRULE_ENUM(Name, ...)              \
-  enum class Name : uint8_t { __VA_ARGS__ }; \
-  inline std::string_view name_of(Name choice) { return list_item(#__VA_ARGS__, static_cast<size_t>(choice)); }

@@ -6,14 +6,14 @@
 
 namespace ferrule {
 
-std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path) {
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops) {
   const std::string_view content(reinterpret_cast<const char*>(bytes.bytes.data()), bytes.bytes.size());
   require(!content.empty(), "the file is empty");
   require(!content.starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the model: fetch it with `git lfs pull`");
-  if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return tflite::open(std::move(bytes));
+  if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return tflite::open(std::move(bytes), custom_ops);
   // Protocol buffers have no signature, so ONNX's reader is the one that rejects foreign files.
-  return onnx::open(std::move(bytes), path);
+  return onnx::open(std::move(bytes), path, custom_ops);
 }
 
 }  // namespace ferrule

@@ -8,6 +8,7 @@
 #include "base/mapped_file.h"
 #include "ferrule/model.h"
 #include "graph/graph.h"
+#include "ops/custom.h"
 
 namespace ferrule {
 
@@ -25,6 +26,7 @@ class ModelFile {
 
   /// The first is the main entry point, whose name is empty.
   virtual const std::vector<Signature>& signatures() const = 0;
+  virtual Metadata metadata() const { return {}; }
 
   /// Lowers an entry point, given what is known of its inputs. The graph has the signature's inputs and outputs in
   /// order, then those of its states. Its constants are views that keep the file's bytes alive.
@@ -35,6 +37,7 @@ class ModelFile {
 };
 
 /// Tells the format from the bytes. `path` is where they came from, for files that keep their weights beside them.
-std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path);
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path,
+                                           const CustomOps& custom_ops = {});
 
 }  // namespace ferrule

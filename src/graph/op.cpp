@@ -53,6 +53,18 @@ TensorInfo& Inference::output(ElementType type, const Dims& shape) {
   return info;
 }
 
+Op::Op(const OpRules& rules, const void* descriptor) : rules_(&rules), descriptor_(rules.copy(descriptor)) {}
+
+std::string_view Op::name() const { return rules_->name; }
+OpKind Op::kind() const { return rules_->kind; }
+bool Op::is_view() const { return rules_->view || kind() == OpKind::Reshaping; }
+
+bool Op::operator==(const Op& other) const {
+  return rules_ == other.rules_ && rules_->equal(descriptor_.get(), other.descriptor_.get());
+}
+
+void append(std::string& out, const Op& op) { op.rules_->print(op.descriptor_.get(), out); }
+
 void Op::infer(Inference& inference) const { rules_->infer(descriptor_.get(), inference); }
 
 void Op::evaluate(const Evaluation& evaluation) const {

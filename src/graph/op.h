@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/text.h"
+#include "ferrule/ops/op.h"
 #include "graph/tensor_info.h"
 #include "tensor/layout.h"
 
@@ -56,21 +57,6 @@ struct Evaluation {
   const Tensor& output(size_t index = 0) const { return outputs[index]; }
 };
 
-/// What passes and the planner may assume of an operator. A descriptor states it as `static constexpr OpKind kKind`.
-enum class OpKind : uint8_t {
-  General,
-  /// Each output element depends on the same element of each input, after broadcasting.
-  Elementwise,
-  /// Gives input 0 another shape, with its elements in the same order.
-  Reshaping,
-  /// Gives other results each time, so it is never folded or merged with a twin.
-  Random,
-  /// Has nested graphs, which the runtime runs.
-  ControlFlow,
-};
-
-class Op;
-
 /// An operator's behaviour, gathered from its descriptor by graph/define_op.h.
 struct OpRules {
   std::string_view name;
@@ -84,63 +70,4 @@ struct OpRules {
   std::optional<Op> (*permuted)(const void* descriptor, const Ints& order);                     // May be null.
 };
 
-/// Any descriptor, such as `Softmax{.axis = 1}`. Immutable, and cheap to copy.
-class Op {
- public:
-  template <class Descriptor>
-  requires requires { Descriptor::kRules; }
-  Op(const Descriptor& descriptor) : rules_(&Descriptor::kRules), descriptor_(rules_->copy(&descriptor)) {}
-
-  /// Null if this is another operator.
-  template <class Descriptor>
-  const Descriptor* as() const {
-    return rules_ == &Descriptor::kRules ? static_cast<const Descriptor*>(descriptor_.get()) : nullptr;
-  }
-
-  std::string_view name() const { return rules_->name; }
-  OpKind kind() const { return rules_->kind; }
-  bool operator==(const Op& other) const {
-    return rules_ == other.rules_ && rules_->equal(descriptor_.get(), other.descriptor_.get());
-  }
-
-  /// The shape rule.
-  void infer(Inference& inference) const;
-  /// The plain evaluation, which is the operator's specification.
-  void evaluate(const Evaluation& evaluation) const;
-
-  /// Whether the result may be a view of input 0.
-  bool is_view() const { return rules_->view || kind() == OpKind::Reshaping; }
-  /// That view, of shape `result`; no tensor if the strides allow none. Input 0 needs no storage.
-  Tensor view(std::span<const Tensor> inputs, const Shape& result) const;
-
-  /// For an operator whose input 0 is `x.permute(order)`: the one that does the same work on `x`, with the other inputs
-  /// unchanged, so that only its results need permuting by `order`. None if there is no such operator.
-  std::optional<Op> permuted(const Ints& order) const;
-
-  /// The name and the fields.
-  friend void append(std::string& out, const Op& op) { op.rules_->print(op.descriptor_.get(), out); }
-
- private:
-  const OpRules* rules_;
-  std::shared_ptr<const void> descriptor_;
-};
-
 }  // namespace ferrule
-
-/// Lists a struct's fields once; printing and comparing follow from it.
-#define FERRULE_FIELDS(Name, ...)                               \
-  static constexpr std::string_view kName = #Name;              \
-  static constexpr std::string_view kFieldNames = #__VA_ARGS__; \
-  template <class Visit>                                        \
-  void visit_fields(Visit visit) const {                        \
-    visit(__VA_ARGS__);                                         \
-  }                                                             \
-  bool operator==(const Name&) const = default
-
-/// Makes a struct a descriptor. Its family's source file defines `infer` and `evaluate`, and ends with
-/// FERRULE_DEFINE_OP. It may also declare `kKind`, `permuted`, and `view`, which then stands in for `evaluate`.
-#define FERRULE_OP(Name, ...)                \
-  static const OpRules kRules;               \
-  void infer(Inference& in) const;           \
-  void evaluate(const Evaluation& io) const; \
-  FERRULE_FIELDS(Name, __VA_ARGS__)

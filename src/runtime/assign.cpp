@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "formats/unsupported.h"
+#include "ops/custom.h"
 #include "ops/movement.h"
 #include "ops/reshaping.h"
+#include "runtime/custom_kernel.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -78,6 +80,7 @@ size_t first_supporter(const Node& node, const Backends& backends, Unsupported& 
 }
 
 Task runtime_task(const Node* node, Task::Kind kind) {
+  if (node->as<Custom>()) return {kind, custom_kernel(*node)};
   Task task{kind, {.nodes = {node}}};
   const Layout layout = kind == Task::Kind::ControlFlow ? Layout::Dense : Layout::Strided;
   for (const Value* input : node->inputs) {
@@ -96,7 +99,8 @@ std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends) {
   std::vector<size_t> backend_of(nodes.size(), runtime);
   Unsupported unsupported;
   for (const Node* node : nodes) {
-    if (kinds[node->id] == Task::Kind::Kernel) backend_of[node->id] = first_supporter(*node, backends, unsupported);
+    if (kinds[node->id] != Task::Kind::Kernel || node->as<Custom>()) continue;
+    backend_of[node->id] = first_supporter(*node, backends, unsupported);
   }
   unsupported.throw_if_any();
 

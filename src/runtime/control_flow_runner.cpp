@@ -36,6 +36,8 @@ void ControlFlowRunner::run(Workspace& workspace, std::span<Binding> bindings) {
   try {
     arguments_.clear();
     node_.as<If>() ? run_if(workspace, bindings) : run_loop(workspace, bindings);
+  } catch (const Cancelled&) {
+    throw;
   } catch (const Error& error) {
     fail(describe(node_), ": ", error.what());
   }
@@ -48,9 +50,20 @@ void ControlFlowRunner::run_body(size_t index, Workspace& workspace) {
   });
 }
 
+void ControlFlowRunner::rehearse_branches(size_t preferred, Workspace& workspace) {
+  // A branch may well not suit inputs that never choose it.
+  succeeds([&] { run_body(1 - preferred, workspace); });
+  if (!succeeds([&] { run_body(preferred, workspace); })) run_body(1 - preferred, workspace);
+}
+
 void ControlFlowRunner::run_if(Workspace& workspace, std::span<Binding> bindings) {
   for (size_t k = 1; k < node_.inputs.size(); ++k) arguments_.push_back(binding_of(node_.input(k), bindings));
-  run_body(holds(binding_of(node_.input(0), bindings)) ? 0 : 1, workspace);
+  const size_t branch = holds(binding_of(node_.input(0), bindings)) ? 0 : 1;
+  if (workspace.rehearsal) {
+    rehearse_branches(workspace.rehearsal->contrary ? 1 - branch : branch, workspace);
+  } else {
+    run_body(branch, workspace);
+  }
   for (size_t k = 0; k < node_.outputs.size(); ++k) bindings[node_.output(k)->id] = results_[k].binding;
 }
 
@@ -65,6 +78,11 @@ void ControlFlowRunner::append_scans(size_t carried, int64_t trip) {
     require(bit_width(type) >= 8, "values of type ", type, " cannot be scanned");
     scan.bytes.insert(scan.bytes.end(), first, first + byte_size(type, element_count(item.shape)));
   }
+}
+
+void ControlFlowRunner::rehearse_first_trip(Workspace& workspace) {
+  if (!succeeds([&] { run_body(0, workspace); })) return;
+  for (size_t k = 0; k < results_.size(); ++k) previous_[k].buffer.reserve(results_[k].buffer.capacity());
 }
 
 void ControlFlowRunner::run_loop(Workspace& workspace, std::span<Binding> bindings) {
@@ -84,7 +102,10 @@ void ControlFlowRunner::run_loop(Workspace& workspace, std::span<Binding> bindin
     scans_[k].bytes.clear();
   }
 
-  for (bool again = holds(binding_of(node_.input(1), bindings)); again && trip < limit; ++trip) {
+  bool again = holds(binding_of(node_.input(1), bindings));
+  if (workspace.rehearsal) rehearse_first_trip(workspace);
+  for (; again && trip < limit; ++trip) {
+    if (workspace.rehearsal && --workspace.rehearsal->trips_left < 0) break;
     run_body(0, workspace);
     again = holds(results_[0].binding);
     append_scans(carried, trip);

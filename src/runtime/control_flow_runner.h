@@ -20,7 +20,11 @@ class ControlFlowRunner {
   };
 
   void run_if(Workspace& workspace, std::span<Binding> bindings);
+  /// Runs both, and keeps the results of the preferred one unless it fails.
+  void rehearse_branches(size_t preferred, Workspace& workspace);
   void run_loop(Workspace& workspace, std::span<Binding> bindings);
+  /// Readies a loop that the made-up inputs may not enter, and both sets of buffers that its trips alternate between.
+  void rehearse_first_trip(Workspace& workspace);
   /// Runs a body on `arguments_`, into `results_`.
   void run_body(size_t index, Workspace& workspace);
   void append_scans(size_t carried, int64_t trip);

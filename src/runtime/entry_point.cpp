@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "passes/passes.h"
+#include "runtime/ports.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -24,16 +25,13 @@ TensorInfo general_info(const Port& port, size_t rank) {
   return info;
 }
 
-std::optional<size_t> find_port(const std::vector<Port>& ports, const std::string& name) {
-  const auto port = std::find_if(ports.begin(), ports.end(), [&](const Port& other) { return other.name == name; });
-  return port == ports.end() ? std::nullopt : std::optional<size_t>(port - ports.begin());
-}
-
-std::vector<std::string> names_of(const std::vector<Port>& ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(port.name);
-  return names;
+/// Files often leave out or misstate what an output is, so only its name and those of its free axes are kept.
+Port corrected(const Port& declared, const TensorInfo& result) {
+  std::vector<Axis> axes = axes_of(result.shape);
+  for (size_t k = 0; declared.shape && declared.shape->size() == axes.size() && k < axes.size(); ++k) {
+    if (axes[k].size == Axis::kFree) axes[k].name = (*declared.shape)[k].name;
+  }
+  return {declared.name, result.type, axes};
 }
 
 std::optional<Graph> try_import(const ModelFile& file, size_t signature, std::span<const TensorInfo> inputs) {
@@ -61,14 +59,19 @@ bool Specialization::suits(std::span<const Binding> given) const {
 
 EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, std::span<const StateTie> ties)
     : file_(file), index_(index), backends_(backends), visible_(declared()) {
-  for (const StateTie& names : ties) tie(names);
-
   std::vector<TensorInfo> inputs;
   for (const Port& port : declared().inputs) {
-    if (!port.shape) return;
-    inputs.push_back(general_info(port, port.shape->size()));
+    if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
   }
-  if (auto graph = try_import(file, index, inputs)) general_ = compile(std::move(inputs), *std::move(graph));
+  if (inputs.size() == declared().inputs.size()) {
+    if (auto graph = try_import(file, index, inputs)) general_ = compile(std::move(inputs), *std::move(graph));
+  }
+  if (general_) {
+    const Values& results = general_->program.graph->outputs();
+    for (size_t k = 0; k < visible_.outputs.size(); ++k)
+      visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
+  }
+  for (const StateTie& names : ties) tie(names);
 }
 
 void EntryPoint::tie(const StateTie& names) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/scoped_value.h"
 #include "runtime/control_flow_runner.h"
 #include "tensor/types.h"
 
@@ -32,6 +33,17 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
 void* HeldTensor::resize(DataType type, const Shape& shape) {
   binding = {shape, buffer.reserve(byte_size(type, element_count(shape)))};
   return binding.data;
+}
+
+bool succeeds(FunctionRef<void()> action) {
+  try {
+    action();
+    return true;
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 Execution::Execution(const Program& program)
@@ -63,42 +75,66 @@ const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
   }
   auto& plans = stages_[stage].plans;
   const CachedPlan* cached = plans.find([&](const CachedPlan& other) { return other.key == key_; });
-  if (!cached) cached = &plans.add({key_, make_plan(program_, program_.stages[stage], bindings_, workspace.threads)});
+  if (!cached)
+    cached = &plans.add({key_, make_plan(program_, program_.stages[stage], bindings_, workspace.options.threads)});
   workspace.arena.reserve(cached->plan.arena_bytes);
   if (operands_.size() < cached->plan.most_operands) operands_.resize(cached->plan.most_operands);
   return cached->plan;
 }
 
-void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs) {
-  bind_inputs(inputs);
-  const auto& first = program_.stages.front().inputs;
-  if (std::none_of(first.begin(), first.end(), [](const Stage::Input& input) { return input.decides_sizes; })) {
-    plan_for(0, workspace);
+const Plan& Execution::bind_stage(size_t index, Workspace& workspace, Destination destination) {
+  const Stage& stage = program_.stages[index];
+  const Plan& plan = plan_for(index, workspace);
+  const auto add_slot = [&](const void* memory) { slots_.push_back(reinterpret_cast<uintptr_t>(memory)); };
+  slots_.clear();
+  add_slot(nullptr);
+  add_slot(workspace.arena.data());
+  for (const Stage::Input& input : stage.inputs) add_slot(bindings_[input.value->id].data);
+  for (size_t k = 0; k < stage.outputs.size(); ++k) {
+    const auto& [value, graph_output] = stage.outputs[k];
+    const Shape& shape = plan.output_shapes[k];
+    void* memory = graph_output
+                       ? destination(*graph_output, shape)
+                       : stages_[index].outputs[k].reserve(byte_size(value->type.data_type(), element_count(shape)));
+    bindings_[value->id] = {shape, memory};
+    add_slot(memory);
   }
+  return plan;
+}
+
+void Execution::run_stage(size_t index, Workspace& workspace, Destination destination) {
+  run_steps(bind_stage(index, workspace, destination), workspace);
+  if (const auto& control_flow = stages_[index].control_flow) control_flow->run(workspace, bindings_);
 }
 
 void Execution::run(Workspace& workspace, std::span<const Binding> inputs, Destination destination) {
   bind_inputs(inputs);
-  for (size_t index = 0; index < stages_.size(); ++index) {
-    const Stage& stage = program_.stages[index];
-    StageState& state = stages_[index];
-    const Plan& plan = plan_for(index, workspace);
+  for (size_t index = 0; index < stages_.size(); ++index) run_stage(index, workspace, destination);
+}
 
-    const auto add_slot = [&](const void* memory) { slots_.push_back(reinterpret_cast<uintptr_t>(memory)); };
-    slots_.clear();
-    add_slot(nullptr);
-    add_slot(workspace.arena.data());
-    for (const Stage::Input& input : stage.inputs) add_slot(bindings_[input.value->id].data);
-    for (size_t k = 0; k < stage.outputs.size(); ++k) {
-      const auto& [value, graph_output] = stage.outputs[k];
-      const Shape& shape = plan.output_shapes[k];
-      void* memory = graph_output ? destination(*graph_output, shape)
-                                  : state.outputs[k].reserve(byte_size(value->type.data_type(), element_count(shape)));
-      bindings_[value->id] = {shape, memory};
-      add_slot(memory);
-    }
-    run_steps(plan, workspace);
-    if (state.control_flow) state.control_flow->run(workspace, bindings_);
+void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs, Destination destination) {
+  bind_inputs(inputs);
+  const auto& first = program_.stages.front().inputs;
+  if (std::none_of(first.begin(), first.end(), [](const Stage::Input& input) { return input.decides_sizes; })) {
+    // Only here is a failure sure to be the fault of the shapes, and not of the zeros.
+    bind_stage(0, workspace, destination);
+    if (stages_.size() == 1) return;
+  }
+
+  std::vector<Tensor> zeros;
+  for (const Value* input : program_.graph->inputs()) {
+    Binding& binding = bindings_[input->id];
+    if (binding.data) continue;
+    binding.data = zeros.emplace_back(input->type, binding.shape).data();
+    std::memset(binding.data, 0, zeros.back().byte_size());
+  }
+  for (const bool contrary : {true, false}) {
+    Rehearsal rehearsal{contrary};
+    const ScopedValue rehearsing(workspace.rehearsal, &rehearsal);
+    succeeds([&] {
+      for (size_t index = 0; index + 1 < stages_.size(); ++index) run_stage(index, workspace, destination);
+      bind_stage(stages_.size() - 1, workspace, destination);
+    });
   }
 }
 
@@ -106,6 +142,7 @@ void Execution::run_steps(const Plan& plan, Workspace& workspace) {
   const Address* address = plan.addresses.data();
   void** operands = operands_.data();
   for (const PlannedStep& planned : plan.steps) {
+    if (workspace.options.cancelled && workspace.options.cancelled()) throw Cancelled();
     const size_t count = planned.input_count + planned.output_count;
     for (size_t k = 0; k <= count; ++k, ++address) {
       operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)

@@ -2,16 +2,27 @@
 
 #include "base/memory.h"
 #include "base/recently_used.h"
+#include "ferrule/session.h"
 #include "runtime/plan.h"
 
 namespace ferrule {
 
+/// A run on made-up inputs, whose only purpose is to make the plans and buffers of both branches of each If, and of
+/// the body of each Loop.
+struct Rehearsal {
+  /// Whether what follows an If gets the results of the branch that its condition did not choose.
+  bool contrary = false;
+  /// Made-up inputs may keep a loop going for ever.
+  int64_t trips_left = 4096;
+};
+
 /// What all the programs of a session share. Nothing in the arena outlives a stage, so nested graphs use it too.
 struct Workspace {
-  int threads = 1;
+  SessionOptions options;
   Buffer arena;
   /// If set, each step is timed and added to it.
   std::vector<StepInfo>* profile = nullptr;
+  Rehearsal* rehearsal = nullptr;
 };
 
 /// Gives the memory for an output, once its shape is known.
@@ -25,6 +36,9 @@ struct HeldTensor {
   void* resize(DataType type, const Shape& shape);
 };
 
+/// Whether `action` ends without an Error. Cancellation passes through.
+bool succeeds(FunctionRef<void()> action);
+
 class ControlFlowRunner;
 
 /// One session's side of a program: its plans, and the values that pass between stages. Once the plans and buffers
@@ -36,8 +50,9 @@ class Execution {
   ~Execution();
 
   void run(Workspace& workspace, std::span<const Binding> inputs, Destination destination);
-  /// Plans the first stage, if its sizes follow from the inputs' shapes alone.
-  void prepare(Workspace& workspace, std::span<const Binding> inputs);
+  /// Makes the plans and buffers for inputs that may lack their data. The stages before the last are rehearsed on
+  /// zeros, since only their results tell the sizes of what follows.
+  void prepare(Workspace& workspace, std::span<const Binding> inputs, Destination destination);
 
  private:
   /// Enough for the few shapes that a caller alternates between. Any other costs only a new plan.
@@ -55,6 +70,9 @@ class Execution {
 
   void bind_inputs(std::span<const Binding> inputs);
   const Plan& plan_for(size_t stage, Workspace& workspace);
+  /// Plans a stage, and gives its slots their memory.
+  const Plan& bind_stage(size_t index, Workspace& workspace, Destination destination);
+  void run_stage(size_t index, Workspace& workspace, Destination destination);
   void run_steps(const Plan& plan, Workspace& workspace);
 
   const Program& program_;

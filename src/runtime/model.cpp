@@ -1,14 +1,33 @@
+#include <cstring>
+
+#include "base/memory.h"
 #include "runtime/model_impl.h"
 
 namespace ferrule {
+namespace {
 
-Model::Impl::Impl(std::string model_path, const LoadOptions& options) : path(std::move(model_path)) {
+CustomOps checked_custom_ops(const std::vector<CustomOp>& given) {
+  CustomOps ops;
+  for (const CustomOp& op : given) {
+    require(!op.name.empty() && op.infer && op.run, "the custom operator '", op.name,
+            "' needs a name, a shape rule and a function");
+    require(!find_custom_op(ops, op.name), "the custom operator '", op.name, "' is given twice");
+    ops.push_back(std::make_shared<const CustomOp>(op));
+  }
+  return ops;
+}
+
+std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedBytes& bytes, const LoadOptions& options) {
+  return std::make_shared<const Model::Impl>(
+      path, bytes, open_model_file(bytes, path, checked_custom_ops(options.custom_ops)), options);
+}
+
+}  // namespace
+
+Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> opened, const LoadOptions& options)
+    : path(std::move(path)), bytes(std::move(bytes)), file(std::move(opened)), metadata(file->metadata()) {
   const Backends backends = find_backends(options.backends);
-  naming_file(path, [&] {
-    file = open_model_file(map_file(path), path);
-    for (size_t k = 0; k < file->signatures().size(); ++k)
-      entry_points.emplace_back(*file, k, backends, options.states);
-  });
+  for (size_t k = 0; k < file->signatures().size(); ++k) entry_points.emplace_back(*file, k, backends, options.states);
 }
 
 size_t Model::Impl::find(std::string_view signature) const {
@@ -18,12 +37,28 @@ size_t Model::Impl::find(std::string_view signature) const {
   }
   std::vector<std::string> names;
   for (size_t k = 1; k < all.size(); ++k) names.push_back(all[k].name);
-  fail(path, ": there is no signature '", signature, "'; the signatures are ", names);
+  fail(path, path.empty() ? "" : ": ", "there is no signature '", signature, "'; the signatures are ", names);
 }
 
 Model Model::load(const std::string& path, const LoadOptions& options) {
-  return Model(std::make_shared<const Impl>(path, options));
+  return Model(naming_file(path, [&] { return open(path, map_file(path), options); }));
 }
+
+Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& options,
+                        std::shared_ptr<const void> owner) {
+  // FlatBuffers' fields are aligned only if the whole is.
+  constexpr uintptr_t kFileAlignment = 8;
+  if (!bytes.empty() && (!owner || reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0)) {
+    const std::shared_ptr<std::byte> memory = allocate(bytes.size());
+    std::memcpy(memory.get(), bytes.data(), bytes.size());
+    bytes = {memory.get(), bytes.size()};
+    owner = memory;
+  }
+  return Model(naming_file(options.origin, [&] { return open(options.origin, {bytes, owner}, options); }));
+}
+
+const Metadata& Model::metadata() const { return impl_->metadata; }
+std::span<const std::byte> Model::bytes() const { return impl_->bytes.bytes; }
 
 const std::vector<Port>& Model::inputs(std::string_view signature) const {
   return impl_->entry_points[impl_->find(signature)].visible().inputs;

@@ -9,13 +9,16 @@ namespace ferrule {
 
 class Model::Impl {
  public:
-  Impl(std::string path, const LoadOptions& options);
+  /// `path` names the model in messages, and may be empty.
+  Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> file, const LoadOptions& options);
 
   /// Fails, and lists the signatures, if there is none of that name.
   size_t find(std::string_view signature) const;
 
   std::string path;
+  SharedBytes bytes;
   std::unique_ptr<ModelFile> file;
+  Metadata metadata;
   std::deque<EntryPoint> entry_points;
 };
 
@@ -24,8 +27,10 @@ template <class Action>
 auto naming_file(const std::string& path, Action action) {
   try {
     return action();
+  } catch (const Cancelled&) {
+    throw;
   } catch (const Error& error) {
-    fail(path, ": ", error.what());
+    fail(path, path.empty() ? "" : ": ", error.what());
   }
 }
 

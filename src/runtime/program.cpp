@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/control_flow.h"
+#include "ops/custom.h"
 #include "ops/elementwise.h"
 #include "ops/reshaping.h"
 #include "runtime/assign.h"
@@ -158,7 +159,8 @@ StepInfo describe(const Task& task) {
   for (const Node* node : task.kernel.nodes) {
     const auto* unary = node->as<Unary>();
     const auto* binary = node->as<Binary>();
-    const std::string_view name = unary ? name_of(unary->kind) : binary ? name_of(binary->kind) : node->op.name();
+    std::string_view name = unary ? name_of(unary->kind) : binary ? name_of(binary->kind) : node->op.name();
+    if (const auto* custom = node->as<Custom>()) name = custom->call.op->name;
     info.operators += text(info.operators.empty() ? "" : " + ", name);
   }
   const Value* result = task.kernel.outputs.front().value;

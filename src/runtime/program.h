@@ -22,7 +22,7 @@ struct Task {
     ControlFlow,
   };
   Kind kind;
-  /// The runtime's own tasks have no `plan`.
+  /// Only the kind Kernel has a `plan`.
   Kernel kernel;
   const Backend* backend = nullptr;
 

@@ -1,6 +1,7 @@
 #include "runtime/states.h"
 
 #include "base/fail.h"
+#include "runtime/ports.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -32,9 +33,7 @@ SessionState& States::find(std::string_view name) {
 void States::set(std::string_view name, const Tensor& value) {
   SessionState& state = find(name);
   const Tensor& initial = state.initial;
-  require(static_cast<bool>(value), "no tensor is given for state '", name, "'");
-  require(value.type() == initial.type() || value.type() == initial.data_type(), "state '", name, "' is ",
-          initial.type(), ", not ", value.type());
+  check_tensor(value, initial.type(), "state", name);
   require(state.resizable ? value.rank() == initial.rank() : value.shape() == initial.shape(), "state '", name,
           "' has shape ", initial.shape(), ", not ", value.shape());
   state.assign(value);

@@ -73,6 +73,18 @@ Shape to_shape(const Dims& dims) {
   return shape;
 }
 
+Shape sizes_or_free(const Dims& dims) {
+  Shape shape;
+  for (const Dim& size : dims) shape.push_back(size.known() ? size.number() : -1);
+  return shape;
+}
+
+Dims numbers_or_symbols(const Shape& shape) {
+  Dims dims;
+  for (const int64_t size : shape) dims.push_back(size < 0 ? Dim::fresh() : size);
+  return dims;
+}
+
 Dim product(const Dims& dims, size_t begin, size_t end) {
   Dim count = 1;
   for (size_t axis = begin; axis < end; ++axis) count = count * dims[axis];

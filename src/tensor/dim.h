@@ -56,6 +56,9 @@ inline bool conflict(Dim a, Dim b) { return a.known() && b.known() && a != b; }
 bool all_known(const Dims& dims);
 /// Throws NeedsInputs if a size is a symbol.
 Shape to_shape(const Dims& dims);
+/// To and from the public form of a shape, in which a negative size is one that is not known.
+Shape sizes_or_free(const Dims& dims);
+Dims numbers_or_symbols(const Shape& shape);
 /// The product of the sizes of axes [begin, end).
 Dim product(const Dims& dims, size_t begin, size_t end);
 inline Dim product(const Dims& dims) { return product(dims, 0, dims.size()); }

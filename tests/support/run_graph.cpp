@@ -11,7 +11,7 @@ Tensors run_graph(Graph graph, const Tensors& inputs, const Backends& backends, 
   std::vector<Binding> bindings;
   for (const Tensor& input : inputs) bindings.push_back({input.shape(), dense.emplace_back(input.contiguous()).data()});
 
-  Workspace workspace{.threads = threads};
+  Workspace workspace{.options = {.threads = threads}};
   Execution execution(program);
   Tensors outputs(program.graph->outputs().size());
   execution.run(workspace, bindings, [&](size_t index, const Shape& shape) {

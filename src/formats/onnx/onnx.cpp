@@ -22,7 +22,9 @@ Port port_of(const ValueInfoProto& info, std::string_view role) {
 
 class OnnxFile : public ModelFile {
  public:
-  OnnxFile(SharedBytes bytes, const std::string& path) : bytes_(std::move(bytes)), model_(parse_model(bytes_, path)) {
+  OnnxFile(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops)
+      : bytes_(std::move(bytes)), model_(parse_model(bytes_, path)) {
+    model_.custom_ops = custom_ops;
     Signature& main = signatures_.emplace_back();
     for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(port_of(input, "input"));
     for (const ValueInfoProto& output : model_.graph.outputs) main.outputs.push_back(port_of(output, "output"));
@@ -34,6 +36,7 @@ class OnnxFile : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
+  Metadata metadata() const override { return model_.metadata; }
 
   Graph import(size_t /*signature*/, std::span<const TensorInfo> inputs) const override {
     Import state(model_);
@@ -67,8 +70,8 @@ class OnnxFile : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path) {
-  return std::make_unique<OnnxFile>(std::move(bytes), path);
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops) {
+  return std::make_unique<OnnxFile>(std::move(bytes), path, custom_ops);
 }
 
 }  // namespace ferrule::onnx

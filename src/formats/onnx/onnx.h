@@ -5,6 +5,6 @@
 namespace ferrule::onnx {
 
 /// `path` locates external data.
-std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path);
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops = {});
 
 }  // namespace ferrule::onnx

@@ -26,6 +26,16 @@ void add_opset(std::string_view message, Opsets& opsets) {
   opsets[domain] = version;
 }
 
+void add_entry(std::string_view message, Metadata& metadata) {
+  std::string key;
+  std::string value;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1) key = field.bytes();
+    if (field.number == 2) value = field.bytes();
+  });
+  metadata[key] = value;
+}
+
 Axis read_axis(std::string_view message) {
   Axis axis;
   for_each_field(message, [&](const Field& field) {
@@ -177,6 +187,9 @@ ModelProto parse_model(const SharedBytes& file, const std::string& path) {
   Parser parser(file, path);
   ModelProto model;
   for_each_field({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, [&](const Field& field) {
+    if (field.number == 2 && !field.bytes().empty()) model.metadata["producer"] = field.bytes();
+    if (field.number == 6 && !field.bytes().empty()) model.metadata["description"] = field.bytes();
+    if (field.number == 14) add_entry(field.bytes(), model.metadata);
     if (field.number == 7) model.graph = parser.read_graph(field.bytes());
     if (field.number == 8) add_opset(field.bytes(), model.opsets);
     if (field.number == 25) model.functions.push_back(parser.read_function(field.bytes()));

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "ferrule/model.h"
 #include "formats/onnx/tensors.h"
+#include "ops/custom.h"
 #include "tensor/layout.h"
 
 // The parts of an ONNX file that inference needs. Strings are views of the file.
@@ -87,6 +88,9 @@ struct ModelProto {
   GraphProto graph;
   Opsets opsets;
   std::vector<FunctionProto> functions;
+  Metadata metadata;
+  /// Not from the file, but from whoever loads it.
+  CustomOps custom_ops;
 
   /// The local function that `node` calls, or null.
   const FunctionProto* function_for(const NodeProto& node) const;

@@ -1,5 +1,6 @@
 #include "formats/onnx/scope.h"
 
+#include "formats/onnx/custom.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
@@ -14,7 +15,7 @@ void Import::scan(const GraphProto& graph, std::set<const FunctionProto*>& scann
   for (const NodeProto& node : graph.nodes) {
     if (const FunctionProto* function = model.function_for(node)) {
       if (scanned.insert(function).second) scan(function->body, scanned, depth + 1);
-    } else if (!find_operator(node.op)) {
+    } else if (!find_operator(node.op) && !custom_op_for(model, node)) {
       refuse(node, "the operator is not supported");
     }
     for (const AttributeProto& attribute : node.attributes) {
@@ -119,6 +120,10 @@ void Scope::lower_node(const NodeProto& node) {
 }
 
 Scope::Outputs Scope::lower_operator(const NodeProto& node, Bindings inputs) {
+  if (auto custom = custom_op_for(import_.model, node)) {
+    const Bindings outputs = lower_custom(*this, node, std::move(custom), inputs);
+    return {outputs.begin(), outputs.end()};
+  }
   const Operator* op = find_operator(node.op);
   if (!op) throw Skipped();
   Lowering lowering(*this, node, std::move(inputs));

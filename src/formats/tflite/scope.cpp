@@ -1,6 +1,7 @@
 #include "formats/tflite/scope.h"
 
 #include "base/fail.h"
+#include "formats/tflite/custom.h"
 #include "formats/tflite/file/tensors.h"
 #include "formats/tflite/lowering.h"
 #include "formats/unsupported.h"
@@ -95,7 +96,7 @@ Value* Scope::value(int64_t tensor) {
 }
 
 void Scope::lower(const OperatorRecord& op) {
-  const OperatorRule* rule = find_rule(op.name, op.is_custom);
+  const OperatorRule* rule = rule_for(op);
   require(rule != nullptr, why_missing(op));
   for (const int64_t output : op.outputs) bindings_[output] = {};
   Lowering lowering(*this, op);
@@ -123,7 +124,7 @@ void Scope::lower_operators() {
     graph.name_next_nodes(name);
     try {
       // Once shapes are in doubt, all that can be checked is that the operators exist.
-      if (!postponed || !find_rule(op.name, op.is_custom)) lower(op);
+      if (!postponed || !rule_for(op)) lower(op);
     } catch (const NeedsInputs& need) {
       postponed.emplace(text("node '", name, "' (", op.name, "): ", need.what()));
     } catch (const Error& error) {

@@ -59,13 +59,19 @@ void initialize_variables(Import& import) {
 
 class TfliteFile final : public ModelFile {
  public:
-  explicit TfliteFile(SharedBytes bytes) : model_(read_model(std::move(bytes))) {
+  TfliteFile(SharedBytes bytes, const CustomOps& custom_ops) : model_(read_model(std::move(bytes))) {
+    for (SubgraphRecord& subgraph : model_.subgraphs) {
+      for (OperatorRecord& op : subgraph.operators) {
+        if (op.is_custom) op.callers_op = find_custom_op(custom_ops, op.name);
+      }
+    }
     for (const SignatureRecord& record : model_.signatures) {
       signatures_.push_back(signature_of(record, model_.subgraphs[record.subgraph]));
     }
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
+  Metadata metadata() const override { return model_.metadata; }
 
   Graph import(size_t signature, std::span<const TensorInfo> inputs) const override {
     const SignatureRecord& record = model_.signatures.at(signature);
@@ -95,6 +101,8 @@ class TfliteFile final : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> open(SharedBytes bytes) { return std::make_unique<TfliteFile>(std::move(bytes)); }
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const CustomOps& custom_ops) {
+  return std::make_unique<TfliteFile>(std::move(bytes), custom_ops);
+}
 
 }  // namespace ferrule::tflite

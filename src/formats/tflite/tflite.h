@@ -4,6 +4,6 @@
 
 namespace ferrule::tflite {
 
-std::unique_ptr<ModelFile> open(SharedBytes bytes);
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const CustomOps& custom_ops = {});
 
 }  // namespace ferrule::tflite

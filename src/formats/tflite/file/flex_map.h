@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ferrule/custom_op.h"
 #include "formats/tflite/file/flat_table.h"
 
 namespace ferrule::tflite {
@@ -21,10 +21,13 @@ class FlexMap {
   double real(const std::string& key, std::optional<double> absent = {}) const;
   std::vector<int64_t> integers(const std::string& key) const;
   std::string string(const std::string& key, std::optional<std::string> absent = {}) const;
+  const Attributes& entries() const { return entries_; }
 
  private:
-  std::map<std::string, std::vector<double>> numbers_;
-  std::map<std::string, std::string> strings_;
+  /// None if the key is missing, or is a string's.
+  std::optional<std::vector<double>> numbers(const std::string& key) const;
+
+  Attributes entries_;
 };
 
 }  // namespace ferrule::tflite

@@ -112,6 +112,18 @@ SignatureRecord read_signature(const FlatTable& table, std::span<const SubgraphR
   return {std::string(table.string(kKey)), subgraph, ports(kInputs, "input"), ports(kOutputs, "output")};
 }
 
+/// An entry whose buffer is missing is left out, since it has no bearing on a run.
+Metadata read_metadata(const std::vector<FlatTable>& entries, const std::vector<Bytes>& buffers) {
+  enum { kName, kBuffer };
+  Metadata metadata;
+  for (const FlatTable& entry : entries) {
+    if (entry.get<uint32_t>(kBuffer) >= buffers.size()) continue;
+    const Bytes value = buffers[entry.get<uint32_t>(kBuffer)];
+    metadata.emplace(entry.string(kName), std::string_view(reinterpret_cast<const char*>(value.data()), value.size()));
+  }
+  return metadata;
+}
+
 }  // namespace
 
 ModelRecord read_model(SharedBytes file) {
@@ -138,6 +150,8 @@ ModelRecord read_model(SharedBytes file) {
     SignatureRecord signature = read_signature(table, model.subgraphs);
     if (!signature.name.empty()) model.signatures.push_back(std::move(signature));
   }
+  model.metadata = read_metadata(root.tables(kMetadata), buffers);
+  if (!root.string(kDescription).empty()) model.metadata.emplace("description", root.string(kDescription));
   return model;
 }
 

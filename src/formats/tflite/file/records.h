@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/mapped_file.h"
-#include "ferrule/tensor.h"
+#include "ferrule/model.h"
 #include "formats/tflite/file/flat_table.h"
 #include "tensor/layout.h"
 
@@ -53,6 +53,8 @@ struct OperatorRecord {
   int options_type = 0;
   FlatTable options;
   Bytes custom_options;
+  /// What whoever loads the file has registered for a custom operator.
+  std::shared_ptr<const CustomOp> callers_op;
 };
 inline constexpr int kSecondOptions = 256;
 
@@ -81,6 +83,7 @@ struct ModelRecord {
   std::vector<SubgraphRecord> subgraphs;
   /// The first is subgraph 0 under its tensors' own names.
   std::vector<SignatureRecord> signatures;
+  Metadata metadata;
 };
 
 ModelRecord read_model(SharedBytes file);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ferrule/ops/op.h"
+
+namespace ferrule {
+
+/// Inputs: a [batch..., M, K], b [batch..., K, N], optional bias [N]. The batch axes broadcast. Quantised operands
+/// mean what docs/quantization.md says. Plain integers may have zero points at inputs 3 and 4, and give int32.
+struct MatMul {
+  FERRULE_OP(MatMul);
+};
+
+}  // namespace ferrule

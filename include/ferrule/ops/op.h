@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ferrule/ops/fields.h"
+#include "ferrule/tensor.h"
+
+// An operator is described by a plain struct, its descriptor. The fields above its FERRULE_OP line are public, and only
+// ever gain more at their end. The functions that a descriptor declares are the engine's, and are not exported.
+namespace ferrule {
+
+using Ints = std::vector<int64_t>;
+
+class Inference;
+struct Evaluation;
+struct OpRules;
+
+/// What passes and the planner may assume of an operator. A descriptor states it as `static constexpr OpKind kKind`.
+enum class OpKind : uint8_t {
+  General,
+  /// Each output element depends on the same element of each input, after broadcasting.
+  Elementwise,
+  /// Gives input 0 another shape, with its elements in the same order.
+  Reshaping,
+  /// May give other results each time, so it is never folded or merged with a twin.
+  Random,
+  /// Has nested graphs, which the runtime runs.
+  ControlFlow,
+};
+
+/// Any descriptor, such as `Softmax{.axis = 1}`. Immutable, and cheap to copy.
+class Op {
+ public:
+  template <class Descriptor>
+  requires requires { &Descriptor::kRules; }
+  Op(const Descriptor& descriptor) : Op(Descriptor::kRules, &descriptor) {}
+
+  /// Null if this is another operator.
+  template <class Descriptor>
+  const Descriptor* as() const {
+    return rules_ == &Descriptor::kRules ? static_cast<const Descriptor*>(descriptor_.get()) : nullptr;
+  }
+
+  FERRULE_API std::string_view name() const;
+  FERRULE_API bool operator==(const Op& other) const;
+
+  // The rest is the engine's.
+
+  OpKind kind() const;
+  /// The shape rule.
+  void infer(Inference& inference) const;
+  /// The plain evaluation, which is the operator's specification.
+  void evaluate(const Evaluation& evaluation) const;
+
+  /// Whether the result may be a view of input 0.
+  bool is_view() const;
+  /// That view, of shape `result`; no tensor if the strides allow none. Input 0 needs no storage.
+  Tensor view(std::span<const Tensor> inputs, const Shape& result) const;
+
+  /// For an operator whose input 0 is `x.permute(order)`: the one that does the same work on `x`, with the other inputs
+  /// unchanged, so that only its results need permuting by `order`. None if there is no such operator.
+  std::optional<Op> permuted(const Ints& order) const;
+
+  /// The name and the fields.
+  friend void append(std::string& out, const Op& op);
+
+ private:
+  FERRULE_API Op(const OpRules& rules, const void* descriptor);
+
+  const OpRules* rules_;
+  std::shared_ptr<const void> descriptor_;
+};
+
+}  // namespace ferrule
+
+/// Makes a struct a descriptor. Its family's source file defines `infer` and `evaluate`, and ends with
+/// FERRULE_DEFINE_OP. It may also declare `kKind`, `permuted`, and `view`, which then stands in for `evaluate`.
+#define FERRULE_OP(Name, ...)                \
+  FERRULE_API static const OpRules kRules;   \
+  void infer(Inference& in) const;           \
+  void evaluate(const Evaluation& io) const; \
+  FERRULE_FIELDS(Name, __VA_ARGS__)

@@ -1,0 +1,20 @@
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(ferrule_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(ferrule_core PRIVATE ferrule Python::NumPy)
+target_compile_definitions(ferrule_core PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+target_link_options(ferrule_core PRIVATE LINKER:--exclude-libs,ALL)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ferrule)
+set_target_properties(ferrule_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# Links to the Python sources make the build folder a whole package, in which their edits show at once.
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ferrule ferrule/*)
+foreach(module ${modules})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+add_custom_target(ferrule_python DEPENDS ferrule_core)
+
+if(SKBUILD)
+  install(TARGETS ferrule_core DESTINATION ferrule)
+  install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

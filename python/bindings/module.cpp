@@ -1,0 +1,117 @@
+// ferrule._core. It is private to the package, and _core.pyi describes it.
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "ferrule/frame.h"
+#include "gil.h"
+#include "records.h"
+#include "shared_session.h"
+
+namespace ferrule::python {
+namespace {
+
+using namespace nb::literals;
+using Names = std::vector<std::string>;
+
+template <class Item>
+nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const Item&)) {
+  nb::list records;
+  for (const Item& item : items) records.append(record(item));
+  return records;
+}
+
+Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
+           const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops) {
+  LoadOptions options{.origin = {path.c_str(), path.size()}};
+  if (backends) options.backends = *backends;
+  for (const auto& [output, input] : states) options.states.push_back({output, input});
+  for (const nb::handle adapter : custom_ops) options.custom_ops.push_back(custom_op_from(adapter));
+  const auto bytes =
+      content ? std::as_bytes(std::span(content->c_str(), content->size())) : std::span<const std::byte>();
+  const GilReleased released;
+  return content ? Model::from_bytes(bytes, options) : Model::load(options.origin, options);
+}
+
+nb::dict metadata_of(const Model& model) {
+  nb::dict entries;
+  for (const auto& [key, value] : model.metadata()) entries[lenient_text(key)] = text_or_bytes(value);
+  return entries;
+}
+
+/// The package has checked that the planes are uint8 arrays with dense rows, and that `input` may be written to.
+nb::tuple convert(int format, int matrix, nb::object pixels, nb::object chroma, nb::object input, nb::handle type,
+                  int fit, bool bgr, const std::array<float, 3>& mean, const std::array<float, 3>& deviation,
+                  uint8_t padding) {
+  const Tensor first = to_tensor(pixels, DataType::UInt8, "pixels");
+  const Tensor second = to_tensor(chroma, DataType::UInt8, "chroma");
+  const Frame frame{static_cast<PixelFormat>(format),
+                    static_cast<int32_t>(first.shape()[1]),
+                    static_cast<int32_t>(first.shape()[0]),
+                    first.data<uint8_t>(),
+                    first.strides()[0],
+                    second.data<uint8_t>(),
+                    second.strides()[0],
+                    static_cast<YuvMatrix>(matrix)};
+  const ElementType element_type = type_from(type);
+  const Tensor target = to_tensor(input, element_type.data_type(), "input").reinterpret(element_type);
+  const Placement place = [&] {
+    const GilReleased released;
+    return convert_frame(frame, target, {static_cast<Fit>(fit), bgr, mean, deviation, padding});
+  }();
+  return nb::make_tuple(place.left, place.top, place.width, place.height);
+}
+
+void translate(const std::exception_ptr& exception, void* error_class) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Cancelled&) {
+    return;  // The exception of the signal handler is set already.
+  } catch (const Error& error) {
+    PyErr_SetObject(static_cast<PyObject*>(error_class), lenient_text(error.what()).ptr());
+  }
+}
+
+void define(nb::module_& module) {
+  import_numpy();
+  PyObject* error_class =
+      PyErr_NewExceptionWithDoc("ferrule.Error", "Every failure that ferrule reports.", PyExc_RuntimeError, nullptr);
+  module.attr("Error") = nb::handle(error_class);
+  nb::register_exception_translator(translate, error_class);
+  module.attr("version") = FERRULE_VERSION;
+
+  module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a);
+  module.def("convert_frame", convert);
+  nb::class_<Model>(module, "Model")
+      .def("inputs",
+           [](const Model& self, std::string_view name) { return records_of(self.inputs(name), port_record); })
+      .def("outputs",
+           [](const Model& self, std::string_view name) { return records_of(self.outputs(name), port_record); })
+      .def("signatures", &Model::signatures)
+      .def("metadata", metadata_of)
+      .def("content", [](const Model& self) { return nb::bytes(self.bytes().data(), self.bytes().size()); })
+      .def("weight_bytes", &Model::weight_bytes);
+
+  nb::class_<SharedSession>(module, "Session")
+      .def(nb::init<const Model&, int>())
+      .def("run", &SharedSession::run, "inputs"_a, "signature"_a = "",
+           "Takes a dict of inputs, a list in the model's order, or a model's one input. Returns new arrays, by name.")
+      .def("prepare", &SharedSession::prepare, "shapes"_a, "signature"_a = "",
+           "Plans for these input shapes, which a run otherwise does on meeting them.")
+      .def("state", &SharedSession::state, "A copy of each tensor that lasts from run to run, by name.")
+      .def("set_state", &SharedSession::set_state, "name"_a, "value"_a)
+      .def("reset_state", &SharedSession::reset_state)
+      .def_prop_ro("arena_bytes", &SharedSession::arena_bytes, "The working memory so far.")
+      .def("_profile", [](SharedSession& self, nb::handle inputs, std::string_view signature) {
+        return records_of(self.profile(inputs, signature), step_record);
+      });
+}
+
+}  // namespace
+}  // namespace ferrule::python
+
+NB_MODULE(_core, module) { ferrule::python::define(module); }

@@ -1,0 +1,167 @@
+#include "shared_session.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "gil.h"
+#include "records.h"
+
+namespace ferrule::python {
+namespace {
+
+/// Runs Python's signal handlers now and then, so that Ctrl-C stops a run. A handler's exception stays pending.
+struct SignalWatch {
+  static constexpr int64_t kMilliseconds = 50;
+  int64_t next = 0;
+
+  bool operator()() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    const int64_t now = int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
+    if (now < next) return false;
+    next = now + kMilliseconds;
+    if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
+    const nb::gil_scoped_acquire gil;
+    return PyErr_CheckSignals() != 0;
+  }
+};
+
+template <class Action>
+struct Finally {
+  Action action;
+  ~Finally() { action(); }
+};
+
+std::vector<nb::object> names_of(const std::vector<Port>& ports) {
+  std::vector<nb::object> names;
+  names.reserve(ports.size());
+  for (const Port& port : ports) names.push_back(lenient_text(port.name));
+  return names;
+}
+
+[[noreturn]] void fail_on_names(const std::vector<nb::object>& wanted, nb::handle given) {
+  nb::list names;
+  for (const nb::object& name : wanted) names.append(name);
+  throw Error(nb::str("the inputs must be {!r}, not {!r}").format(names, nb::list(given)).c_str());
+}
+
+}  // namespace
+
+SharedSession::SharedSession(const Model& model, int threads)
+    : options_{threads, SignalWatch()}, main_(model, options_) {
+  std::vector<std::string> signatures = model.signatures();
+  signatures.insert(signatures.begin(), "");
+  for (const std::string& name : signatures) {
+    entries_.push_back({name, model.inputs(name), names_of(model.inputs(name)), names_of(model.outputs(name))});
+  }
+}
+
+template <class Action>
+auto SharedSession::with_main(Action action) {
+  const std::thread::id self = std::this_thread::get_id();
+  if (holder_.load(std::memory_order_relaxed) == self) throw Error("a session cannot be used from inside its own run");
+  ++callers_;
+  const Finally leave{[&] { --callers_; }};
+  const GilReleased released;
+  const std::lock_guard lock(mutex_);
+  holder_.store(self, std::memory_order_relaxed);
+  const Finally hand_back{[&] { holder_.store({}, std::memory_order_relaxed); }};
+  return action();
+}
+
+SharedSession::Entry& SharedSession::entry_for(std::string_view signature) {
+  const auto entry = std::ranges::find(entries_, signature, &Entry::signature);
+  if (entry == entries_.end()) main_.model().inputs(signature);  // Throws the list of signatures.
+  return *entry;
+}
+
+SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given) {
+  Inputs inputs;
+  inputs.arrays.reserve(entry.inputs.size());
+  if (PyList_Check(given.ptr()) || PyTuple_Check(given.ptr())) {
+    for (Py_ssize_t k = 0; k < PySequence_Fast_GET_SIZE(given.ptr()); ++k) {
+      inputs.arrays.push_back(nb::borrow(PySequence_Fast_GET_ITEM(given.ptr(), k)));
+    }
+  } else if (PyDict_Check(given.ptr()) || nb::hasattr(given, "keys")) {
+    if (nb::len(given) != entry.inputs.size()) fail_on_names(entry.input_names, given);
+    for (const nb::object& name : entry.input_names) {
+      if (PySequence_Contains(given.ptr(), name.ptr()) == 0) fail_on_names(entry.input_names, given);
+      inputs.arrays.push_back(given[name]);
+    }
+  } else {
+    inputs.arrays.push_back(nb::borrow(given));
+  }
+
+  // The session reports a wrong count.
+  inputs.tensors.reserve(inputs.arrays.size());
+  for (size_t k = 0; k < inputs.arrays.size(); ++k) {
+    const bool expected = k < entry.inputs.size();
+    inputs.tensors.push_back(
+        expected ? to_tensor(inputs.arrays[k], entry.inputs[k].type.data_type(), entry.inputs[k].name) : Tensor());
+  }
+  return inputs;
+}
+
+std::vector<Tensor> SharedSession::run_on_spare(const Inputs& inputs, std::string_view signature) {
+  if (spares_.empty()) spares_.emplace_back(main_.model(), options_);
+  Session spare = std::move(spares_.back());
+  spares_.pop_back();
+  const Finally hand_back{[&] { spares_.push_back(std::move(spare)); }};
+  const GilReleased released;
+  return spare.run(inputs.tensors, signature);
+}
+
+nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
+  Entry& entry = entry_for(signature);
+  const Inputs inputs = gather(entry, given);
+  std::vector<Tensor> outputs;
+  if (callers_ > 0 && entry.stateless) {
+    outputs = run_on_spare(inputs, signature);
+  } else {
+    entry.stateless = with_main([&] {
+      outputs = main_.run(inputs.tensors, signature);
+      return main_.state_names().empty();
+    });
+  }
+  nb::dict named;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const nb::object array = to_array(std::move(outputs[k]));
+    if (PyDict_SetItem(named.ptr(), entry.output_names[k].ptr(), array.ptr()) < 0) throw nb::python_error();
+  }
+  return named;
+}
+
+std::vector<StepInfo> SharedSession::profile(nb::handle given, std::string_view signature) {
+  const Inputs inputs = gather(entry_for(signature), given);
+  return with_main([&] { return main_.profile(inputs.tensors, signature); });
+}
+
+void SharedSession::prepare(const std::vector<std::vector<int64_t>>& shapes, std::string_view signature) {
+  with_main([&] { main_.prepare(std::vector<Shape>(shapes.begin(), shapes.end()), signature); });
+}
+
+size_t SharedSession::arena_bytes() {
+  return with_main([&] { return main_.arena_bytes(); });
+}
+
+nb::dict SharedSession::state() {
+  const NamedTensors states = with_main([&] {
+    NamedTensors copies;
+    for (const std::string& name : main_.state_names()) copies[name] = main_.state(name);
+    return copies;
+  });
+  nb::dict named;
+  for (const auto& [name, tensor] : states) named[lenient_text(name)] = to_array(tensor);
+  return named;
+}
+
+void SharedSession::set_state(const std::string& name, nb::object value) {
+  const Tensor tensor = to_tensor(value, with_main([&] { return main_.state(name).data_type(); }), name);
+  with_main([&] { main_.set_state(name, tensor); });
+}
+
+void SharedSession::reset_state() {
+  with_main([&] { main_.reset_state(); });
+}
+
+}  // namespace ferrule::python

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "arrays.h"
+#include "ferrule/session.h"
+
+namespace ferrule::python {
+
+/// A session that any number of Python threads may call. They take turns if the model has state, and otherwise each
+/// gets a session of its own. The GIL guards everything but the main session.
+class SharedSession {
+ public:
+  SharedSession(const Model& model, int threads);
+
+  nb::dict run(nb::handle inputs, std::string_view signature);
+  std::vector<StepInfo> profile(nb::handle inputs, std::string_view signature);
+  void prepare(const std::vector<std::vector<int64_t>>& shapes, std::string_view signature);
+  size_t arena_bytes();
+
+  nb::dict state();
+  void set_state(const std::string& name, nb::object value);
+  void reset_state();
+
+ private:
+  /// A signature's ports, with their names ready as Python strings.
+  struct Entry {
+    std::string signature;
+    const std::vector<Port>& inputs;
+    std::vector<nb::object> input_names;
+    std::vector<nb::object> output_names;
+    /// Known only after a run, since some models are not compiled before.
+    bool stateless = false;
+  };
+  struct Inputs {
+    std::vector<nb::object> arrays;
+    std::vector<Tensor> tensors;
+  };
+
+  Entry& entry_for(std::string_view signature);
+  static Inputs gather(const Entry& entry, nb::handle inputs);
+  std::vector<Tensor> run_on_spare(const Inputs& inputs, std::string_view signature);
+  /// Waits for the main session, and does `action` with it and without the GIL.
+  template <class Action>
+  auto with_main(Action action);
+
+  SessionOptions options_;
+  Session main_;
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+  /// The calls that hold the main session or wait for it.
+  int callers_ = 0;
+  std::vector<Session> spares_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace ferrule::python

@@ -1,0 +1,43 @@
+"""Runs ONNX and TFLite models.
+
+session = ferrule.load("model.onnx")
+outputs = session.run({"image": array})
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from ferrule._core import Error
+from ferrule._core import version as __version__
+from ferrule._custom_op import CustomOp, TensorSpec
+from ferrule._frame import Placement, convert_frame
+from ferrule._model import Model, Port, Signature, Source
+from ferrule._session import Session, Step
+from ferrule._types import Quantization
+
+__all__ = [
+    "CustomOp",
+    "Error",
+    "Model",
+    "Placement",
+    "Port",
+    "Quantization",
+    "Session",
+    "Signature",
+    "Step",
+    "TensorSpec",
+    "__version__",
+    "convert_frame",
+    "load",
+]
+
+
+def load(
+    source: Source,
+    *,
+    threads: int = 0,
+    backends: Sequence[str] | None = None,
+    states: Mapping[str, str] | None = None,
+    custom_ops: Iterable[CustomOp] = (),
+) -> Session:
+    """Loads a model, and gives a session on it. Model and Session explain the arguments."""
+    return Session(Model(source, backends=backends, states=states, custom_ops=custom_ops), threads=threads)

@@ -1,0 +1,101 @@
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ferrule import _core
+from ferrule._custom_op import Adapter, CustomOp
+from ferrule._types import Quantization, read_type
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+class Port(NamedTuple):
+    """An input or an output. A free size is its name, or None; the shape is None if not even the rank is known."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str | None, ...] | None
+    quantization: Quantization | None
+
+
+class Signature(NamedTuple):
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+
+def _read_port(name: str, type_record: Any, sizes: list[int | str | None] | None) -> Port:
+    dtype, quantization = read_type(type_record)
+    return Port(name, dtype, None if sizes is None else tuple(sizes), quantization)
+
+
+class Model:
+    """A loaded model, which any number of sessions share. A pickle of it holds the file's contents.
+
+    `source` is a path, or a file's contents. `backends` are in order of preference. `states` maps outputs to the inputs
+    that they feed in the next run; a session then keeps them, and they are no longer ports.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        backends: Sequence[str] | None = None,
+        states: Mapping[str, str] | None = None,
+        custom_ops: Iterable[CustomOp] = (),
+    ) -> None:
+        path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
+        self._load(os.fspath(path), content, backends, dict(states or {}), tuple(custom_ops))
+
+    def _load(
+        self,
+        path: str,
+        content: bytes | None,
+        backends: Sequence[str] | None,
+        states: dict[str, str],
+        custom_ops: tuple[CustomOp, ...],
+    ) -> None:
+        self._origin = path and str(Path(path).absolute())
+        self._options = (backends, states, custom_ops)
+        self._adapters = [Adapter(op) for op in custom_ops]
+        self._core = _core.load(os.fsencode(path), content, backends, list(states.items()), self._adapters)
+
+    def _signature(self, name: str) -> Signature:
+        sides = self._core.inputs(name), self._core.outputs(name)
+        return Signature(*(tuple(_read_port(*record) for record in side) for side in sides))
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._signature("").inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._signature("").outputs
+
+    @property
+    def signatures(self) -> dict[str, Signature]:
+        """The entry points besides the main one."""
+        return {name: self._signature(name) for name in self._core.signatures()}
+
+    @property
+    def metadata(self) -> dict[str, str | bytes]:
+        return self._core.metadata()
+
+    @property
+    def weight_bytes(self) -> int:
+        """The memory that the packed weights take."""
+        return self._core.weight_bytes()
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._origin, self._core.content(), *self._options
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._load(*state)
+
+    def __repr__(self) -> str:
+        def listed(ports: tuple[Port, ...]) -> str:
+            return ", ".join(f"{p.name}: {p.dtype}{'' if p.shape is None else list(p.shape)}" for p in ports)
+
+        return f"<ferrule.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
