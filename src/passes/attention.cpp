@@ -41,6 +41,7 @@ struct Scores {
   const Node* product = nullptr;
   double scale = 1;
   std::vector<Mask> masks;
+  bool takes_more_masks = true;
   /// Where the product joins the batch and the heads into one axis, and the masks do not: the number of heads.
   int64_t joined_heads = 0;
 };
@@ -71,12 +72,13 @@ std::optional<int64_t> heads_between(const Dims& a, const Dims& b) {
 std::optional<Scores> match_scores(Value* value, Scores later, int steps);
 
 std::optional<Scores> match_masked(Value* scores, Mask mask, Scores later, int steps) {
-  if (!fits_into(mask.source->shape, scores->shape)) return std::nullopt;
-  if (mask.is_condition()) {
-    // A mask that is added earlier, or that hides other keys, would tell replacing from adding.
-    const bool is_alone = later.masks.empty() && mask.fill * later.scale <= kHidesScores;
-    if (!(mask.fill * later.scale <= kSwampsScores) && !(is_alone && leaves_every_query_a_key(mask)))
+  if (!later.takes_more_masks || !fits_into(mask.source->shape, scores->shape)) return std::nullopt;
+  if (mask.is_condition() && !(mask.fill * later.scale <= kSwampsScores)) {
+    // Where a query sees no key, the fill's size decides the weights. Another mask might hide the keys that are left.
+    if (!later.masks.empty() || !(mask.fill * later.scale <= kHidesScores) || !leaves_every_query_a_key(mask))
       return std::nullopt;
+    mask.fill = -kInfinity;
+    later.takes_more_masks = false;
   }
   mask.scale = later.scale;
   later.masks.push_back(mask);
@@ -120,11 +122,12 @@ bool is_causal(const Mask& mask, Dim queries, Dim keys) {
     return false;
   const int64_t length = keys.number();
   const int64_t past = length - queries.number();
-  if (product(shape) != queries * keys || past < 0) return false;
+  if (past < 0) return false;
   const Reals values = reals(mask.source->data);
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     const double added = !mask.is_condition() ? values[i] : (values[i] != 0) == mask.hides_if ? mask.fill : 0;
-    if (i % length > i / length + past ? !(added * mask.scale <= kSwampsScores) : added != 0) return false;
+    if (i % length > i / length % queries.number() + past ? !(added * mask.scale <= kSwampsScores) : added != 0)
+      return false;
   }
   return true;
 }

@@ -65,22 +65,28 @@ struct Spread {
   Statistic rows() const { return {x, op.axes}; }
 };
 
-std::optional<Spread> as_variance(Value* value) {
-  value = before_reshapes(value);
-  // The mean square less the squared mean, which rounding may make negative.
-  const Value* difference = is_relu(value) ? operand(value) : value;
-  if (is_binary(difference, Sub) && root_of_square(operand(difference, 1))) {
-    const Statistic square = as_mean(operand(difference, 0));
-    const Statistic mean = as_mean(root_of_square(operand(difference, 1)));
-    if (!mean.x || Statistic{root_of_square(square.x), square.axes} != mean) return std::nullopt;
-    if (operand(difference, 0)->shape != operand(difference, 1)->shape) return std::nullopt;
-    return Spread{mean.x, {mean.axes}};
-  }
+/// The mean square of a tensor, or of its distances from its mean.
+std::optional<Spread> as_mean_square(Value* value) {
   const auto [square, axes] = as_mean(value);
   Value* root = root_of_square(square);
   const Statistic mean = root ? subtracted_mean(root) : subtracted_mean(square, SquaredDifference);
   if (mean.x && mean.axes == axes) return Spread{mean.x, {axes}};
   return root ? std::optional(Spread{root, {.axes = axes, .center = false}}) : std::nullopt;
+}
+
+/// The same, or that less the squared mean, with a floor of 0 against rounding.
+std::optional<Spread> as_variance(Value* value) {
+  value = before_reshapes(value);
+  const Value* difference = is_relu(value) ? operand(value) : value;
+  if (!is_binary(difference, Sub)) return as_mean_square(value);
+  const std::optional<Spread> square = as_mean_square(operand(difference, 0));
+  Value* root = root_of_square(operand(difference, 1));
+  if (!square || !root || root->shape != operand(difference, 0)->shape) return std::nullopt;
+  const Statistic mean = as_mean(root);
+  // Keras takes both means of a tensor that it has centred already.
+  const Statistic rows = square->op.center ? subtracted_mean(mean.x) : mean;
+  if (rows != square->rows() || mean.axes != rows.axes) return std::nullopt;
+  return Spread{rows.x, {rows.axes}};
 }
 
 std::optional<Spread> as_variance_with_epsilon(Value* value) {

@@ -78,6 +78,12 @@ Value* with_affine(Graph& graph, const Node& product, const Reals& factors, cons
   return add_like(graph, product, product.op, inputs)->output();
 }
 
+/// Whether `shape`, after any leading 1s, is the end of `whole`.
+bool spans_last_axes(const Dims& shape, const Dims& whole) {
+  const Dim* first = std::ranges::find_if(shape, [](Dim size) { return size != 1; });
+  return std::equal(first, shape.end(), whole.end() - (shape.end() - first));
+}
+
 }  // namespace
 
 Value* fold_into_product(Graph& graph, Node& node) {
@@ -123,23 +129,22 @@ Value* hoist_to_product(Graph& graph, Node& node) {
   if ((!node.as<Unary>() && !node.as<Binary>()) || !is_all_float32(node)) return nullptr;
   const size_t side = node.as<Binary>() && is_constant(node.input(0)) ? 1 : 0;
   Value* x = node.input(side);
-  Value* product = before_reshapes(x);
-  if (product == x || !is_foldable_product(product)) return nullptr;
+  Value* sums = before_reshapes(x);
+  if (sums == x || !is_foldable_product(sums)) return nullptr;
   std::vector<const Node*> reshapes;
-  for (const Value* step = x; step != product; step = operand(step)) {
+  for (const Value* step = x; step != sums; step = operand(step)) {
     if (!is_read_once(step)) return nullptr;
     reshapes.insert(reshapes.begin(), step->producer);
   }
 
   Values inputs = node.inputs;
-  inputs[side] = product;
+  inputs[side] = sums;
   if (node.as<Binary>()) {
     Value*& constant = inputs[1 - side];
-    const bool is_scalar = scalar_value(constant).has_value();
-    const std::optional<Reals> values = per_channel_values(constant, x);
-    if (!values || (!is_scalar && x->shape.back() != product->shape.back())) return nullptr;
-    constant = graph.constant(is_scalar ? filled(DataType::Float32, {}, values->front())
-                                        : tensor_of_reals(DataType::Float32, {std::ssize(*values)}, *values));
+    if (!is_constant(constant) || constant->rank() > x->rank()) return nullptr;
+    const Dim count = product(constant->shape);
+    if (count != 1 && (count != sums->shape.back() || !spans_last_axes(constant->shape, x->shape))) return nullptr;
+    constant = graph.constant(fold(constant).reshape(count == 1 ? Shape{} : Shape{count.number()}));
   }
   Value* result = graph.add(node.op, inputs);
   for (const Node* reshape : reshapes) result = with_input(graph, *reshape, 0, result);

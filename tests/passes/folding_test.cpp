@@ -50,6 +50,16 @@ TEST(Folding, OnlyWorkOnEachChannelOfAnUnsharedResultFolds) {
   EXPECT_EQ(scaled({4}, true), "Conv Mul Sub");
 }
 
+TEST(Folding, ABiasFoldsThroughAReshapeThatKeepsItsChannels) {
+  const auto biased = [](const Shape& shape) {
+    return operators_of([&](Sketch& s) {
+      return s.input({4, 8}).matmul(s.weights({8, 4})).reshape({2, 2, 2, 2}) + s.weights(shape);
+    });
+  };
+  EXPECT_EQ(biased({1, 2, 2}), "MatMul");
+  EXPECT_EQ(biased({2, 1, 2}), "MatMul Add");
+}
+
 TEST(Folding, OnlyZerosFoldIntoAWindow) {
   const auto before_conv = [](const Ints& widths, double fill) {
     return operators_of([&](Sketch& s) {

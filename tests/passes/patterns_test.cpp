@@ -89,6 +89,15 @@ TEST(Norms, AsTensorFlowSpellsThem) {
             "Normalize");
 }
 
+TEST(Norms, AsKerasSpellsThem) {
+  EXPECT_EQ(spelled([](Term x) {
+              const Term drift = mean(x - mean(x));
+              const Term variance = mean(x.binary(SquaredDifference, mean(x))) - drift * drift;
+              return (x - mean(x)) * (variance.then(kRelu) + 1e-3).unary(Rsqrt);
+            }),
+            "Normalize");
+}
+
 TEST(Norms, AsFlaxSpellsThem) {
   EXPECT_EQ(spelled([](Sketch& s, Term x) {
               const auto average = [](Term y) { return y.reduce(ReduceKind::Sum, {2}).squeeze({2}) / 6.0; };
