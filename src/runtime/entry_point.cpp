@@ -63,13 +63,14 @@ EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& back
   for (const Port& port : declared().inputs) {
     if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
   }
-  if (inputs.size() == declared().inputs.size()) {
-    if (auto graph = try_import(file, index, inputs)) general_ = compile(std::move(inputs), *std::move(graph));
-  }
-  if (general_) {
-    const Values& results = general_->program.graph->outputs();
-    for (size_t k = 0; k < visible_.outputs.size(); ++k)
+  if (auto graph = inputs.size() == declared().inputs.size() ? try_import(file, index, inputs) : std::nullopt) {
+    // A named signature usually repeats the main entry point, so its weights are packed only if it is run. One with
+    // states cannot wait: a session offers those from the start.
+    if (index == 0 || !graph->states.empty()) general_ = compile(std::move(inputs), std::move(*graph));
+    const Values& results = general_ ? general_->program.graph->outputs() : graph->outputs();
+    for (size_t k = 0; k < visible_.outputs.size(); ++k) {
       visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
+    }
   }
   for (const StateTie& names : ties) tie(names);
 }

@@ -133,12 +133,14 @@ def test_a_composite_runs_its_decomposition():
     assert_close(run_ferrule(model, [X])[0][0], -X)
 
 
-def test_a_signature_has_its_own_subgraph_and_order():
+@pytest.mark.parametrize("shares_a_variable", [False, True])
+def test_a_signature_has_its_own_subgraph_and_order(shares_a_variable):
     model = model_with_total()
     model.main.returns(read_total(model.main))
     other = Subgraph(model)
     a, b = other.input(X), other.input(X)
-    other.returns(other.op("ADD", other.op("SUB", a, b), read_total(other)))
+    offset = read_total(other) if shares_a_variable else np.float32([10, 20])
+    other.returns(other.op("ADD", other.op("SUB", a, b), offset))
     inputs = [schema.TensorMapT("b", b), schema.TensorMapT("a", a)]
     outputs = [schema.TensorMapT("y", other.table.outputs[0])]
     model.table.signatureDefs.append(schema.SignatureDefT(inputs, outputs, "difference", other.index))
