@@ -35,6 +35,16 @@ Value* anchors_of_cells(Graph& graph, Value* anchors, ImageSize cells, double st
   return reshape(graph, binary(graph, BinaryKind::Add, by_cell, anchors), {-1, 4});
 }
 
+Value* decode_priors(Graph& graph, Value* deltas, Value* priors, BoxCode code) {
+  Value* centered = centered_boxes(graph, priors);
+  if (code == BoxCode::CenterSize) return decode_boxes(graph, deltas, centered);
+  if (code == BoxCode::CornerSize) {
+    Value* sizes = slice(graph, centered, -1, 2, 4);
+    deltas = binary(graph, BinaryKind::Mul, deltas, graph.add(Concat{2}, {sizes, sizes}));
+  }
+  return binary(graph, BinaryKind::Add, deltas, priors);
+}
+
 }  // namespace
 
 Value* found_rows(Graph& graph, Value* found, Value* rows) {
@@ -42,7 +52,7 @@ Value* found_rows(Graph& graph, Value* found, Value* rows) {
   return graph.add(Select{}, {mask, rows, scalar(graph, rows->type, 0)});
 }
 
-Detections select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection) {
+Detections<Value*> select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection) {
   require(selection.total > 0 && selection.per_class > 0, "cannot keep ", selection.total, " detections, and ",
           selection.per_class, " of each class");
   const int64_t per_class = std::min(selection.per_class, selection.total);
@@ -50,7 +60,9 @@ Detections select_detections(Graph& graph, Value* boxes, Value* scores, const Se
   const auto integer = [&](int64_t number) { return int_vector(graph, {number}); };
   Value* outlines =
       selection.inclusive_boxes ? binary(graph, BinaryKind::Add, box_constant(graph, {0, 0, 1, 1}), boxes) : boxes;
-  const Node* kept = graph.add_node(NonMaxSuppression{selection.candidates, selection.keeps_equal_score},
+  const Node* kept = graph.add_node(NonMaxSuppression{.candidates = selection.candidates,
+                                                      .keeps_equal_score = selection.keeps_equal_score,
+                                                      .linear_decay = selection.linear_decay},
                                     {outlines, scores, integer(per_class), real(selection.score_threshold),
                                      real(selection.overlap_threshold), real(selection.sigma)});
 
@@ -65,7 +77,7 @@ Detections select_detections(Graph& graph, Value* boxes, Value* scores, const Se
   const Node* best = graph.add_node(TopK{.axis = 1}, {all_scores, integer(selection.total)});
   Value* indices = pick(graph, padded(kept->output(0), -1), best->output(1));
 
-  Detections result{};
+  Detections<Value*> result{};
   result.found = binary(graph, BinaryKind::NotEqual, indices, -1.0);
   result.scores = found_rows(graph, result.found, best->output(0));
   result.classes = found_rows(graph, result.found, binary(graph, BinaryKind::Div, best->output(1), integer(per_class)));
@@ -81,18 +93,18 @@ Detections select_detections(Graph& graph, Value* boxes, Value* scores, const Se
   return result;
 }
 
-Detections detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors, int64_t background,
-                            const Selection& selection) {
+Detections<Value*> detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors,
+                                    const DetectionOutput& head) {
   require(scores->rank() == 3, "the scores must have 3 axes, not shape ", scores->shape);
   Value* scaled = binary(graph, BinaryKind::Mul, cast(graph, deltas, DataType::Float32), slice(graph, priors, 0, 1, 2));
-  Value* boxes = decode_boxes(graph, scaled, centered_boxes(graph, slice(graph, priors, 0, 0, 1)));
+  Value* boxes = decode_priors(graph, scaled, slice(graph, priors, 0, 0, 1), head.code);
   Value* classes = unsqueeze(graph, int_vector(graph, iota(0, scores->shape[1].number())), {1});
-  Value* foreground = binary(graph, BinaryKind::NotEqual, classes, int_vector(graph, {background}));
-  return select_detections(graph, boxes, masked_scores(graph, foreground, scores), selection);
+  Value* foreground = binary(graph, BinaryKind::NotEqual, classes, int_vector(graph, {head.background}));
+  return select_detections(graph, boxes, masked_scores(graph, foreground, scores), head.selection);
 }
 
-Detections generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors, const Proposals& proposals,
-                              const ElementType& box_type) {
+Detections<Value*> generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors,
+                                      const Proposals& proposals, const ElementType& box_type) {
   require(scores->rank() == 3, "the scores must have 3 axes, not shape ", scores->shape);
   const ImageSize cells{scores->shape[0].number(), scores->shape[1].number()};
   // The anchors are in the pixels of the scaled image, and so are the proposals.
@@ -110,12 +122,12 @@ Detections generate_proposals(Graph& graph, Value* scores, Value* deltas, Value*
   Value* least_span = scalar(graph, DataType::Float32, proposals.min_size * proposals.transform.scale - 1);
   Value* large_enough = binary(graph, BinaryKind::LessEqual, least_span, shorter_span);
 
-  Detections result = select_detections(graph, with_rank(graph, boxes, 4),
-                                        with_rank(graph, masked_scores(graph, large_enough, best->output(0)), 3),
-                                        {.total = proposals.total,
-                                         .per_class = proposals.total,
-                                         .overlap_threshold = proposals.overlap_threshold,
-                                         .inclusive_boxes = true});
+  Detections<Value*> result = select_detections(
+      graph, with_rank(graph, boxes, 4), with_rank(graph, masked_scores(graph, large_enough, best->output(0)), 3),
+      {.total = proposals.total,
+       .per_class = proposals.total,
+       .overlap_threshold = proposals.overlap_threshold,
+       .inclusive_boxes = true});
   result.boxes = cast(graph, result.boxes, box_type);
   result.indices = found_rows(graph, result.found, graph.add(Gather{}, {best->output(1), result.indices}));
   return result;

@@ -73,7 +73,10 @@ std::vector<Candidate> suppress(const float* corners, std::span<const float> sco
     const Box box(corners + 4 * next.index);
     for (; next.compared < kept.size(); ++next.compared) {
       const float overlap = intersection_over_union(box, Box(corners + 4 * kept[next.compared].index));
-      if (!limits.admits_overlap(overlap)) break;
+      if (!limits.admits_overlap(overlap)) {
+        if (!limits.op.linear_decay) break;
+        next.score *= 1 - overlap;
+      }
       if (limits.sigma > 0) next.score *= std::exp(-0.5F / limits.sigma * overlap * overlap);
     }
     if (next.compared < kept.size()) continue;

@@ -153,7 +153,8 @@ std::string page(const Placements& placements) {
   return text("# Operators\n\nThis page is generated, and a test checks it. To update it: `", kUpdateCommand, "`.\n",
               kFormats, format_sections(), kPlaces, placement_table(placements), kCounterparts,
               counterpart_table("Layer", arm_nn_layers(), placements), "\n## Compute Library functions\n\n",
-              "Without their `NE`, `CL` or `CPP` prefix.\n",
+              "Without their `NE`, `CL` or `CPP` prefix. The functions named in the remarks are in\n",
+              "[`ferrule/detection.h`](../include/ferrule/detection.h).\n",
               counterpart_table("Function", compute_library_functions(), placements));
 }
 

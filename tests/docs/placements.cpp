@@ -174,7 +174,7 @@ std::vector<Placement> find_placements() {
     for (size_t k = 0; k < kTypeColumns.size(); ++k) row.places[k] = place_of(sample, kTypeColumns[k]);
   }
   // No back end is ever asked about these.
-  for (const char* op : {"If", "Loop", "Reinterpret"})
+  for (const char* op : {"Custom", "If", "Loop", "Reinterpret"})
     placements.emplace_back(Placement{op}).places.fill(std::string(kRuntime));
   std::ranges::stable_sort(placements, {}, &Placement::op);
   return placements;

@@ -36,12 +36,21 @@ TEST(NonMaxSuppression, SoftSuppressionReordersByDecayedScore) {
                       {int64s({1, 1, 3}, {0, 2, 1}), floats({1, 1, 3}, {5, 3, 4 * std::exp(-1)})}, 1e-6));
 }
 
+TEST(NonMaxSuppression, LinearDecayKeepsAnOverlappingBox) {
+  EXPECT_EQ(reals(suppress({.linear_decay = true}, {5, 4, 3}, 0, 0.25)[1]), (Reals{5, 3, 2}));
+}
+
+TEST(NonMaxSuppression, TiesWithAThresholdGoEitherWay) {
+  EXPECT_EQ(integers(suppress({.keeps_equal_score = true, .drops_equal_overlap = true}, {3, 2, 1}, 1, 0.5)[0]),
+            (Ints{0, 2, -1}));
+}
+
 TEST(Detection, RanksAllClassesAndZeroesTheRest) {
   Graph graph;
   const Tensor boxes = floats({1, 2, 2, 4}, {0, 0, 2, 2, 0, 0, 2, 3, 1, 1, 2, 2, 5, 5, 6, 6});
-  const Detections found = select_detections(graph, graph.constant(converted(boxes, kEighths)),
-                                             graph.constant(floats({1, 2, 2}, {3, 2, 1, 4})),
-                                             {.total = 5, .per_class = 2, .overlap_threshold = 0.5});
+  const Detections<Value*> found = select_detections(graph, graph.constant(converted(boxes, kEighths)),
+                                                     graph.constant(floats({1, 2, 2}, {3, 2, 1, 4})),
+                                                     {.total = 5, .per_class = 2, .overlap_threshold = 0.5});
   EXPECT_EQ(integers(fold(found.count)), Ints{3});
   EXPECT_EQ(integers(fold(found.classes)), (Ints{1, 0, 1, 0, 0}));
   EXPECT_EQ(integers(fold(found.indices)), (Ints{1, 0, 0, 0, 0}));
@@ -71,13 +80,18 @@ TEST(Detection, ListsPriorBoxesInSsdOrder) {
 }
 
 TEST(Detection, SsdHeadSkipsTheBackgroundAndAppliesVariances) {
-  Graph graph;
-  Value* priors = graph.constant(prior_boxes({.min_sizes = {4}, .variances = {0.5, 1, 1, 1}}, {1, 2}, {8, 16}));
-  Value* deltas = graph.constant(floats({1, 1, 2, 4}, {0, 0, 0, 0, 1, 0, 0, 0}));
-  Value* scores = graph.constant(floats({1, 2, 2}, {0.875, 0.25, 0.125, 0.75}));
-  const Detections found = detection_output(graph, deltas, scores, priors, 0, {.total = 1, .per_class = 2});
-  EXPECT_EQ(integers(fold(found.classes)), Ints{1});
-  EXPECT_EQ(reals(fold(found.boxes)), (Reals{0.75, 0.25, 1, 0.75}));
+  const auto best_box = [](BoxCode code) {
+    Graph graph;
+    Value* priors = graph.constant(prior_boxes({.min_sizes = {4}, .variances = {0.5, 1, 1, 1}}, {1, 2}, {8, 16}));
+    Value* deltas = graph.constant(floats({1, 1, 2, 4}, {0, 0, 0, 0, 1, 0, 0, 0}));
+    Value* scores = graph.constant(floats({1, 2, 2}, {0.875, 0.25, 0.125, 0.75}));
+    const auto found = detection_output(graph, deltas, scores, priors, {{.total = 1, .per_class = 2}, 0, code});
+    EXPECT_EQ(integers(fold(found.classes)), Ints{1});
+    return reals(fold(found.boxes));
+  };
+  EXPECT_EQ(best_box(BoxCode::CenterSize), (Reals{0.75, 0.25, 1, 0.75}));
+  EXPECT_EQ(best_box(BoxCode::Corner), (Reals{1.125, 0.25, 0.875, 0.75}));
+  EXPECT_EQ(best_box(BoxCode::CornerSize), (Reals{0.75, 0.25, 0.875, 0.75}));
 }
 
 TEST(Detection, ProposalsDropSmallAndOverlappingBoxes) {
@@ -87,7 +101,7 @@ TEST(Detection, ProposalsDropSmallAndOverlappingBoxes) {
   Value* scores = graph.constant(floats({1, 2, 3}, {4, 3, 9, 1, 5, 8}));
   Value* deltas = graph.constant(filled(DataType::Float32, {1, 2, 12}, 0));
   const Proposals proposals{.transform = {32, 32}, .stride = 8, .min_size = 4, .total = 3};
-  const Detections found = generate_proposals(graph, scores, deltas, anchors, proposals, kEighths);
+  const Detections<Value*> found = generate_proposals(graph, scores, deltas, anchors, proposals, kEighths);
   EXPECT_EQ(integers(fold(found.count)), Ints{2});
   EXPECT_EQ(integers(fold(found.indices)), (Ints{4, 0, 0}));
   EXPECT_TRUE(matches(fold(found.boxes), tensor_of_reals(kEighths, {1, 3, 4}, {8, 0, 15, 6, 0, 0, 7, 7, 0, 0, 0, 0})));

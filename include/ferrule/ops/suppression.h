@@ -19,7 +19,9 @@ struct NonMaxSuppression {
   /// What becomes of a box that meets a threshold exactly.
   bool keeps_equal_score = false;
   bool drops_equal_overlap = false;
-  FERRULE_OP(NonMaxSuppression, candidates, keeps_equal_score, drops_equal_overlap);
+  /// Whether too large an overlap u scales a box's score by 1 - u, instead of dropping the box.
+  bool linear_decay = false;
+  FERRULE_OP(NonMaxSuppression, candidates, keeps_equal_score, drops_equal_overlap, linear_decay);
 
   enum Input : size_t { kBoxes, kScores, kMostKept, kScoreThreshold, kOverlapThreshold, kSigma };
 };

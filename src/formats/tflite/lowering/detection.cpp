@@ -32,10 +32,11 @@ Term padded_to(Term x, int64_t axis, int64_t size) {
 
 /// Suppresses all classes together, by each box's best score. A box that is kept then gets a row for each of its
 /// `labels` best classes, but counts once. `scores` is [batch, count, classes].
-Detections select_by_best_class(Term boxes, Term scores, Selection selection, int64_t labels) {
+Detections<Value*> select_by_best_class(Term boxes, Term scores, Selection selection, int64_t labels) {
   Graph& graph = boxes.graph();
   selection.per_class = selection.total;
-  Detections result = select_detections(graph, boxes, scores.reduce(ReduceKind::Max, {2}).move_axis(2, 1), selection);
+  Detections<Value*> result =
+      select_detections(graph, boxes, scores.reduce(ReduceKind::Max, {2}).move_axis(2, 1), selection);
 
   const int64_t ranked = std::min(labels, scores.dim(2).number());
   const Term own_scores = scores.then(Gather{.axis = 1, .batch_axes = 1}, {result.indices});
@@ -75,9 +76,9 @@ void lower_detection_post_process(Lowering& op) {
   const Term deltas = op.real_input(kDeltas).slice(2, 0, 4) / scales;
   const Term scores = op.term(kScores).slice(2, columns - classes, columns);
   const Term boxes = Term(graph, decode_boxes(graph, deltas, op.input(kAnchors))).unsqueeze({1});
-  const Detections found = options.integer("use_regular_nms", 0)
-                               ? select_detections(graph, boxes, scores.move_axis(2, 1), selection)
-                               : select_by_best_class(boxes, scores, selection, labels);
+  const Detections<Value*> found = options.integer("use_regular_nms", 0)
+                                       ? select_detections(graph, boxes, scores.move_axis(2, 1), selection)
+                                       : select_by_best_class(boxes, scores, selection, labels);
 
   op.set_output(padded_to({graph, found.boxes}, 1, rows), 0);
   op.set_output(padded_to({graph, found.classes}, 1, rows), 1);

@@ -1,14 +1,10 @@
 """Recurrent, signal, sampling and detection operators against ONNX Runtime, with options that the node tests omit."""
 
 import numpy as np
-import onnx
 import pytest
-from numpy.testing import assert_allclose
-from onnx import helper, numpy_helper
 
-from command import Refusal, run
+from oracle import assert_agrees, assert_refused, single_node
 
-onnxruntime = pytest.importorskip("onnxruntime")
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 
@@ -16,26 +12,8 @@ def noise(*shape):
     return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
 
 
-@pytest.fixture
-def agrees(tmp_path):
-    """Runs one node in both engines. The first operand is an input with free sizes, and the rest are constants."""
-
-    def check(operator, operands, outputs=1, opset=17, tolerance=2e-5, **attributes):
-        names = ["" if operand is None else f"x{k}" for k, operand in enumerate(operands)]
-        node = helper.make_node(operator, names, [f"y{k}" for k in range(outputs)], **attributes)
-        x = operands[0]
-        port = helper.make_tensor_value_info("x0", helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim)
-        constants = [numpy_helper.from_array(np.asarray(operands[k]), n) for k, n in enumerate(names) if k and n]
-        graph = helper.make_graph([node], "g", [port], map(helper.make_empty_tensor_value_info, node.output), constants)
-        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
-        path = tmp_path / "model.onnx"
-        onnx.save(helper.make_model(graph, ir_version=9, opset_imports=opsets), path)
-        results = run(path, [x])
-        for got, want in zip(results, onnxruntime.InferenceSession(path).run(None, {"x0": x}), strict=True):
-            assert want.size > 0
-            assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
-
-    return check
+def agrees(operator, operands, outputs=1, version=17, tolerance=2e-5, **attributes):
+    assert_agrees(*single_node(operator, operands, outputs=outputs, version=version, **attributes), tolerance)
 
 
 def cell_operands(operator, ways):
@@ -58,53 +36,53 @@ def cell_operands(operator, ways):
         ("LSTM", {"clip": 0.4}),
     ],
 )
-def test_cells(agrees, operator, options, direction):
+def test_cells(operator, options, direction):
     operands = cell_operands(operator, 2 if direction == "bidirectional" else 1)
     agrees(operator, operands, 3 if operator == "LSTM" else 2, hidden_size=5, direction=direction, **options)
 
 
-def test_activations_take_their_parameters_in_turn(agrees):
+def test_activations_take_their_parameters_in_turn():
     options = {"activations": ["HardSigmoid", "Tanh", "LeakyRelu"], "activation_alpha": [0.3, 0.2]}
     agrees("LSTM", cell_operands("LSTM", 1), 3, hidden_size=5, activation_beta=[0.4], **options)
 
 
-def test_an_unknown_activation_is_refused(agrees):
-    with pytest.raises(Refusal, match="activation 'Swirl'"):
-        agrees("RNN", cell_operands("RNN", 1), hidden_size=5, activations=["Swirl"])
+def test_an_unknown_activation_is_refused():
+    model, inputs = single_node("RNN", cell_operands("RNN", 1), hidden_size=5, activations=["Swirl"])
+    assert_refused(model, inputs, "activation 'Swirl'")
 
 
 @pytest.mark.parametrize("columns", [(), (20,)])
-def test_lstm_with_quantised_weights(agrees, columns):
+def test_lstm_with_quantised_weights(columns):
     x, w, r, *others = cell_operands("LSTM", 2)
     weights = [(matrix.swapaxes(1, 2) * 127).astype(np.int8) // 2 for matrix in (w, r)]
     parameters = [(noise(2, *columns) + 2) / 200, np.zeros((2, *columns), np.int8)] * 2
     # The tolerance is for ONNX Runtime, which rounds the input and the state to 8 bits.
-    options = {"domain": "com.microsoft", "hidden_size": 5, "direction": "bidirectional", "tolerance": 0.02}
-    agrees("DynamicQuantizeLSTM", [x, *weights, *others, *parameters], 3, **options)
+    options = {"hidden_size": 5, "direction": "bidirectional", "tolerance": 0.02}
+    agrees("com.microsoft.DynamicQuantizeLSTM", [x, *weights, *others, *parameters], 3, **options)
 
 
 @pytest.mark.parametrize("length", [5, 12, 16])
 @pytest.mark.parametrize(("parts", "options"), [(1, {"onesided": 1}), (2, {}), (2, {"inverse": 1})])
-def test_dft_cuts_or_pads(agrees, length, parts, options):
+def test_dft_cuts_or_pads(length, parts, options):
     agrees("DFT", [noise(2, 3, 12, parts), np.int64(length)], axis=2, **options)
 
 
 @pytest.mark.parametrize("window", [None, noise(10)])
 @pytest.mark.parametrize("onesided", [0, 1])
-def test_stft(agrees, window, onesided):
+def test_stft(window, onesided):
     agrees("STFT", [noise(2, 47, 1), np.int64(4), window, np.int64(10)], onesided=onesided)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
-def test_grid_sample_in_a_volume(agrees, mode, padding):
-    agrees("GridSample", [noise(2, 3, 4, 5, 6), noise(2, 2, 3, 4, 3) * 2], opset=20, mode=mode, padding_mode=padding)
+def test_grid_sample_in_a_volume(mode, padding):
+    agrees("GridSample", [noise(2, 3, 4, 5, 6), noise(2, 2, 3, 4, 3) * 2], version=20, mode=mode, padding_mode=padding)
 
 
-def test_deformable_convolution_with_groups_and_a_mask(agrees):
+def test_deformable_convolution_with_groups_and_a_mask():
     operands = [noise(2, 8, 7, 6), noise(6, 4, 3, 2), noise(2, 48, 4, 5) * 3, noise(6), noise(2, 24, 4, 5)]
     options = {"group": 2, "offset_group": 4, "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 1, 1]}
-    agrees("DeformConv", operands, opset=19, **options)
+    agrees("DeformConv", operands, version=19, **options)
 
 
 REGIONS = np.float32([[1, 2, 14, 9], [-3, 5, 6, 30], [7, 7, 7.5, 8]])
@@ -112,26 +90,26 @@ REGIONS = np.float32([[1, 2, 14, 9], [-3, 5, 6, 30], [7, 7, 7.5, 8]])
 
 @pytest.mark.parametrize("opset", [10, 16])
 @pytest.mark.parametrize("mode", ["avg", "max"])
-def test_roi_align(agrees, opset, mode):
+def test_roi_align(opset, mode):
     options = {"mode": mode, "output_height": 2, "output_width": 3, "spatial_scale": 0.5}
-    agrees("RoiAlign", [noise(2, 3, 8, 9), REGIONS, np.int64([1, 0, 1])], opset=opset, **options)
+    agrees("RoiAlign", [noise(2, 3, 8, 9), REGIONS, np.int64([1, 0, 1])], version=opset, **options)
 
 
-def test_roi_pool(agrees):
+def test_roi_pool():
     regions = np.hstack([np.float32([[1], [0], [1]]), REGIONS])
     agrees("MaxRoiPool", [noise(2, 3, 8, 9), regions], pooled_shape=[2, 3], spatial_scale=0.5)
 
 
 @pytest.mark.parametrize("most", [3, 2**63 - 1])
 @pytest.mark.parametrize("centered", [0, 1])
-def test_suppression_over_images_and_classes(agrees, most, centered):
+def test_suppression_over_images_and_classes(most, centered):
     operands = [noise(2, 40, 4) + 1, noise(2, 3, 40), np.int64([most]), np.float32([0.3]), np.float32([-0.5])]
     agrees("NonMaxSuppression", operands, center_point_box=centered)
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "nearest"])
 @pytest.mark.parametrize("size", [(3, 4), (1, 2)])
-def test_crop_and_resize(agrees, mode, size):
+def test_crop_and_resize(mode, size):
     boxes = np.float32([[0, 0, 1, 1], [0.2, -0.3, 0.9, 0.7], [0.8, 0.6, 0.1, 1.2]])
     operands = [noise(2, 3, 8, 9), boxes, np.int32([0, 1, 1]), np.int32(size)]
-    agrees("CropAndResize", operands, domain="com.microsoft", mode=mode, extrapolation_value=7.0)
+    agrees("com.microsoft.CropAndResize", operands, mode=mode, extrapolation_value=7.0)
