@@ -154,10 +154,13 @@ Value* before_repeating_heads(Value* x) {
   Value* source = before_reshapes(operand(repeated));
   const Dims& from = source->shape;
   if (from.size() != 4 || repeated->rank() != 5 || source->type != x->type) return x;
+  // The model may take the batch and the number of keys from other tensors, and so with other symbols.
+  const Dims& to = x->shape;
   const Dim copies = repeated->shape[2];
-  const bool repeats = operand(repeated)->shape == Dims{from[0], from[1], 1, from[2], from[3]} &&
-                       repeated->shape == Dims{from[0], from[1], copies, from[2], from[3]} &&
-                       x->shape == Dims{from[0], from[1] * copies, from[2], from[3]};
+  const Dims split{from[0], from[1], 1, from[2], from[3]};
+  const Dims target{to[0], from[1], copies, to[2], from[3]};
+  const bool repeats = operand(repeated)->shape == split && to[1] == from[1] * copies && to[3] == from[3] &&
+                       fits_into({to[0], to[2]}, {from[0], from[2]}) && repeated->shape == broadcast(split, target);
   return repeats ? source : x;
 }
 

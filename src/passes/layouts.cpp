@@ -24,7 +24,7 @@ namespace {
 
 /// Real models ask for two or three layouts in a region. The limit keeps the pass linear.
 constexpr size_t kMaxCandidates = 8;
-/// Stands for a symbol when bytes are counted.
+/// Stands for a symbol when bytes are counted, if no other tensor of the region has a number there.
 constexpr double kTypicalSize = 32;
 
 Ints plain_layout(const Value* value) { return iota(0, std::ssize(value->shape)); }
@@ -75,12 +75,6 @@ bool needs_last_axis(const Node& node) {
   return node.as<Normalize>() && node.as<Normalize>()->axes == Ints{last};
 }
 
-double bytes_of(const Value* value) {
-  double bytes = bit_width(value->type.data_type()) / 8.0;
-  for (const Dim& size : value->shape) bytes *= size.known() ? static_cast<double>(size.number()) : kTypicalSize;
-  return bytes;
-}
-
 bool joins_only_on_side(const Regrouping& reshape, Ints AxisGroup::*whole) {
   const std::optional<AxisGroups> groups = reshape.groups();
   return groups && std::ranges::all_of(*groups, [&](const AxisGroup& group) { return (group.*whole).size() == 1; });
@@ -127,6 +121,7 @@ struct Region {
   Dims outline;
 
   void add(Edge edge);
+  double bytes_of(const Value* value) const;
   Cost cost(const Ints& layout) const;
   /// The cheapest layout; empty if that is the one that the region has.
   Ints better_layout() const;
@@ -136,9 +131,20 @@ void Region::add(Edge edge) {
   const Dims& shape = edge.value->shape;
   if (edges.empty()) outline = shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1) outline[axis] = shape[axis];
+    if (shape[axis] != 1 && (outline[axis] == 1 || !outline[axis].known())) outline[axis] = shape[axis];
   }
   edges.push_back(std::move(edge));
+}
+
+double Region::bytes_of(const Value* value) const {
+  double bytes = bit_width(value->type.data_type()) / 8.0;
+  const Dim* usual = outline.end() - value->rank();
+  for (Dim size : value->shape) {
+    if (!size.known()) size = *usual;
+    bytes *= size.known() ? static_cast<double>(size.number()) : kTypicalSize;
+    ++usual;
+  }
+  return bytes;
 }
 
 Cost Region::cost(const Ints& layout) const {

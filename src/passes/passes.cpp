@@ -35,7 +35,8 @@ void remove_transposes(Graph& graph) {
 void run_passes(Graph& graph) {
   widen_half_floats(graph);
   merge_twins(graph);
-  apply(graph, {simplify_binary, gather_as_slice, scatter_as_concat, slice_one_part, multiply_rows_in_place});
+  apply(graph,
+        {simplify_binary, gather_as_slice, scatter_as_concat, slice_one_part, tile_as_expand, multiply_rows_in_place});
   share_sizes(graph);
   // Patterns are matched while they still look as the exporter wrote them.
   apply(graph, {recognize_gated_activation, recognize_hard_sigmoid, recognize_prelu, recognize_norm, fold_into_norm,
@@ -45,7 +46,7 @@ void run_passes(Graph& graph) {
   // A product with a bias or a batch norm after it can be quantised only once those are folded in.
   apply(graph, {read_narrow_weights, fold_padding, global_pool_as_reduce, hoist_to_product, fold_into_product,
                 sink_dequantization, quantize_operator});
-  apply(graph, {fold_widened_constants});
+  apply(graph, {fold_widened_constants, multiply_as_integers, one_hot_product_as_gather});
 }
 
 }  // namespace

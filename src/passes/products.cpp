@@ -2,8 +2,11 @@
 #include <cmath>
 
 #include "graph/evaluate.h"
+#include "ops/compose.h"
 #include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
 #include "ops/product.h"
 #include "ops/reshaping.h"
 #include "passes/axis_groups.h"
@@ -12,6 +15,9 @@
 
 namespace ferrule::passes {
 namespace {
+
+/// In elements. A larger table is better left in the file.
+constexpr int64_t kMaxCopiedTable = int64_t{1} << 20;
 
 /// Whether `value` is the float32 result of a convolution or a matrix product, with one reader.
 bool is_foldable_product(const Value* value) {
@@ -123,6 +129,28 @@ Value* multiply_rows_in_place(Graph& graph, Node& node) {
   rows.back() = product.input(kInput)->shape.back();
   Value* x = reshaped_from(product.input(kInput), rows);
   return x ? with_input(graph, product, kInput, x) : nullptr;
+}
+
+Value* one_hot_product_as_gather(Graph& graph, Node& node) {
+  if (!node.as<MatMul>() || !is_all_float32(node) || !produced_by<Cast>(node.input(kInput))) return nullptr;
+  Value* weights = node.input(kWeights);
+  Value* bias = node.input(kBias);
+  if (!weights->data || weights->rank() != 2 || weights->data.size() > kMaxCopiedTable || (bias && !bias->data))
+    return nullptr;
+  const int64_t count = weights->data.shape()[0];
+  for (const auto [indices, positions] : operand_orders(operand(node.input(kInput)), BinaryKind::Equal)) {
+    if (indices->type != DataType::Int32 && indices->type != DataType::Int64) continue;
+    if (indices->rank() != node.output()->rank() || indices->shape.back() != 1 || !positions->data) continue;
+    if (positions->rank() == 0 || positions->shape.back() != count || integers(positions->data) != iota(0, count))
+      continue;
+    if (count == 0 || !are_finite(reals(weights->data))) continue;
+    // An index out of range on either side picks one more row, of zeros.
+    Value* table = graph.add(Pad{{0}}, {weights, int_vector(graph, {0, 1})});
+    if (bias) table = binary(graph, BinaryKind::Add, table, bias);
+    Value* rows = graph.add(Unary{UnaryKind::Clamp, -1, static_cast<float>(count)}, {squeeze(graph, indices, {-1})});
+    return graph.add(Gather{}, {graph.constant(fold(table), weights->name), rows});
+  }
+  return nullptr;
 }
 
 Value* hoist_to_product(Graph& graph, Node& node) {

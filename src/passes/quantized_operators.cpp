@@ -25,6 +25,8 @@ namespace {
 constexpr int kMaxReach = 6;
 /// How far, in steps of the output, rounding a bias to the units of the sum may move a result.
 constexpr double kMaxBiasError = 1.0 / 16;
+/// The most products of 8-bit numbers whose sum is sure to fit int32.
+constexpr int64_t kMaxIntegerDepth = INT32_MAX / (255 * 255);
 
 bool has_byte_steps(const ElementType& type) {
   return is_quantized(type) && is_uniform(type) && bit_width(type.data_type()) == 8;
@@ -70,6 +72,8 @@ Tensor integer_bias(Value* bias, const ElementType& input, const ElementType& we
   return tensor_of_integers(DataType::Int32, data.shape(), constants.bias);
 }
 
+size_t channel_axis_of(const Node& product) { return product.as<Conv>() ? 0 : product.input(kWeights)->rank() - 1; }
+
 /// The operands with which a float node gives `type` directly.
 struct IntegerForm {
   Values inputs;
@@ -80,8 +84,8 @@ std::optional<IntegerForm> integer_product(const Node& node, const ElementType& 
   Value* x = dequantized_from(node.input(kInput), type);
   Value* weights = widened_from(node.input(kWeights)) ? operand(node.input(kWeights)) : node.input(kWeights);
   if (!x || bit_width(weights->type.data_type()) > 8 || node.inputs.size() > kBias + 1) return std::nullopt;
-  const size_t channel_axis = node.as<Conv>() ? 0 : weights->rank() - 1;
-  if (arithmetic_of(x->type, weights->type, channel_axis, type) != Arithmetic::Requantized) return std::nullopt;
+  if (arithmetic_of(x->type, weights->type, channel_axis_of(node), type) != Arithmetic::Requantized)
+    return std::nullopt;
   if (!node.input(kBias)) return IntegerForm{{x, weights}};
   const Tensor bias = integer_bias(node.input(kBias), x->type, weights->type, type);
   return bias ? std::optional(IntegerForm{{x, weights}, bias}) : std::nullopt;
@@ -127,6 +131,36 @@ Value* quantize_operator(Graph& graph, Node& node) {
   Values inputs = source.inputs;
   for (size_t k = 0; k < data_input_count(source); ++k) inputs[k] = cast(graph, inputs[k], type);
   return graph.add(source.op, inputs, type);
+}
+
+Value* multiply_as_integers(Graph& graph, Node& node) {
+  // A depthwise convolution has too little arithmetic to gain.
+  const bool is_dense = node.as<MatMul>() || (node.as<Conv>() && node.as<Conv>()->groups == 1);
+  if (!is_dense || node.output()->type != DataType::Float32) return nullptr;
+  Value* x = widened_from(node.input(kInput));
+  const Tensor& weights = node.input(kWeights)->data;
+  Value* bias = node.input(kBias);
+  if (!x || !has_byte_steps(x->type) || !weights || weights.size() == 0 || bit_width(weights.data_type()) != 8)
+    return nullptr;
+  const size_t axis = channel_axis_of(node);
+  if (arithmetic_of(x->type, weights.type(), axis, x->type) != Arithmetic::Requantized) return nullptr;
+  if (weights.size() / weights.shape()[axis] > kMaxIntegerDepth || (bias && bias->type != DataType::Float32))
+    return nullptr;
+
+  const Quantization& parameters = *weights.type().quantization();
+  const Ints zero_points(parameters.zero_points.begin(), parameters.zero_points.end());
+  Reals units(parameters.scales.begin(), parameters.scales.end());
+  for (double& unit : units) unit *= scale_of(x->type);
+  const DataType stored = x->type.data_type();
+  Values inputs{graph.add(Reinterpret{stored}, {x}), graph.constant(weights.reinterpret(weights.data_type())), nullptr,
+                scalar(graph, stored, zero_point_of(x->type))};
+  if (zero_points != Ints(zero_points.size())) {
+    const Shape grid = parameter_shape(parameters, weights.shape());
+    inputs.push_back(graph.constant(tensor_of_integers(weights.data_type(), grid, zero_points)));
+  }
+  Value* scales = graph.constant(tensor_of_reals(DataType::Float32, {std::ssize(units)}, units));
+  Value* y = graph.add(Dequantize{}, {graph.add(node.op, inputs), scales});
+  return bias ? binary(graph, BinaryKind::Add, y, bias) : y;
 }
 
 Value* recognize_scaled_sums(Graph& graph, Node& node) {

@@ -76,6 +76,8 @@ Value* sink_dequantization(Graph& graph, Node& node);
 
 /// Joins a quantising Cast with the float operator before it, if the inputs of that are dequantised.
 Value* quantize_operator(Graph& graph, Node& node);
+/// Where a product of quantised operands has to give floats, sums integers and scales the sums.
+Value* multiply_as_integers(Graph& graph, Node& node);
 /// Spells the scaling of an integer product's sums as a Dequantize, as for TFLite's hybrid operators.
 Value* recognize_scaled_sums(Graph& graph, Node& node);
 
@@ -90,6 +92,8 @@ Value* simplify_reshape(Graph& graph, Node& node);
 Value* gather_as_slice(Graph& graph, Node& node);
 /// Turns a ScatterNd that overwrites a constant range of one axis into a Concat.
 Value* scatter_as_concat(Graph& graph, Node& node);
+/// Turns a Tile that repeats only axes of size 1 into an Expand, which is a view.
+Value* tile_as_expand(Graph& graph, Node& node);
 /// Takes a Slice of a Concat from the part that holds it.
 Value* slice_one_part(Graph& graph, Node& node);
 
@@ -119,6 +123,8 @@ Value* fold_into_product(Graph& graph, Node& node);
 Value* hoist_to_product(Graph& graph, Node& node);
 /// Drops the reshapes that flatten the rows of a matrix product and restore them.
 Value* multiply_rows_in_place(Graph& graph, Node& node);
+/// Turns a product of one-hot rows and a constant, which is how JAX spells an embedding, into a Gather.
+Value* one_hot_product_as_gather(Graph& graph, Node& node);
 
 // windows.cpp
 

@@ -104,6 +104,13 @@ Value* scatter_as_concat(Graph& graph, Node& node) {
   return graph.add(Concat{axis}, parts);
 }
 
+Value* tile_as_expand(Graph& graph, Node& node) {
+  const auto copies = node.as<Tile>() && keeps_type(node) ? small_integers(*node.input(1)) : std::nullopt;
+  const auto is_broadcast = [](Dim size, Dim count) { return size == 1 || count == 1; };
+  if (!copies || !std::ranges::equal(node.input(0)->shape, *copies, is_broadcast)) return nullptr;
+  return graph.add(Expand{}, node.inputs);
+}
+
 Value* slice_one_part(Graph& graph, Node& node) {
   const auto* op = node.as<Slice>();
   const auto* concat = op ? produced_by<Concat>(node.input(0)) : nullptr;

@@ -124,6 +124,29 @@ TEST(Slices, EvenlySpacedIndicesAreAView) {
   EXPECT_EQ(gathered(int64s({2}, {1, 1})), "Gather");
 }
 
+TEST(Slices, ATileOfSingleElementsIsAView) {
+  const auto tiled = [](const Ints& copies) {
+    return operators_of([&](Sketch& s) {
+      const Term x = s.input({1, 3});
+      return x.then(Tile{}, {x.ints(copies)});
+    });
+  };
+  EXPECT_EQ(tiled({4, 1}), "Expand");
+  EXPECT_EQ(tiled({4, 3}), "Tile");
+}
+
+TEST(Folding, OneHotRowsPickRowsOfTheWeights) {
+  const auto embedded = [](const Ints& positions) {
+    return operators_of([&](Sketch& s) {
+      const Term indices = (s.input({40, 1}) * 6.0).cast(DataType::Int64);
+      const Term rows = indices.binary(BinaryKind::Equal, indices.ints(positions)).cast(DataType::Float32);
+      return rows.matmul(s.weights({4, 3})) + s.weights({3});
+    });
+  };
+  EXPECT_EQ(embedded({0, 1, 2, 3}), "Mul Cast Clamp Gather");
+  EXPECT_EQ(embedded({1, 2, 3, 4}), "Mul Cast Equal Cast MatMul");
+}
+
 TEST(Slices, AssignmentsToRangesJoinIntoOneConcat) {
   const auto assigned = [](const Ints& first_indices) {
     return operators_of([&](Sketch& s) {

@@ -89,14 +89,21 @@ TEST(Quantization, PlainIntegersBetweenGroupsGetTheirType) {
             "qCast qPool qSoftmax Cast");
 }
 
-TEST(Quantization, AFloatResultThatIsReadStaysFloat) {
+TEST(Quantization, AFloatResultThatIsReadComesFromIntegerSums) {
   const Canonical result = canonical([](Sketch& s) { return rounded(s, s.keep(conv(s, image(s)))); }, 0);
-  EXPECT_EQ(result.count("Conv"), 1);
-  EXPECT_EQ(result.count("qConv"), 0);
-  EXPECT_EQ(result.first<Conv>().input(kWeights)->type.data_type(), DataType::Int8);
+  EXPECT_EQ(result.count("Dequantize"), 1);
+  EXPECT_EQ(result.first<Conv>().output()->type, DataType::Int32);
+
+  EXPECT_EQ(operators_of(
+                [](Sketch& s) {
+                  const Term weights = dequantize(s, s.weights({20, 4}, DataType::UInt8), kStep, 7);
+                  return rounded(s, s.input({3, 20})).matmul(weights);
+                },
+                0),
+            "qCast Reinterpret MatMul Dequantize");
 }
 
-TEST(Quantization, AProductStaysFloatWhereIntegersWouldChangeIt) {
+TEST(Quantization, AProductIsNotRequantizedWhereThatWouldChangeIt) {
   const auto product = [](size_t axis, double bias, double output_scale) {
     return operators_of(
         [&](Sketch& s) {
@@ -108,7 +115,7 @@ TEST(Quantization, AProductStaysFloatWhereIntegersWouldChangeIt) {
   };
   EXPECT_EQ(product(1, 1, kStep), "qCast qMatMul Cast");
   EXPECT_EQ(product(0, 1, kStep), "qCast Cast MatMul qCast Cast");
-  EXPECT_EQ(product(1, 1.0 / 1024, 1.0 / 1024), "qCast Cast MatMul qCast Cast");
+  EXPECT_EQ(product(1, 1.0 / 1024, 1.0 / 1024), "qCast Reinterpret MatMul Dequantize Add qCast Cast");
 }
 
 TEST(Quantization, ScalesThatNoTypeHoldsRunAsWritten) {
