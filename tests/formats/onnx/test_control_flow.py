@@ -23,6 +23,15 @@ def test_a_branch_need_only_suit_the_inputs_that_take_it(width):
     np.testing.assert_array_equal(outputs_of(model, [x])[0], x[:, 0] if width == 1 else -x)
 
 
+def test_a_branch_that_suits_no_input_fails_only_the_runs_that_take_it():
+    model = parse("""(bool c, float[2, 3] x) => (y) {
+        y = If(c) <then_branch = t () => (r) { r = MatMul(x, x) }, else_branch = e () => (r) { r = Neg(x) }>
+    }""")
+    x = normal(2, 3)
+    np.testing.assert_array_equal(outputs_of(model, [np.array(False), x])[0], -x)
+    assert_refused(model, [np.array(True), x], "cannot multiply")
+
+
 @pytest.mark.parametrize("trips", [0, 1, 4])
 def test_a_carried_value_grows_and_passes_its_size_on(trips):
     model = parse("""(int64 n, float[1, 2] x) => (float[?, 2] grown, float[?, 2] lagging) {

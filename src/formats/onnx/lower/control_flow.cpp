@@ -35,15 +35,32 @@ LoopValues as_loop_values(Graph& graph, std::span<const Binding> outputs, size_t
   return values;
 }
 
-Bindings lower_branch(Scope scope, const GraphProto& branch) {
+/// A branch need only make sense for the inputs that take it. None, and the `failure`, if it makes sense for none.
+std::optional<Bindings> lower_branch(Scope scope, const GraphProto& branch, std::string& failure) {
   try {
     return scope.lower(branch, {});
   } catch (const Refusal&) {
     throw;
+  } catch (const NeedsInputs&) {
+    throw;
   } catch (const Error& error) {
-    // A branch need only make sense for the inputs that take it, so ask for inputs that settle the condition.
-    throw NeedsInputs(error.what());
+    failure = error.what();
+    return std::nullopt;
   }
+}
+
+/// Outputs like those of the `other` branch, from a node that fails any run which reaches it.
+Bindings failing_like(Bindings other, Graph& graph, const std::string& failure) {
+  for (Binding& binding : other) {
+    for (Value*& value : binding.values) {
+      TensorSpec spec{value->type, sizes_or_free(value->shape)};
+      for (int64_t& size : spec.shape) size = std::max<int64_t>(size, 1);  // A step with no results is skipped.
+      const CustomOp op{"Fail", [spec](auto&&...) { return std::vector{spec}; },
+                        [failure](auto&&...) { fail(failure); }};
+      value = graph.add(Custom{{std::make_shared<CustomOp>(op)}}, {});
+    }
+  }
+  return other;
 }
 
 /// Gives an output of the two branches the same form.
@@ -67,10 +84,16 @@ Term lower_if(Lowering& node) {
   }
 
   std::array<BodyBuilder, 2> bodies;
-  std::array<Bindings, 2> results;
+  std::array<std::optional<Bindings>, 2> lowered;
+  std::string failure;
   for (size_t b = 0; b < 2; ++b) {
     for (const GraphProto* branch : branches) bodies[b].enter(node.scope, *branch);  // Both take the same inputs.
-    results[b] = lower_branch(bodies[b].enter(node.scope, *branches[b]), *branches[b]);
+    lowered[b] = lower_branch(bodies[b].enter(node.scope, *branches[b]), *branches[b], failure);
+  }
+  if (!lowered[0] && !lowered[1]) fail(failure);
+  std::array<Bindings, 2> results;
+  for (size_t b = 0; b < 2; ++b) {
+    results[b] = lowered[b] ? *lowered[b] : failing_like(*lowered[1 - b], bodies[b].graph(), failure);
   }
   require(results[0].size() == results[1].size(), "the branches differ in their number of outputs");
   std::array<Values, 2> outputs;
