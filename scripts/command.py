@@ -11,6 +11,7 @@ import numpy as np
 from cases import Array
 
 ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("FERRULE_SHARED", ROOT.parent / "shared"))
 
 
 class Refusal(Exception):

@@ -13,7 +13,8 @@ include(backends/cpu/kernels/kernels.cmake OPTIONAL)
 add_library(ferrule_shared SHARED exports.map)
 target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
 target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
+set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                                                OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 foreach(library ferrule ferrule_shared)

@@ -16,3 +16,7 @@ foreach(layer base tensor graph ops formats passes partition backends runtime)
 endforeach()
 
 add_subdirectory(docs)
+
+# See runtime/intrusions.cpp.
+target_link_options(runtime_tests PRIVATE LINKER:--wrap=pthread_mutex_lock)
+target_compile_definitions(runtime_tests PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -6,7 +6,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["ferrule", "base", "tensor", "graph", "ops", "formats", "passes", "partition", "backends", "runtime", "frames", "c_api"]
+LAYERS = [
+    "ferrule",
+    "base",
+    "tensor",
+    "graph",
+    "ops",
+    "formats",
+    "passes",
+    "partition",
+    "backends",
+    "runtime",
+    "frames",
+    "c_api",
+]
 
 
 def includes(folder):

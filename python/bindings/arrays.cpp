@@ -107,7 +107,7 @@ Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name) {
   const Dtype* dtype = dtype_of(as_array(object));
   if (!dtype) {
     throw Error("'" + std::string(name) + "' must be " + std::string(dtype_name(wanted)) + ", not " +
-                nb::str(object.attr("dtype")).c_str());
+                nb::str("{}").format(object.attr("dtype")).c_str());
   }
   if (!is_viewable(as_array(object), dtype->bytes))
     object = array_from(object, dtype, NPY_ARRAY_CARRAY_RO | NPY_ARRAY_ENSURECOPY);

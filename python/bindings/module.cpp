@@ -77,6 +77,8 @@ void translate(const std::exception_ptr& exception, void* error_class) {
 }
 
 void define(nb::module_& module) {
+  // What a daemon thread still holds at exit is no leak, and a library should not print.
+  nb::set_leak_warnings(false);
   import_numpy();
   PyObject* error_class =
       PyErr_NewExceptionWithDoc("ferrule.Error", "Every failure that ferrule reports.", PyExc_RuntimeError, nullptr);

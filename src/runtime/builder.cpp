@@ -83,9 +83,9 @@ uint64_t next_identity() {
 
 }  // namespace
 
-class Builder::Impl {
+class [[gnu::visibility("hidden")]] Builder::Impl {
  public:
-  size_t keep(ferrule::Value* value) {
+  size_t keep(ferrule::Value * value) {
     values.push_back(value);
     return values.size() - 1;
   }

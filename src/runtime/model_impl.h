@@ -7,7 +7,7 @@
 
 namespace ferrule {
 
-class Model::Impl {
+class [[gnu::visibility("hidden")]] Model::Impl {
  public:
   /// `path` names the model in messages, and may be empty.
   Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> file, const LoadOptions& options);

@@ -11,7 +11,7 @@
 
 namespace ferrule {
 
-class Session::Impl {
+class [[gnu::visibility("hidden")]] Session::Impl {
  public:
   Impl(Model loaded, const SessionOptions& options, const States& earlier)
       : model(std::move(loaded)), states(earlier), workspace{options} {

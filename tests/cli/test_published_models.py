@@ -1,15 +1,11 @@
 """Published models, which are kept outside the repository: in ../shared, or in $FERRULE_SHARED."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from cases import find_models, mismatch, read_case
-from command import ROOT, ferrule, run
+from command import SHARED, ferrule, run
 
-SHARED = Path(os.environ.get("FERRULE_SHARED", ROOT.parent / "shared"))
 pytestmark = pytest.mark.skipif(not (SHARED / "models").is_dir(), reason=f"{SHARED} has no models")
 
 

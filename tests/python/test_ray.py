@@ -1,0 +1,86 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import ferrule
+
+ray = pytest.importorskip("ray")
+
+from ray.cluster_utils import Cluster  # noqa: E402
+
+from ferrule.ray import Predictor  # noqa: E402
+
+ROWS = np.arange(14.0).reshape(7, 2)
+
+
+@pytest.mark.parametrize("batch", ["n", 1, 3])
+def test_any_batch_suits_any_model(model, batch):
+    path = model(f"(float[{batch}, 2] x) => (float[{batch}, 2] y) {{ y = Neg(x) }}")
+    result = Predictor(path, columns={"x": "rows"})({"rows": ROWS, "id": np.arange(7)})
+    assert list(result) == ["id", "y"]
+    assert_array_equal(result["y"], -ROWS)
+
+
+def test_rows_of_different_shapes(model):
+    ragged = np.fromiter([ROWS[0], ROWS[:, 0]], object)
+    result = Predictor(model("(float[n, m] x) => (float[n, m] y) { y = Neg(x) }"))({"x": ragged})
+    assert [row.tolist() for row in result["y"]] == [(-row).tolist() for row in ragged]
+
+
+def test_mistakes_are_named(model):
+    predictor = Predictor(model("(float[n, 2] x) => (float[1, 1] y) { y = ReduceSum(x) }"))
+    with pytest.raises(ferrule.Error, match=r"reads the columns \['x'\]"):
+        predictor({"rows": ROWS})
+    with pytest.raises(ferrule.Error, match="no item for each of 7 rows"):
+        predictor({"x": ROWS})
+
+
+@pytest.fixture
+def two_nodes(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(ferrule.__file__).parent.parent), prepend=os.pathsep)
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    node = {"num_cpus": 3, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    try:
+        cluster.add_node(**node)
+        ray.init(address=cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
+        yield
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+
+
+def test_no_row_is_lost_when_a_worker_is_killed(model, tmp_path, two_nodes):
+    class Watched(Predictor):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            with (tmp_path / "loads").open("a") as log:
+                print(os.getpid(), ray.get_runtime_context().get_node_id(), self.session.threads, file=log)
+
+        def __call__(self, batch):
+            if 130 in batch["id"] and not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().__call__(batch)
+
+    path = model("(float[n, 1] x) => (float[n, 1] y) { y = Neg(x) }")
+    loaded = ferrule.Model(path)
+    path.unlink()
+    rows = (
+        ray.data.from_items([{"id": k, "x": np.float32([k])} for k in range(200)], override_num_blocks=10)
+        .map_batches(
+            Watched, fn_constructor_args=[loaded], batch_size=20, num_cpus=2, compute=ray.data.ActorPoolStrategy(size=2)
+        )
+        .take_all()
+    )
+
+    assert sorted((row["id"], row["y"][0]) for row in rows) == [(k, -k) for k in range(200)]
+    workers, nodes, threads = zip(*map(str.split, (tmp_path / "loads").read_text().splitlines()), strict=True)
+    assert (tmp_path / "killed").exists()
+    assert len(workers) == len(set(workers)) <= 3
+    assert len(set(nodes)) == 2
+    assert set(threads) == {"2"}

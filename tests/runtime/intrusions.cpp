@@ -1,0 +1,77 @@
+#include "runtime/intrusions.h"
+
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+thread_local ferrule::testing::Intrusions seen;
+
+void* counted_allocation(size_t bytes, size_t alignment) noexcept {
+  ++seen.allocations;
+  void* memory = nullptr;
+  return posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) == 0 ? memory : nullptr;
+}
+
+}  // namespace
+
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return counted_allocation(bytes, alignof(std::max_align_t));
+}
+void* operator new(size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+void* operator new(size_t bytes, std::align_val_t alignment, const std::nothrow_t& /*tag*/) noexcept {
+  ++seen.tensor_allocations;
+  return counted_allocation(bytes, static_cast<size_t>(alignment));
+}
+void* operator new(size_t bytes, std::align_val_t alignment) {
+  if (void* memory = operator new(bytes, alignment, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+
+// The linker sends the library's calls here.
+extern "C" int __real_pthread_mutex_lock(pthread_mutex_t* mutex);
+extern "C" int __wrap_pthread_mutex_lock(pthread_mutex_t* mutex) {
+  ++seen.locks;
+  return __real_pthread_mutex_lock(mutex);
+}
+
+namespace ferrule::testing {
+
+Intrusions count_intrusions(FunctionRef<void()> action) {
+  seen = {};
+  action();
+  return seen;
+}
+
+bool makes_system_calls([[maybe_unused]] FunctionRef<void()> action) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return false;  // The sanitizers make their own.
+#else
+  const pid_t child = fork();
+  if (child == 0) {
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0) action();
+    syscall(SYS_exit, 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status != 0;
+#endif
+}
+
+}  // namespace ferrule::testing

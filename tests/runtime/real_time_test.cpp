@@ -1,0 +1,95 @@
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+
+#include "ferrule/frame.h"
+#include "runtime/intrusions.h"
+#include "runtime/models.h"
+
+namespace ferrule::testing {
+namespace {
+
+void expect_real_time(FunctionRef<void()> action) {
+  EXPECT_FALSE(makes_system_calls(action));
+  const Intrusions seen = count_intrusions(action);
+  EXPECT_EQ(seen.allocations, 0);
+  EXPECT_EQ(seen.locks, 0);
+}
+
+/// Streams through a session that has been prepared but has never run, and compares it with one that just runs.
+void expect_real_time_stream(const Model& model, const Tensors& inputs) {
+  Session plain(model);
+  plain.run(inputs);
+  const Tensors expected = plain.run(inputs);
+  Tensors outputs;
+  for (const Tensor& output : expected) outputs.emplace_back(output.type(), output.shape());
+  std::vector<Shape> shapes;
+  for (const Tensor& input : inputs) shapes.push_back(input.shape());
+
+  Session session(model, {.threads = 1});
+  session.prepare(shapes);
+  expect_real_time([&] {
+    session.run_into(inputs, outputs);
+    session.reset_state();
+    session.run_into(inputs, outputs);
+    session.run_into(inputs, outputs);
+  });
+  EXPECT_TRUE(matches(outputs, expected, 1e-5));
+}
+
+/// Empty if the published models are not at hand.
+std::string published(std::string_view name) {
+  const char* folder = std::getenv("FERRULE_SHARED");
+  const std::string path = text(folder ? folder : FERRULE_SOURCE_DIR "/../shared", "/models/", name);
+  return std::filesystem::exists(path) ? path : "";
+}
+
+TEST(RealTime, TheWatchSeesWhatItShould) {
+  std::mutex mutex;
+  const Intrusions seen = count_intrusions([&] {
+    const std::lock_guard lock(mutex);
+    Tensor(kFloat, {1});
+  });
+  EXPECT_EQ(seen.locks, 1);
+  EXPECT_EQ(seen.tensor_allocations, 1);
+  if (!makes_system_calls([] { getppid(); })) GTEST_SKIP() << "system calls cannot be watched here";
+}
+
+TEST(RealTime, ADelayLine) {
+  Builder builder;
+  const auto past = builder.input("past", kFloat, {4});
+  const auto window = builder.add(Concat{}, {past, builder.input("x", kFloat, {Axis::kFree})});
+  builder.output("window", window);
+  builder.output("present", builder.add(Slice{{0}}, {window, builder.integers({-4}), builder.integers({INT32_MAX})}));
+  expect_real_time_stream(builder.build({.states = {{"present", "past"}}}), {floats({3}, {1, 2, 3})});
+}
+
+TEST(RealTime, Gtcrn) {
+  const std::string path = published("gtcrn_denoise_f32.onnx");
+  if (path.empty()) GTEST_SKIP() << "the model is not at hand";
+  LoadOptions options;
+  for (const std::string name : {"conv_cache", "tra_cache", "inter_cache"})
+    options.states.push_back({name + "_out", name});
+  Random random(1);
+  expect_real_time_stream(Model::load(path, options), {random_tensor(random, kFloat, {1, 257, 1, 2})});
+}
+
+TEST(RealTime, Silero) {
+  const std::string path = published("silero_vad_f32.onnx");
+  if (path.empty()) GTEST_SKIP() << "the model is not at hand";
+  const Model model = Model::load(path, {.states = {{"stateN", "state"}}});
+  Random random(1);
+  expect_real_time_stream(model, {random_tensor(random, kFloat, {1, 576}), int64s({}, {16000})});
+  expect_real_time_stream(model, {random_tensor(random, kFloat, {1, 288}), int64s({}, {8000})});
+}
+
+TEST(RealTime, AFrame) {
+  const std::vector<uint8_t> pixels(64 * 48 * 3 / 2, 128);
+  const Tensor input(DataType::UInt8, {1, 3, 20, 20});
+  expect_real_time([&] { convert_frame({PixelFormat::Nv12, 64, 48, pixels.data()}, input); });
+  EXPECT_TRUE(matches(input, filled(DataType::UInt8, input.shape(), 130)));
+}
+
+}  // namespace
+}  // namespace ferrule::testing
