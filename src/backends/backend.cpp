@@ -1,5 +1,6 @@
 #include "backends/backend.h"
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
 
@@ -34,7 +35,7 @@ Backends find_backends(std::span<const std::string> names) {
   for (const std::string& name : names) {
     require(name == "cpu" || name == "reference", "there is no back end '", name,
             "'; the choices are cpu and reference");
-    backends.push_back(&reference_backend());
+    backends.push_back(name == "cpu" ? &cpu_backend(chosen_isa()) : &reference_backend());
   }
   return backends;
 }

@@ -1,0 +1,104 @@
+#include "backends/cpu/copy.h"
+
+#include <cstring>
+
+#include "backends/cpu/walk.h"
+#include "backends/reference/reference_backend.h"
+
+namespace ferrule::cpu {
+namespace {
+
+/// The strides in bytes of a matrix's rows and columns.
+struct MatrixStrides {
+  int64_t row;
+  int64_t column;
+};
+
+template <size_t Size>
+void copy_elements(const std::byte* from, MatrixStrides source, std::byte* to, MatrixStrides target, int64_t rows,
+                   int64_t columns) {
+  // Short runs of columns keep a transposed source's cache lines in use from one row to the next.
+  constexpr int64_t kRun = 64;
+  for (int64_t first = 0; first < columns; first += kRun) {
+    const int64_t end = std::min(first + kRun, columns);
+    for (int64_t r = 0; r < rows; ++r) {
+      for (int64_t c = first; c < end; ++c) {
+        std::memcpy(to + r * target.row + c * target.column, from + r * source.row + c * source.column, Size);
+      }
+    }
+  }
+}
+
+auto element_copier(int64_t size) {
+  return size == 1 ? copy_elements<1> : size == 2 ? copy_elements<2> : size == 4 ? copy_elements<4> : copy_elements<8>;
+}
+
+struct Axes {
+  Shape shape;
+  /// In bytes, of the source and of the target.
+  std::array<Shape, 2> strides;
+
+  void move(size_t from, size_t to) {
+    for (Shape* list : {&shape, &strides[0], &strides[1]}) {
+      const int64_t item = (*list)[from];
+      list->erase(from);
+      list->insert(to, item);
+    }
+  }
+};
+
+/// As few axes as can be, at least two, in the order in which the target is laid out.
+Axes simplest_axes(const Tensor& from, const Tensor& to) {
+  Axes axes{to.shape(), {byte_strides(from), byte_strides(to)}};
+  for (size_t axis = 1; axis < to.rank(); ++axis) {
+    size_t place = axis;
+    while (place > 0 && axes.strides[1][place - 1] < axes.strides[1][axis]) --place;
+    if (place != axis) axes.move(axis, place);
+  }
+  merge_axes(axes.shape, axes.strides);
+  if (axes.shape.size() == 1) {
+    axes.shape.insert(0, 1);
+    for (Shape& strides : axes.strides) strides.insert(0, 0);
+  }
+  return axes;
+}
+
+}  // namespace
+
+Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int threads) {
+  const int64_t size = bit_width(to.data_type()) / 8;
+  if (size == 0) return reference_backend().plan_copy(from, to, threads);
+
+  Axes axes = simplest_axes(from, to);
+  const size_t last = axes.shape.size() - 1;
+  const auto& [source, target] = axes.strides;
+  const bool by_rows = axes.shape[last] > 1 && source[last] == size && target[last] == size;
+  // Otherwise the axis along which the source is dense, if there is one, makes the matrices' rows.
+  const auto dense_axis = static_cast<size_t>(std::find(source.begin(), source.end(), size) - source.begin());
+  if (!by_rows && dense_axis < last) axes.move(dense_axis, last - 1);
+  const bool transposes = !by_rows && dense_axis < last && size == 4 && target[last] == size;
+  // A scalar loop is best run along the longer axis.
+  if (!by_rows && !transposes && axes.shape[last] < 8 && axes.shape[last - 1] > axes.shape[last]) {
+    axes.move(last, last - 1);
+  }
+
+  const double cycles = static_cast<double>(to.size()) * (by_rows ? static_cast<double>(size) / 16 : 0.5);
+  const Blocks blocks(axes.shape, useful_threads(threads, cycles), transposes ? kernels.lanes : 1);
+  return {[=, &move = kernels.move](const Call& call) {
+    const auto& [source, target] = axes.strides;
+    blocks.for_each([&](const Shape& first, int64_t rows, int64_t columns) {
+      const std::byte* in = call.input() + offset_of(first, source);
+      std::byte* out = call.output() + offset_of(first, target);
+      if (by_rows) {
+        move.copy_rows({in, source[last - 1]}, {out, target[last - 1]}, rows, columns * size, 0);
+      } else if (transposes) {
+        move.transpose({in, source[last]}, {out, target[last - 1]}, columns, rows);
+      } else {
+        element_copier(size)(in, {source[last - 1], source[last]}, out, {target[last - 1], target[last]}, rows,
+                             columns);
+      }
+    });
+  }};
+}
+
+}  // namespace ferrule::cpu

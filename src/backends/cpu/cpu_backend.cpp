@@ -1,0 +1,83 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <algorithm>
+
+#include "backends/cpu/copy.h"
+#include "backends/cpu/kernel_set.h"
+#include "backends/cpu/operators.h"
+#include "backends/reference/reference_backend.h"
+
+namespace ferrule {
+namespace cpu {
+namespace {
+
+const Operator* find_operator(const Node& node) {
+  for (const auto family :
+       {elementwise_operators, layer_operators, matmul_operators, row_operators, reduction_operators, resize_operators,
+        movement_operators, attention_operators, quantization_operators}) {
+    for (const Operator& candidate : family()) {
+      if (candidate.name == node.op.name()) return &candidate;
+    }
+  }
+  return nullptr;
+}
+
+/// Sums over nothing are too rare to repay every kernel's care, so the plain evaluation takes them.
+void leave_out_empty_inputs(Kernel& kernel) {
+  kernel.plan = [whole = std::make_shared<const Kernel>(kernel)](const Planning& planning) {
+    const auto is_empty = [](const Tensor& input) { return input.size() == 0; };
+    return std::ranges::any_of(planning.inputs, is_empty) ? plan_plainly(*whole, planning) : whole->plan(planning);
+  };
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Isa isa) : isa_(isa) {}
+
+  std::string_view name() const override { return "cpu"; }
+
+  std::string refusal(const Node& node) const override {
+    const Operator* found = find_operator(node);
+    if (!found) return "it has no kernel for this operator";
+    for (const Value* input : node.inputs) {
+      if (input && input->data && input->data.size() == 0) return "a constant input is empty";
+    }
+    return found->refusal(node);
+  }
+
+  std::vector<Kernel> compile(const Subgraph& subgraph) const override {
+    Fusion fusion(kernels_for(isa_), subgraph);
+    std::vector<Kernel> kernels;
+    for (const Node* node : subgraph.nodes) {
+      if (!fusion.is_free(node)) continue;
+      Draft draft(fusion);
+      draft.take(*node);
+      find_operator(*node)->compile(*node, draft);
+      leave_out_empty_inputs(kernels.emplace_back(std::move(draft.kernel)));
+    }
+    // A fused kernel runs where its last node did, when all that it reads is ready.
+    std::ranges::sort(kernels, {}, [&](const Kernel& kernel) { return fusion.position(kernel.nodes.back()); });
+    return kernels;
+  }
+
+  Step plan_copy(const Tensor& from, const Tensor& to, int threads) const override {
+    return cpu::plan_copy(kernels_for(isa_), from, to, threads);
+  }
+
+ private:
+  Isa isa_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+const Backend& cpu_backend(Isa isa) {
+  static const auto backends = [] {
+    std::vector<cpu::CpuBackend> all;
+    for (int k = 0; k <= static_cast<int>(Isa::NeonI8mm); ++k) all.emplace_back(static_cast<Isa>(k));
+    return all;
+  }();
+  return backends[static_cast<size_t>(isa)];
+}
+
+}  // namespace ferrule

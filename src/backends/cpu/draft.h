@@ -1,0 +1,57 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "backends/backend.h"
+#include "backends/cpu/kernels/kernels.h"
+
+namespace ferrule::cpu {
+
+/// Which nodes of a subgraph no kernel has taken yet.
+class Fusion {
+ public:
+  Fusion(const Kernels& kernels, const Subgraph& subgraph);
+
+  bool is_free(const Node* node) const;
+  void take(const Node* node) { taken_[position(node)] = true; }
+  /// In running order.
+  size_t position(const Node* node) const { return positions_.at(node); }
+
+  const Kernels& kernels;
+
+ private:
+  std::unordered_map<const Node*, size_t> positions_;
+  std::vector<bool> taken_;
+};
+
+/// A kernel that is being put together.
+class Draft {
+ public:
+  explicit Draft(Fusion& fusion) : kernels(fusion.kernels), fusion(fusion) {}
+
+  /// Nodes are taken in running order.
+  void take(const Node& node);
+  /// Adds an input, and returns its position in a Call. A null value gives kAbsent.
+  size_t read(const Value* value, Layout layout = Layout::Dense, bool may_overwrite = false);
+  void write(const Value* value, Layout layout = Layout::Dense) { kernel.outputs.push_back({value, layout}); }
+  /// The node that alone reads `value`, if this kernel could take it.
+  const Node* free_reader(const Value* value) const;
+
+  /// Memory for packed weights. Successive calls mostly give adjoining blocks, so that what a kernel prefetches past
+  /// the end of its weights is the next kernel's.
+  std::shared_ptr<std::byte> allocate_weights(size_t bytes);
+
+  const Kernels& kernels;
+  Fusion& fusion;
+  Kernel kernel;
+};
+
+inline constexpr size_t kAbsent = -1;
+
+/// Null for kAbsent.
+template <class T = std::byte>
+const T* optional_input(const Call& call, size_t index) {
+  return index == kAbsent ? nullptr : call.input<T>(index);
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "backends/cpu/kernels/kernels.h"
+#include "ops/elementwise.h"
+
+// Plain loops for the elementwise work that no model spends long on: masks, indices and the rarer functions. Each
+// function gives null for what it does not cover.
+namespace ferrule::cpu {
+
+/// For floats, `extra` is the Unary.
+MapKernel scalar_unary(const Unary& op, DataType type);
+MapKernel scalar_binary(BinaryKind kind, DataType type);
+MapKernel scalar_cast(DataType from, DataType to);
+/// For elements of `size` bytes.
+MapKernel scalar_select(int64_t size);
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,122 @@
+#pragma once
+
+#include "backends/cpu/kernels/simd.h"
+
+// What the float and the integer products share. A tile of a few rows by a few vectors of columns stays in registers
+// while the whole depth is summed: each step loads the panel's next vectors once, and multiplies them by one element
+// (or one group) of each row.
+//
+// An `Arithmetic` has a class template `Tile`. Its `step` takes `kStepBytes` of each row and `kWeightVectors` of the
+// panel for each vector of columns, and its `long_step`, if there is one, takes `kLongStepBytes`.
+namespace ferrule::cpu::FERRULE_ISA {
+
+constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
+
+/// The sums take three quarters of the registers. Beyond 8 rows, the rows' addresses would not fit in theirs.
+constexpr int tile_rows(int vectors) { return static_cast<int>(least(8, kRegisters * 3 / 4 / vectors)); }
+
+/// How far the tiles of a Dot have come.
+struct Cursor {
+  int64_t row;
+  const std::byte* line;
+  int64_t row_in_line;
+  const std::byte* prefetch;
+  int64_t prefetch_step;
+};
+
+template <int Rows>
+FERRULE_INLINE void take_rows(const Patches& patches, Cursor& cursor, const std::byte* (&rows)[Rows]) {
+  const std::byte* line = cursor.line;
+  int64_t position = cursor.row_in_line;
+  const int64_t stride = patches.row_stride;
+  if (position + Rows < patches.rows_per_line) {
+    rows[0] = line + position * stride;
+    FERRULE_UNROLL
+    for (int r = 1; r < Rows; ++r) rows[r] = rows[r - 1] + stride;
+    cursor.row_in_line = position + Rows;
+    return;
+  }
+  FERRULE_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    rows[r] = line + position * stride;
+    if (++position < patches.rows_per_line) continue;
+    position = 0;
+    line += patches.line_stride;
+  }
+  cursor.line = line;
+  cursor.row_in_line = position;
+}
+
+/// Runs tiles until `end_row`.
+template <class Arithmetic, int Rows, int Vectors>
+void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
+  const Patches& patches = dot.patches;
+  for (; cursor.row < end_row; cursor.row += Rows) {
+    const std::byte* rows[Rows];
+    take_rows(patches, cursor, rows);
+    typename Arithmetic::template Tile<Rows, Vectors> tile(dot, cursor.row);
+
+    const std::byte* weights = dot.panel;
+    const std::byte* prefetch = cursor.prefetch;
+    const int64_t prefetch_step = cursor.prefetch_step;
+    int64_t outer = 0;
+    do {
+      int64_t inner = 0;
+      do {
+        int64_t at = outer * patches.outer.stride + inner * patches.inner.stride;
+        const int64_t end = at + patches.run;
+        if constexpr (Arithmetic::kLongStepBytes > 0) {
+          for (; at + Arithmetic::kLongStepBytes <= end; at += Arithmetic::kLongStepBytes) {
+            tile.long_step(rows, at, weights);
+            __builtin_prefetch(prefetch, 0, 2);
+            prefetch += prefetch_step;
+          }
+          for (; at != end; at += Arithmetic::kStepBytes) tile.step(rows, at, weights);
+        } else {
+          do {
+            tile.step(rows, at, weights);
+            __builtin_prefetch(prefetch, 0, 2);
+            prefetch += prefetch_step;
+          } while ((at += Arithmetic::kStepBytes) != end);
+        }
+      } while (++inner < patches.inner.count);
+    } while (++outer < patches.outer.count);
+    cursor.prefetch = prefetch;
+    tile.finish(dot, cursor.row);
+  }
+}
+
+template <class Arithmetic, int Vectors, int Rows = tile_rows(Vectors)>
+FERRULE_INLINE void run_one_tile(const Dot& dot, Cursor& cursor, int64_t rows) {
+  if (rows == Rows) return run_tiles<Arithmetic, Rows, Vectors>(dot, cursor, cursor.row + Rows);
+  if constexpr (Rows > 1) run_one_tile<Arithmetic, Vectors, Rows - 1>(dot, cursor, rows);
+}
+
+template <class Arithmetic, int Vectors = kPanelVectors>
+void run_dot(const Dot& dot) {
+  if constexpr (Vectors > 1) {
+    if (dot.columns <= (Vectors - 1) * kLanes) return run_dot<Arithmetic, Vectors - 1>(dot);
+  }
+  constexpr int kRows = tile_rows(Vectors);
+  const Patches& patches = dot.patches;
+  const int64_t whole_tiles = dot.rows / kRows;
+  const int64_t rest = dot.rows % kRows;
+
+  // The prefetches are spread evenly over the steps, so that memory keeps pace without ever stalling them.
+  constexpr int kBytesPerPrefetch =
+      Arithmetic::kLongStepBytes > 0 ? Arithmetic::kLongStepBytes : Arithmetic::kStepBytes;
+  const int64_t bytes_summed = (whole_tiles + (rest > 0)) * patches.run * patches.inner.count * patches.outer.count;
+  const int64_t panel_bytes = Arithmetic::kWeightVectors * Vectors * kVectorBytes / Arithmetic::kStepBytes *
+                              patches.run * patches.inner.count * patches.outer.count;
+  const auto step = static_cast<int64_t>(
+      static_cast<float>(dot.prefetch_bytes * kBytesPerPrefetch) / static_cast<float>(bytes_summed) + 0.9F);
+  Cursor cursor{0, patches.data, patches.first_row, dot.panel + (step > 0 ? panel_bytes : 0), least(step, 64)};
+
+  // A short tile waits on its own sums, so a few rows left over share two tiles with the last whole one.
+  const bool shares = whole_tiles > 0 && rest > 0 && rest < kRows - 1;
+  if (whole_tiles > shares) run_tiles<Arithmetic, kRows, Vectors>(dot, cursor, (whole_tiles - shares) * kRows);
+  if (shares) run_one_tile<Arithmetic, Vectors>(dot, cursor, (kRows + rest) / 2);
+  if (rest > 0) run_one_tile<Arithmetic, Vectors>(dot, cursor, dot.rows - cursor.row);
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA

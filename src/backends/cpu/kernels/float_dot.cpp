@@ -1,0 +1,110 @@
+#include "backends/cpu/kernels/dot_tile.h"
+
+namespace ferrule::cpu::FERRULE_ISA {
+namespace {
+
+struct FloatArithmetic {
+  static constexpr int kStepBytes = 4;
+  static constexpr int kWeightVectors = 1;
+#if defined(__aarch64__)
+  static constexpr int kLongStepBytes = 16;
+#else
+  static constexpr int kLongStepBytes = 0;
+#endif
+
+  template <int Rows, int Vectors>
+  struct Tile {
+    Floats sums[Rows][Vectors];
+
+    FERRULE_INLINE Tile(const Dot& dot, int64_t /*first_row*/) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Floats bias = dot.bias ? load(static_cast<const float*>(dot.bias) + v * kLanes) : Floats{};
+        FERRULE_UNROLL
+        for (int r = 0; r < Rows; ++r) sums[r][v] = bias;
+      }
+    }
+
+    FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+      Floats weights[Vectors];
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) weights[v] = load(panel);
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Floats x = splat(load<float>(rows[r] + at));
+        FERRULE_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, weights[v], sums[r][v]);
+      }
+    }
+
+#if defined(__aarch64__)
+    /// NEON multiplies by a lane, so one load of a row serves four steps.
+    FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+      Floats x[Rows];
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r) x[r] = load(rows[r] + at);
+      FERRULE_UNROLL
+      for (int lane = 0; lane < 4; ++lane) {
+        FERRULE_UNROLL
+        for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) {
+          const Floats weights = load(panel);
+          FERRULE_UNROLL
+          for (int r = 0; r < Rows; ++r) {
+            // Written out, because the compiler would broadcast each lane into a register of its own.
+            asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[r][v]) : "w"(weights), "w"(x[r]), "i"(lane));
+          }
+        }
+      }
+    }
+#endif
+
+    FERRULE_INLINE void finish(const Dot& dot, int64_t first_row) {
+      const Part last{static_cast<int>(dot.columns) - (Vectors - 1) * kLanes};
+      if (kVectorBytes < 64 && last.count == kLanes) return finish(dot, first_row, Whole{});
+      finish(dot, first_row, last);
+    }
+
+    template <class Lanes>
+    FERRULE_INLINE void finish(const Dot& dot, int64_t first_row, Lanes last) {
+      constexpr int kLast = Vectors - 1;
+      if (const Source addend = dot.addend; addend.data) {
+        const std::byte* row = addend.data + first_row * addend.stride;
+        FERRULE_UNROLL
+        for (int r = 0; r < Rows; ++r, row += addend.stride) {
+          FERRULE_UNROLL
+          for (int v = 0; v < kLast; ++v) sums[r][v] += load(row + v * kVectorBytes);
+          sums[r][kLast] += load(row + kLast * kVectorBytes, last);
+        }
+      }
+      bound<max>(dot.finish.lowest, -kInfinity);
+      bound<min>(dot.finish.highest, kInfinity);
+      const Target out = dot.out;
+      std::byte* row = out.data + first_row * out.stride;
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r, row += out.stride) {
+        FERRULE_UNROLL
+        for (int v = 0; v < kLast; ++v) store(row + v * kVectorBytes, sums[r][v]);
+        store(row + kLast * kVectorBytes, sums[r][kLast], last);
+      }
+    }
+
+    template <Floats (*Pick)(Floats, Floats)>
+    FERRULE_INLINE void bound(float limit, float none) {
+      if (limit == none) return;
+      FERRULE_UNROLL
+      for (int i = 0; i < Rows * Vectors; ++i) {
+        sums[i / Vectors][i % Vectors] = Pick(splat(limit), sums[i / Vectors][i % Vectors]);
+      }
+    }
+  };
+};
+
+}  // namespace
+
+void add_float_dot(Kernels& kernels) {
+  kernels.lanes = kLanes;
+  kernels.panel_width = kPanelVectors * kLanes;
+  kernels.float_dot = {run_dot<FloatArithmetic>, {Number::Float, 1}, 2 * kLanes};
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,0 +1,287 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The border between the planning code, which is built for the baseline processor, and the kernels, which are built
+// once for each instruction set. Only plain data crosses it: an inline function here could be linked from a copy that
+// this processor cannot run. Strides are in bytes. No kernel touches memory outside its operands.
+namespace ferrule::cpu {
+
+enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32 };
+
+struct Source {
+  const std::byte* data;
+  int64_t stride;
+};
+
+struct Target {
+  std::byte* data;
+  int64_t stride;
+};
+
+/// How sums become results. Floats are clamped. Integer sums are stored as they are if `number` is Int32, and else as
+/// `round_even(clamp(float(sum) * multiplier)) + zero_point`.
+struct Finish {
+  Number number;
+  float lowest;
+  float highest;
+  int32_t zero_point;
+};
+
+// Matrix products
+
+/// What a dot kernel multiplies. A panel of weights holds `group` consecutive elements of each column in turn.
+struct DotFormat {
+  Number number;
+  int group;
+  /// Whether a vector holds the first elements of its columns' groups, and then the second ones.
+  bool planar = false;
+};
+
+struct Loop {
+  int64_t count = 1;
+  int64_t stride = 0;
+};
+
+/// The left matrix of a product. Its rows lie along the lines of an image, and each is gathered from runs of bytes by
+/// two loops. So a convolution's windows are such rows, with no copy.
+struct Patches {
+  const std::byte* data;
+  int64_t row_stride;
+  int64_t run;
+  Loop inner{};
+  Loop outer{};
+  int64_t rows_per_line = INT64_MAX;
+  int64_t line_stride = 0;
+  /// Where in its line the first row is. `data` is the start of that line.
+  int64_t first_row = 0;
+};
+
+/// out = finish(patches * panel + bias + addend), for one panel of weights.
+struct Dot {
+  Patches patches;
+  int64_t rows;
+  int64_t columns;
+  /// As wide as `columns` rounded up to whole vectors, as are the arrays with an element for each column.
+  const std::byte* panel;
+  /// How much of what follows the panel to fetch into the cache meanwhile.
+  int64_t prefetch_bytes;
+  /// Floats or int32, or null.
+  const void* bias;
+  /// Floats only. May be null, or `out` itself.
+  Source addend;
+  const float* multipliers;
+  /// For Int32 results, or null: int32 zero points of the rows, which are subtracted times `column_sums`.
+  Source row_zero_points;
+  const int32_t* column_sums;
+  Finish finish;
+  Target out;
+};
+
+struct DotKernel {
+  void (*run)(const Dot&);
+  DotFormat format;
+  /// On a typical core. It guides the choice of algorithm and the sharing of work.
+  int products_per_cycle;
+};
+
+/// Rows of 4-bit or 8-bit unsigned weights, widened to `weight * scale + offset`. A byte of 4-bit weights holds an even
+/// row's in its low half and the next row's in its high half.
+struct NarrowPanel {
+  const uint8_t* weights;
+  int bits;
+  int64_t width;
+  /// For each run of `block_rows` rows: `width` scales, then `width` offsets.
+  const float* parameters;
+  int64_t block_rows;
+};
+
+// Sliding windows
+
+/// Whole output lines of a depthwise convolution or a pool.
+struct Slide {
+  /// For each output line, `height` input lines. Null stands for padding.
+  const std::byte* const* lines;
+  int64_t line_count;
+  int64_t height;
+  int64_t width;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad;
+  int64_t in_pixels;
+  int64_t in_pixel_stride;
+  int64_t out_pixels;
+  int64_t out_pixel_stride;
+  int64_t channels;
+  Number number;
+  int32_t zero_point;
+  Finish finish;
+  Target out;
+};
+
+/// The vectors at the start of each vector of channels' weights; its taps follow. All are floats, or int32 for 16-bit
+/// inputs but for the multiplier. The last vector of channels ends at the last channel, so it may overlap another.
+///
+/// Floats sum 8-bit products exactly, but a bias can need more bits. So it is split, and its high part added last.
+enum DepthwiseWeights : int { kLowBias, kHighBias, kTapSum, kMultiplier, kFirstTap };
+
+/// The input pixels of one Winograd tile, whose transforms go to `tile + 2` squared places, `out.stride` apart.
+struct WinogradInput {
+  /// Null stands for padding.
+  const std::byte* const* pixels;
+  int64_t channels;
+  /// Float, or 8-bit with 16-bit transforms.
+  Number number;
+  int32_t zero_point;
+  Target out;
+};
+
+struct WinogradOutput {
+  Source sums;
+  int64_t columns;
+  const void* bias;
+  const float* multipliers;
+  Finish finish;
+  /// The part of the tile that is inside the image.
+  int height;
+  int width;
+  /// The tile's first pixel, and the strides between pixels.
+  Source addend;
+  Target out;
+  int64_t line_pixels;
+};
+
+struct WinogradKernels {
+  void (*transform_input)(const WinogradInput&);
+  void (*transform_output)(const WinogradOutput&);
+};
+
+/// Each of `count` output rows is the weighted sum of `width` input rows of `length` floats.
+struct Resample {
+  const float* in;
+  const int32_t* positions;
+  const float* weights;
+  int64_t width;
+  int64_t count;
+  int64_t length;
+  float* out;
+};
+
+// Elementwise work
+
+/// How real values are stored.
+struct Coding {
+  Number number = Number::Float;
+  float scale = 1;
+  int32_t zero_point = 0;
+};
+
+struct MapConstants {
+  float alpha = 0;
+  float beta = 0;
+  Coding in[2];
+  Coding out;
+  /// What only one kernel knows how to read, such as a table.
+  const void* extra = nullptr;
+};
+
+struct MapInput {
+  const std::byte* data;
+  int64_t stride;
+  /// Whether one element stands for a whole row.
+  bool repeats;
+};
+
+/// The output may be an input.
+struct Map {
+  int64_t rows;
+  int64_t columns;
+  MapInput in[3];
+  Target out;
+  const MapConstants* constants;
+};
+
+using MapKernel = void (*)(const Map&);
+
+struct MapKernels {
+  // Floats
+  MapKernel abs, negate, round, floor, ceil, sqrt, rsqrt, reciprocal, square, exp, log, erf, sin, cos, tanh;
+  MapKernel clamp, leaky_relu, elu, sigmoid, softplus, hard_sigmoid, hard_swish, silu, gelu, gelu_tanh;
+  MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu;
+  // Between floats and any other number
+  MapKernel dequantize, quantize;
+  /// As TFLite's hybrid operators do, to int8. The output's scale is the inverse one.
+  MapKernel quantize_away_from_zero;
+  /// For 8-bit operands that are all signed or all unsigned. Alpha and beta bound the stored result.
+  MapKernel add_bytes, multiply_bytes;
+  /// `extra` is a table of 256 bytes.
+  MapKernel look_up;
+};
+
+// Rows and columns of floats
+
+enum class Fold : uint8_t { Sum, Min, Max };
+
+struct RowKernels {
+  /// softmax(scale * x + mask), or its logarithm; `mask` may be null. Returns the largest argument.
+  float (*softmax)(const float* x, const float* mask, float scale, bool log, int64_t length, float* out);
+  /// `scale` and `bias` may be null.
+  void (*normalize)(const float* x, const float* scale, const float* bias, float epsilon, bool center, int64_t length,
+                    float* out);
+  /// Each result is divided by `divisor`.
+  void (*fold_rows)(Fold fold, Source x, int64_t rows, int64_t columns, float divisor, float* out);
+  /// A sum may also be of 8-bit numbers' real values.
+  void (*fold_columns)(Fold fold, Source x, const Coding& coding, int64_t rows, int64_t columns, float divisor,
+                       float* out);
+  /// out[i] is the dot product of `x` with row `i`.
+  void (*dot_rows)(const float* x, Source matrix, int64_t rows, int64_t columns, float* out);
+  /// The sum of the rows, each times its element of `x`.
+  void (*weigh_rows)(const float* x, Source matrix, int64_t rows, int64_t columns, float* out);
+  void (*resample)(const Resample&);
+  /// As Rotary does, for the first `2 * pairs` elements.
+  void (*rotate)(const float* x, const float* cos, const float* sin, int64_t pairs, bool interleaved, float* out);
+  /// The least and the greatest element, with NaN taken as 0.
+  void (*find_range)(const float* x, int64_t length, float* range);
+};
+
+// Moving data
+
+inline constexpr int kNibbleRun = 64;
+
+struct MoveKernels {
+  /// Copies rows of `bytes`, flipping the bits of `flip`, which repeats every two bytes.
+  void (*copy_rows)(Source from, Target to, int64_t rows, int64_t bytes, uint16_t flip);
+  /// From 8 bits to int16.
+  void (*widen_rows)(Source from, Target to, int64_t rows, int64_t columns, Number number);
+  /// Of elements of four bytes. `from` has `rows` rows.
+  void (*transpose)(Source from, Target to, int64_t rows, int64_t columns);
+  void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);
+  /// Each run of bytes gives the signed numbers in its low halves, then those in its high halves. Runs are whole.
+  void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);
+};
+
+/// Everything that one instruction set has.
+struct Kernels {
+  /// The floats in a vector, and the most columns in a panel.
+  int lanes;
+  int panel_width;
+  /// The same for shorter vectors, which suit few channels better. May be null.
+  const Kernels* narrower;
+
+  DotKernel float_dot;
+  /// For int16 on both sides. `byte_dot` is for int8 weights, and is null without an instruction that sums bytes.
+  DotKernel short_dot;
+  DotKernel byte_dot;
+  void (*depthwise)(const Slide& slide, const std::byte* weights);
+  void (*max_pool)(const Slide& slide);
+  /// Each result is its window's sum, less the zero points, over a divisor for its line and one for its pixel.
+  void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);
+  /// With tiles of 2 x 2 and of 4 x 4.
+  WinogradKernels winograd[2];
+  MapKernels map;
+  RowKernels row;
+  MoveKernels move;
+};
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,258 @@
+#include "backends/cpu/kernels/functions.h"
+#include "backends/cpu/kernels/narrow.h"
+
+namespace ferrule::cpu::FERRULE_ISA {
+namespace {
+
+/// Calls `visit(input 0, input 1, output)` for each row.
+template <class Visit>
+FERRULE_INLINE void for_each_row(const Map& map, Visit visit) {
+  const MapInput a = map.in[0];
+  const MapInput b = map.in[1];
+  const Target out = map.out;
+  for (int64_t r = 0, rows = map.rows; r < rows; ++r) {
+    visit(a.data + r * a.stride, b.data + r * b.stride, out.data + r * out.stride);
+  }
+}
+
+/// `Function` takes x, and may take alpha and beta.
+template <class Function>
+void map_unary(const Map& map) {
+  const Floats alpha = splat(map.constants->alpha);
+  const Floats beta = splat(map.constants->beta);
+  const int64_t columns = map.columns;
+  for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+    for_each_vector(columns, [&](int64_t i, auto lanes) {
+      const Floats x = load(in + i * 4, lanes);
+      if constexpr (requires { Function{}(x); }) {
+        store(out + i * 4, Function{}(x), lanes);
+      } else {
+        store(out + i * 4, Function{}(x, alpha, beta), lanes);
+      }
+    });
+  });
+}
+
+template <class Function>
+void map_binary(const Map& map) {
+  const int64_t columns = map.columns;
+  const bool first_repeats = map.in[0].repeats;
+  const bool second_repeats = map.in[1].repeats;
+  for_each_row(map, [&](const std::byte* a, const std::byte* b, std::byte* out) {
+    const auto apply = [&](auto function) {
+      for_each_vector(columns, [&](int64_t i, auto lanes) { store(out + i * 4, function(i * 4, lanes), lanes); });
+    };
+    if (second_repeats) {
+      apply([a, y = splat(load<float>(b))](int64_t at, auto lanes) { return Function{}(load(a + at, lanes), y); });
+    } else if (first_repeats) {
+      apply([x = splat(load<float>(a)), b](int64_t at, auto lanes) { return Function{}(x, load(b + at, lanes)); });
+    } else {
+      apply([a, b](int64_t at, auto lanes) { return Function{}(load(a + at, lanes), load(b + at, lanes)); });
+    }
+  });
+}
+
+template <class Function>
+MapKernel unary(Function /*function*/) {
+  return map_unary<Function>;
+}
+
+template <class Function>
+MapKernel binary(Function /*function*/) {
+  return map_binary<Function>;
+}
+
+void dequantize(const Map& map) {
+  const Coding coding = map.constants->in[0];
+  const auto zero_point = static_cast<float>(coding.zero_point);
+  const int64_t columns = map.columns;
+  with_type(coding.number, [&]<class T>(T /*type*/) {
+    for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+      for_each_vector(columns, [&](int64_t i, auto lanes) {
+        store(out + i * 4, (load_floats<T>(in + i * sizeof(T), lanes) - zero_point) * coding.scale, lanes);
+      });
+    });
+  });
+}
+
+/// Alpha and beta bound the stored result.
+Finish finish_of(const MapConstants& constants) {
+  const auto zero_point = static_cast<float>(constants.out.zero_point);
+  return {constants.out.number, constants.alpha - zero_point, constants.beta - zero_point, constants.out.zero_point};
+}
+
+/// Fills a row of bytes from `scaled(index, lanes)`.
+template <class Scaled>
+FERRULE_INLINE void round_row(const ByteRounder& round, std::byte* out, int64_t columns, Scaled scaled) {
+  int64_t i = 0;
+  for (; i + kVectorBytes <= columns; i += kVectorBytes) {
+    const auto part = [&](int quarter) { return scaled(i + quarter * kLanes, Whole{}); };
+    store(out + i, round(part(0), part(1), part(2), part(3)));
+  }
+  for_each_vector(columns - i, [&](int64_t j, auto lanes) {
+    const Floats x = scaled(i + j, lanes);
+    store_quarter(out + i + j, round(x, x, x, x), 0, lanes);
+  });
+}
+
+void quantize(const Map& map) {
+  const Finish finish = finish_of(*map.constants);
+  const float scale = map.constants->out.scale;
+  const int64_t columns = map.columns;
+  for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+    const auto scaled = [&](int64_t i, auto lanes) {
+      const Floats steps = load(in + i * 4, lanes) / scale;
+      return steps >= -kInfinity ? steps : Floats{};
+    };
+    if (is_byte(finish.number)) return round_row(ByteRounder(finish), out, columns, scaled);
+    for_each_vector(columns,
+                    [&](int64_t i, auto lanes) { store_rounded(out + i * 2, scaled(i, lanes), finish, lanes); });
+  });
+}
+
+void quantize_away_from_zero(const Map& map) {
+  const MapConstants constants = *map.constants;
+  const ByteRounder to_bytes({Number::Int8, constants.alpha, constants.beta, 0});
+  const Floats zero_point = splat(static_cast<float>(constants.out.zero_point));
+  const int64_t columns = map.columns;
+  for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+    round_row(to_bytes, out, columns, [&](int64_t i, auto lanes) {
+      const Floats steps = load(in + i * 4, lanes) * constants.out.scale + zero_point;
+      // A tie moves on by a quarter, and then rounds away from zero.
+      const Floats untied = abs(steps - round(steps)) == 0.5F ? steps + times_sign(splat(0.25F), steps) : steps;
+      return steps >= -kInfinity ? untied : zero_point;
+    });
+  });
+}
+
+/// `combine` takes the stored numbers of two 8-bit operands, and gives the result in its own steps.
+template <class Combine>
+FERRULE_INLINE void map_bytes(const Map& map, Combine combine) {
+  const ByteRounder round(finish_of(*map.constants));
+  const int64_t columns = map.columns;
+  const bool first_repeats = map.in[0].repeats;
+  const bool second_repeats = map.in[1].repeats;
+  const auto run = [&]<class T>(T /*type*/) {
+    for_each_row(map, [&](const std::byte* a, const std::byte* b, std::byte* out) {
+      const Floats first = splat(static_cast<float>(load<T>(a)));
+      const Floats second = splat(static_cast<float>(load<T>(b)));
+      round_row(round, out, columns, [&](int64_t i, auto lanes) {
+        return combine(first_repeats ? first : load_floats<T>(a + i, lanes),
+                       second_repeats ? second : load_floats<T>(b + i, lanes));
+      });
+    });
+  };
+  map.constants->in[0].number == Number::Int8 ? run(int8_t{}) : run(uint8_t{});
+}
+
+void add_bytes(const Map& map) {
+  const auto& [a, b] = map.constants->in;
+  const float a_factor = a.scale / map.constants->out.scale;
+  const float b_factor = b.scale / map.constants->out.scale;
+  const float offset = -(static_cast<float>(a.zero_point) * a_factor + static_cast<float>(b.zero_point) * b_factor);
+  map_bytes(map, [=](Floats x, Floats y) { return fma(x, splat(a_factor), fma(y, splat(b_factor), splat(offset))); });
+}
+
+void multiply_bytes(const Map& map) {
+  const auto& [a, b] = map.constants->in;
+  const float factor = a.scale * b.scale / map.constants->out.scale;
+  const auto a_zero = static_cast<float>(a.zero_point);
+  const auto b_zero = static_cast<float>(b.zero_point);
+  map_bytes(map, [=](Floats x, Floats y) { return (x - a_zero) * (y - b_zero) * factor; });
+}
+
+FERRULE_INLINE UInt8s look_up_vector(const uint8_t* table, UInt8s x) {
+#if defined(__AVX512F__)
+  // The table as 128 pairs of bytes, half of which one permutation reaches.
+  const auto pair_of = [&](UInt16s index) {
+    const auto half = [&](int first) {
+      return bits_as<UInt16s>(_mm512_permutex2var_epi16(load<__m512i>(table + first), bits_as<__m512i>(index >> 1),
+                                                        load<__m512i>(table + first + 64)));
+    };
+    return ((index & 128) != 0 ? half(128) : half(0)) >> ((index & 1) << 3);
+  };
+  const auto pairs = bits_as<UInt16s>(x);
+  return bits_as<UInt8s>((pair_of(pairs) & 255) | pair_of(pairs >> 8) << 8);
+#elif defined(__AVX2__)
+  // A shuffle reads 16 entries, and gives 0 for an index that the saturating addition takes past 127.
+  __m256i result{};
+  FERRULE_UNROLL
+  for (int first = 0; first < 256; first += 16, x -= 16) {
+    const __m256i index = _mm256_adds_epu8(bits_as<__m256i>(x), _mm256_set1_epi8(112));
+    result |= _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table + first)), index);
+  }
+  return bits_as<UInt8s>(result);
+#elif defined(__aarch64__)
+  UInt8s result{};
+  FERRULE_UNROLL
+  for (int first = 0; first < 256; first += 64, x -= 64) result = vqtbx4q_u8(result, vld1q_u8_x4(table + first), x);
+  return result;
+#else
+  for (int i = 0; i < kVectorBytes; ++i) x[i] = table[x[i]];
+  return x;
+#endif
+}
+
+void look_up(const Map& map) {
+  const auto* table = static_cast<const uint8_t*>(map.constants->extra);
+  const int64_t columns = map.columns;
+  for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+    for (int64_t i = 0; i < columns; i += kVectorBytes) {
+      const int64_t bytes = least(kVectorBytes, columns - i);
+      store_bytes(out + i, look_up_vector(table, load_bytes<UInt8s>(in + i, bytes)), bytes);
+    }
+  });
+}
+
+}  // namespace
+
+void add_map(Kernels& kernels) {
+  using V = Floats;
+  MapKernels& map = kernels.map;
+  map.abs = unary([](V x) { return abs(x); });
+  map.negate = unary([](V x) { return -x; });
+  map.round = unary([](V x) { return round(x); });
+  map.floor = unary([](V x) { return round(x) > x ? round(x) - 1 : round(x); });
+  map.ceil = unary([](V x) { return round(x) < x ? round(x) + 1 : round(x); });
+  map.sqrt = unary([](V x) { return sqrt(x); });
+  map.rsqrt = unary([](V x) { return 1 / sqrt(x); });
+  map.reciprocal = unary([](V x) { return 1 / x; });
+  map.square = unary([](V x) { return x * x; });
+  map.exp = unary([](V x) { return exp(x); });
+  map.log = unary([](V x) { return log(x); });
+  map.erf = unary([](V x) { return erf(x); });
+  map.sin = unary([](V x) { return shifted_sine<0>(x); });
+  map.cos = unary([](V x) { return shifted_sine<1>(x); });
+  map.tanh = unary([](V x) { return tanh(x); });
+  map.clamp = unary([](V x, V alpha, V beta) { return clamp(x, alpha, beta); });
+  map.leaky_relu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? x * alpha : x; });
+  map.elu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? alpha * expm1(min(V{}, x)) : x; });
+  map.sigmoid = unary([](V x) { return sigmoid(x); });
+  map.softplus = unary([](V x) { return softplus(x); });
+  map.hard_sigmoid = unary([](V x, V alpha, V beta) { return clamp(fma(x, alpha, beta), V{}, splat(1.0F)); });
+  map.hard_swish = unary([](V x) { return x * clamp(fma(x, splat(1.0F / 6), splat(0.5F)), V{}, splat(1.0F)); });
+  map.silu = unary([](V x) { return x / one_plus_exp2(x * -kLog2E); });
+  map.gelu = unary([](V x) { return gelu(x); });
+  map.gelu_tanh = unary([](V x) {
+    constexpr float kSlope = -1.59576912F * kLog2E;  // -sqrt(8 / pi), in powers of 2.
+    return x / one_plus_exp2(x * polynomial(x * x, kSlope * 0.044715F, kSlope));
+  });
+
+  map.add = binary([](V a, V b) { return a + b; });
+  map.subtract = binary([](V a, V b) { return a - b; });
+  map.multiply = binary([](V a, V b) { return a * b; });
+  map.divide = binary([](V a, V b) { return a / b; });
+  map.minimum = binary([](V a, V b) { return min_or_nan(a, b); });
+  map.maximum = binary([](V a, V b) { return max_or_nan(a, b); });
+  map.squared_difference = binary([](V a, V b) { return (a - b) * (a - b); });
+  map.prelu = binary([](V a, V b) { return a < 0 ? a * b : a; });
+
+  map.dequantize = dequantize;
+  map.quantize = quantize;
+  map.quantize_away_from_zero = quantize_away_from_zero;
+  map.add_bytes = add_bytes;
+  map.multiply_bytes = multiply_bytes;
+  map.look_up = look_up;
+}
+
+}  // namespace ferrule::cpu::FERRULE_ISA

@@ -1,0 +1,71 @@
+#include "backends/cpu/layers/convolution.h"
+
+#include "backends/cpu/layers/schedule.h"
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/operators.h"
+#include "backends/cpu/sequence.h"
+#include "base/cache.h"
+
+namespace ferrule::cpu {
+namespace {
+
+int64_t window_height(const Node& node) {
+  return node.as<Pool>() ? node.as<Pool>()->kernel[0] : node.input(kWeights)->shape[1].number();
+}
+
+int64_t weight_bytes(const Node& node) {
+  return node.as<Pool>()
+             ? 0
+             : product(node.input(kWeights)->shape).number() * (node.input(0)->type == DataType::Float32 ? 4 : 2);
+}
+
+/// The next layer, if it is best run on bands of these stages' result.
+const Node* next_in_pipeline(const std::deque<Stage>& stages, const Draft& draft) {
+  const Value* result = stages.back().epilogue().result();
+  const Node* next = draft.free_reader(result);
+  if (!next || stages.size() == kMostStages || next->input(0) != result || !Stage::works_in_rings(stages.back().node()))
+    return nullptr;
+  if ((!next->as<Conv>() && !next->as<Pool>()) || !Stage::refusal(*next).empty() || !Stage::works_in_rings(*next))
+    return nullptr;
+
+  // Where strips meet, the lines that two windows share are made twice, by all the stages before.
+  constexpr int kMostOverlaps = 2;
+  int overlaps = window_height(*next) > 1 ? 1 : 0;
+  int64_t weights = weight_bytes(*next);
+  for (const Stage& stage : stages) {
+    overlaps += &stage != &stages[0] && window_height(stage.node()) > 1 ? 1 : 0;
+    weights += weight_bytes(stage.node());
+  }
+  const Dim bytes = product(result->shape, 1, result->rank()) * size_of(result->type);
+  const int64_t cache = core_cache_bytes();
+  // A smaller tensor would stay in the cache anyway. Once a pipeline runs, a pointwise stage joins it at no cost.
+  const bool repays = !bytes.known() || bytes.number() > cache / 2 || (stages.size() > 1 && window_height(*next) == 1);
+  return repays && overlaps <= kMostOverlaps && weights <= cache / 4 ? next : nullptr;
+}
+
+constexpr Operator kOperators[] = {
+    {"Conv", Stage::refusal, compile_layers},
+    {"ConvTranspose", Stage::refusal, compile_layers},
+    {"Pool", Stage::refusal, compile_layers},
+};
+
+}  // namespace
+
+void compile_layers(const Node& node, Draft& draft) {
+  draft.read(node.input(0), Layout::Rows);
+  const auto stages = std::make_shared<std::deque<Stage>>();
+  stages->emplace_back(node, draft);
+  while (const Node* next = next_in_pipeline(*stages, draft)) {
+    draft.take(*next);
+    stages->emplace_back(*next, draft);
+  }
+  const Epilogue& epilogue = stages->back().epilogue();
+  if (epilogue.addend() != kAbsent) draft.kernel.inputs[epilogue.addend()].may_overwrite = true;
+  draft.write(epilogue.result(), Layout::Rows);
+  draft.kernel.plan = [stages](const Planning& planning) { return plan_stages(*stages, planning); };
+  if (stages->front().needs_floats()) convert_operands_to_floats(draft);
+}
+
+Operators layer_operators() { return kOperators; }
+
+}  // namespace ferrule::cpu

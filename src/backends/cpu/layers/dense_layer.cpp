@@ -1,0 +1,202 @@
+#include "backends/cpu/layers/layers.h"
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/product/product.h"
+#include "base/cache.h"
+
+namespace ferrule::cpu {
+namespace {
+
+/// The dot kernel reads windows straight from the input. Only if they need padding or another form is a band of the
+/// input staged in scratch memory first.
+class DenseLayer final : public Layer {
+ public:
+  explicit DenseLayer(const LayerRecipe& recipe)
+      : shape_(recipe.shape),
+        joined_(joined_taps(recipe.shape)),
+        product_(Product::make(
+            recipe.kernels, recipe.kind,
+            {shape_.groups, shape_.outputs, shape_.height * shape_.width / joined_, shape_.inputs * joined_},
+            recipe.filters)),
+        finish_(recipe.finish),
+        in_size_(size_of(recipe.kind.input)),
+        out_size_(size_of(recipe.kind.output)),
+        zero_point_(recipe.kind.input_zero_point) {}
+
+  int64_t packed_bytes() const override { return product_->packed_bytes(); }
+  void pack(const Filters& filters, std::byte* packed) const override { product_->pack(filters, packed); }
+  int64_t parts() const override { return product_->panels.count(); }
+  bool parts_share_input() const override { return shape_.groups == 1; }
+
+  int64_t band_lines(const Geometry& geometry) const override {
+    // Each band reads all the weights. If they stay in the cache a band can be small, and else it is as large as can
+    // stay there itself.
+    const int64_t cache = core_cache_bytes();
+    const int64_t input = geometry.in_channels * product_->staged_size * geometry.x.stride * geometry.y.stride;
+    const int64_t rows =
+        packed_bytes() <= cache / 4 ? cache / 8 / (input + geometry.out_channels * out_size_) : cache * 2 / 5 / input;
+    return std::max(ceil_div(std::clamp<int64_t>(rows, 64, 1024), geometry.x.output), geometry.y.extent() - 1);
+  }
+
+  double cycles_per_pixel(const Geometry& /*geometry*/) const override {
+    const Panels& panels = product_->panels;
+    return static_cast<double>(panels.slots() * (panels.depth() + 16)) / product_->kernel.products_per_cycle;
+  }
+
+  int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const override {
+    return Scratch(*this, geometry, lines).size;
+  }
+
+  void run(const Piece& piece) const override {
+    const Geometry& geometry = piece.geometry;
+    const Scratch scratch(*this, geometry, piece.lines.size());
+    const Range seen = geometry.seen_by(piece.lines);
+    const Range columns = seen_columns(geometry);
+    const Image& in = piece.in;
+    const bool is_direct = !product_->must_stage() && seen.begin >= 0 && seen.end <= geometry.y.input &&
+                           columns.begin >= 0 && columns.end <= geometry.x.input &&
+                           (joined_ == 1 || in.pixel_stride == geometry.in_channels * in_size_);
+    if (is_direct && seen.size() <= in.lines_in_a_row(seen.begin)) {
+      const Image first{in.line(seen.begin) + columns.begin * in.pixel_stride, in.pixel_stride, in.line_stride};
+      return multiply(piece, first, scratch);
+    }
+    if (is_direct && geometry.y.extent() == 1 && geometry.y.stride == 1) {
+      Piece half = piece;
+      half.lines.end = piece.lines.begin + in.lines_in_a_row(seen.begin);
+      run(half);
+      half.lines = {half.lines.end, piece.lines.end};
+      return run(half);
+    }
+    multiply(piece, stage(piece, seen, columns, piece.scratch + scratch.staged), scratch);
+  }
+
+ private:
+  /// How many taps in turn read neighbouring pixels, and so make one run.
+  static int64_t joined_taps(const FilterShape& shape) {
+    if (shape.groups > 1) return 1;
+    if (shape.is_one_column) return shape.y_dilation == 1 ? shape.height : 1;
+    return shape.x_dilation == 1 ? shape.width : 1;
+  }
+
+  static Range seen_columns(const Geometry& geometry) {
+    return {-geometry.x.pad_begin, geometry.x.position(geometry.x.output - 1, geometry.x.kernel - 1) + 1};
+  }
+
+  struct Scratch {
+    Scratch(const DenseLayer& layer, const Geometry& geometry, int64_t lines) {
+      Regions regions;
+      regions.add(layer.product_->scratch_bytes());
+      zero_points = regions.add(layer.finish_.number == Number::Int32 ? lines * geometry.x.output * 4 : 0);
+      // A padded run reads a few bytes past the last pixel.
+      const int64_t pixels = checked_mul(geometry.seen_by({0, lines}).size(), seen_columns(geometry).size());
+      staged = regions.add(checked_mul(pixels, geometry.in_channels * layer.product_->staged_size) + 8);
+      size = regions.size();
+    }
+    int64_t zero_points;
+    int64_t staged;
+    int64_t size;
+  };
+
+  Image stage(const Piece& piece, Range lines, Range columns, std::byte* memory) const {
+    const Geometry& geometry = piece.geometry;
+    const int64_t channels = geometry.in_channels;
+    const int64_t pixel = channels * product_->staged_size;
+    const Image staged{memory, pixel, columns.size() * pixel};
+    const int32_t zero_point =
+        piece.zero_points.data ? piece.zero_points.at(piece.row(piece.lines.begin)) : zero_point_;
+    const auto inside = [](Range range, int64_t size) {
+      const int64_t begin = std::clamp<int64_t>(0, range.begin, range.end);
+      return Range{begin, std::clamp(size, begin, range.end)};
+    };
+    const Range real_lines = inside(lines, geometry.y.input);
+    const Range real_columns = inside(columns, geometry.x.input);
+
+    // Padding is whatever lies between one copy and the next.
+    std::byte* written = memory;
+    const auto pad_up_to = [&](std::byte* end) {
+      if (end > written) product_->stage_padding(written, (end - written) / product_->staged_size, zero_point);
+    };
+    const bool whole_lines = columns.begin == 0 && columns.end == geometry.x.input;
+    for (int64_t y = real_lines.begin; y < real_lines.end && real_columns.size() > 0;) {
+      const int64_t count = whole_lines ? std::min(real_lines.end - y, piece.in.lines_in_a_row(y)) : 1;
+      const int64_t pixels = count * real_columns.size();
+      const Source from{piece.in.line(y) + real_columns.begin * piece.in.pixel_stride, piece.in.pixel_stride};
+      const Target to{staged.line(y - lines.begin) + (real_columns.begin - columns.begin) * pixel, pixel};
+      pad_up_to(to.data);
+      const bool is_dense = from.stride == channels * in_size_;
+      product_->stage(from, to, is_dense ? 1 : pixels, is_dense ? pixels * channels : channels);
+      written = to.data + pixels * pixel;
+      y += count;
+    }
+    pad_up_to(staged.line(lines.size()));
+    return staged;
+  }
+
+  Patches patches_in(const Image& in, const Geometry& geometry) const {
+    Patches patches{in.data, in.pixel_stride * geometry.x.stride,
+                    product_->panels.padded_run() * product_->staged_size};
+    const int64_t line_stride = in.line_stride * geometry.y.stride;
+    if (geometry.x.output == 1) {
+      patches.row_stride = line_stride;
+    } else if (line_stride != geometry.x.output * patches.row_stride) {
+      patches.rows_per_line = geometry.x.output;
+      patches.line_stride = line_stride;
+    }
+    const Loop down{shape_.height, in.line_stride * shape_.y_dilation};
+    const Loop across{shape_.width, in.pixel_stride * shape_.x_dilation};
+    if (joined_ == 1 && shape_.width > 1) {
+      patches.outer = down;
+      patches.inner = across;
+    } else if (joined_ == 1 || !shape_.is_one_column) {
+      patches.inner = down;
+    }
+    return patches;
+  }
+
+  /// `in` starts at the first window's first tap.
+  void multiply(const Piece& piece, const Image& in, const Scratch& scratch) const {
+    const Geometry& geometry = piece.geometry;
+    const int64_t width = geometry.x.output;
+    const Image& out = piece.out;
+    // The phases of a transposed convolution write every so many pixels of every so many lines.
+    const bool is_uniform = width == 1 || out.line_stride == width * out.pixel_stride;
+    const int64_t lines_at_once = is_uniform ? piece.lines.size() : 1;
+    const Patches patches = patches_in(in, geometry);
+    Dot dot{.patches = patches, .rows = lines_at_once * width, .finish = finish_};
+    if (piece.zero_points.data) {
+      auto* zero_points = reinterpret_cast<int32_t*>(piece.scratch + scratch.zero_points);
+      const int64_t first = piece.row(piece.lines.begin);
+      const int64_t each = piece.zero_points.rows_each;
+      const bool vary = first / each != (first + dot.rows - 1) / each;
+      for (int64_t r = 0; r < (vary ? dot.rows : 1); ++r) zero_points[r] = piece.zero_points.at(first + r);
+      dot.row_zero_points = {bytes_of(zero_points), vary ? 4 : 0};
+    }
+
+    for (int64_t p = piece.parts.begin; p < piece.parts.end; ++p) {
+      const Panel panel = product_->panels[p];
+      for (int64_t y = piece.lines.begin; y < piece.lines.end; y += lines_at_once) {
+        dot.patches.data = patches.data + (y - piece.lines.begin) * geometry.y.stride * in.line_stride +
+                           panel.group * shape_.inputs * product_->staged_size;
+        dot.out = {out.line(y) + panel.columns.begin * out_size_, width == 1 ? out.line_stride : out.pixel_stride};
+        if (piece.epilogue) dot.addend = piece.epilogue->addend(piece.call, piece.row(y), panel.columns.begin);
+        product_->multiply(piece.packed, panel, dot, piece.scratch);
+      }
+      piece.finish(piece.lines, panel.columns, out_size_);
+    }
+  }
+
+  FilterShape shape_;
+  int64_t joined_;
+  std::unique_ptr<const Product> product_;
+  Finish finish_;
+  int64_t in_size_;
+  int64_t out_size_;
+  int32_t zero_point_;
+};
+
+}  // namespace
+
+std::unique_ptr<const Layer> make_dense_layer(const LayerRecipe& recipe) {
+  return std::make_unique<DenseLayer>(recipe);
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,207 @@
+#include <bit>
+#include <cstring>
+
+#include "backends/cpu/layers/layers.h"
+#include "backends/cpu/numbers.h"
+
+// Layers that keep their channels apart: depthwise convolutions and pools.
+namespace ferrule::cpu {
+namespace {
+
+const Kernels& kernels_for_channels(const Kernels& kernels, int64_t channels) {
+  return channels < kernels.lanes && kernels.narrower ? kernels_for_channels(*kernels.narrower, channels) : kernels;
+}
+
+class SlidingLayer : public Layer {
+ public:
+  SlidingLayer(const Kernels& kernels, const ElementType& input, int32_t zero_point, int64_t channels,
+               const Finish& finish)
+      : kernels_(kernels_for_channels(kernels, channels)),
+        channels_(channels),
+        number_(coding_of(input).number),
+        zero_point_(zero_point),
+        finish_(finish) {}
+
+  int64_t parts() const override { return std::max<int64_t>(channels_ / kPartChannels, 1); }
+  bool parts_share_input() const override { return false; }
+  int64_t band_lines(const Geometry& /*geometry*/) const override { return kLinesAtOnce; }
+
+  double cycles_per_pixel(const Geometry& geometry) const override {
+    const double taps = static_cast<double>(geometry.y.kernel) * static_cast<double>(geometry.x.kernel);
+    return (taps + 2) * static_cast<double>(ceil_div(channels_, kernels_.lanes));
+  }
+
+  int64_t scratch_bytes(const Geometry& geometry, int64_t /*lines*/) const override { return table_bytes(geometry); }
+
+  void run(const Piece& piece) const override {
+    const auto& [images, y, x, in_channels, out_channels] = piece.geometry;
+    const Range channels{piece.parts.begin * kPartChannels,
+                         piece.parts.end == parts() ? channels_ : piece.parts.end * kPartChannels};
+    const int64_t in_offset = channels.begin * size_of(number_);
+    const int64_t out_size = size_of(finish_.number);
+    auto* table = reinterpret_cast<const std::byte**>(piece.scratch);
+    Slide slide{table,
+                0,
+                y.kernel,
+                x.kernel,
+                x.stride,
+                x.dilation,
+                x.pad_begin,
+                x.input,
+                piece.in.pixel_stride,
+                x.output,
+                piece.out.pixel_stride,
+                channels.size(),
+                number_,
+                piece.zero_points.data ? piece.zero_points.at(piece.row(0)) : zero_point_,
+                finish_};
+    for (int64_t first = piece.lines.begin; first < piece.lines.end; first += kLinesAtOnce) {
+      const Range lines{first, std::min(first + kLinesAtOnce, piece.lines.end)};
+      const std::byte** entry = table;
+      for (int64_t line = lines.begin; line < lines.end; ++line) {
+        for (int64_t tap = 0; tap < y.kernel; ++tap) {
+          const int64_t position = y.position(line, tap);
+          *entry++ = position >= 0 && position < y.input ? piece.in.line(position) + in_offset : nullptr;
+        }
+      }
+      slide.line_count = lines.size();
+      slide.out = {piece.out.line(first) + channels.begin * out_size, piece.out.line_stride};
+      slide_over(slide, piece, lines, channels);
+      piece.finish(lines, channels, out_size);
+    }
+  }
+
+ protected:
+  static constexpr int64_t kLinesAtOnce = 8;
+  static constexpr int64_t kPartChannels = 64;
+
+  static int64_t table_bytes(const Geometry& geometry) {
+    return kLinesAtOnce * geometry.y.kernel * int64_t{sizeof(void*)};
+  }
+  virtual void slide_over(const Slide& slide, const Piece& piece, Range lines, Range channels) const = 0;
+
+  const Kernels& kernels_;
+  int64_t channels_;
+  Number number_;
+
+ private:
+  int32_t zero_point_;
+  Finish finish_;
+};
+
+class DepthwiseLayer final : public SlidingLayer {
+ public:
+  explicit DepthwiseLayer(const LayerRecipe& recipe)
+      : SlidingLayer(recipe.kernels, recipe.kind.input, recipe.kind.input_zero_point, recipe.shape.groups,
+                     recipe.finish),
+        taps_(recipe.shape.height * recipe.shape.width) {}
+
+  int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kernels_.lanes)); }
+
+  void pack(const Filters& filters, std::byte* packed) const override {
+    std::memset(packed, 0, packed_bytes());
+    std::vector<float> taps(channels_ * taps_);
+    if (number_ == Number::Float) {
+      filters.read({0, channels_}, taps.data());
+    } else {
+      std::vector<int16_t> centered(taps.size());
+      filters.read({0, channels_}, centered.data());
+      std::ranges::copy(centered, taps.begin());
+    }
+    const int64_t lanes = kernels_.lanes;
+    for (int64_t next = 0; next < channels_; next += lanes) {
+      const int64_t first = std::min(next, std::max<int64_t>(channels_ - lanes, 0));
+      for (int64_t c = first; c < std::min(first + lanes, channels_); ++c) {
+        pack_channel(filters, c, &taps[c * taps_], floats_at(packed + offset_of_channel(next)) + c - first);
+      }
+    }
+  }
+
+ private:
+  int64_t offset_of_channel(int64_t channel) const { return channel * (kFirstTap + taps_) * 4; }
+
+  void pack_channel(const Filters& filters, int64_t channel, const float* taps, float* lane) const {
+    const auto put = [&](int64_t vector, auto value) {
+      lane[vector * kernels_.lanes] =
+          size_of(number_) == 2 ? std::bit_cast<float>(static_cast<int32_t>(value)) : static_cast<float>(value);
+    };
+    float sum = 0;
+    for (int64_t t = 0; t < taps_; ++t) {
+      put(kFirstTap + t, taps[t]);
+      sum += taps[t];
+    }
+    if (number_ == Number::Float) return put(kLowBias, filters.real_bias[channel]);
+    const int64_t bias = filters.integer_bias[channel];
+    put(kLowBias, bias & 255);
+    put(kHighBias, bias - (bias & 255));
+    put(kTapSum, sum);
+    if (!filters.multipliers.empty()) lane[kMultiplier * kernels_.lanes] = filters.multipliers[channel];
+  }
+
+  void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+    kernels_.depthwise(slide, piece.packed + offset_of_channel(channels.begin));
+  }
+
+  int64_t taps_;
+};
+
+class PoolLayer final : public SlidingLayer {
+ public:
+  PoolLayer(const Kernels& kernels, const Pool& pool, const ElementType& input, int64_t channels,
+            const ElementType& output, const Finish& finish)
+      : SlidingLayer(kernels, input, zero_point_of(input), channels, finish),
+        kind_(pool.kind),
+        count_padding_(pool.count_padding),
+        step_ratio_(scale_of(output) / scale_of(input)) {}
+
+  int64_t scratch_bytes(const Geometry& geometry, int64_t /*lines*/) const override {
+    return table_bytes(geometry) + (kLinesAtOnce + geometry.x.output) * 4;
+  }
+
+ private:
+  void fill_divisors(const WindowAxis& axis, Range places, float factor, float* out) const {
+    const int64_t begin = count_padding_ ? -axis.pad_begin : 0;
+    const int64_t end = axis.input + (count_padding_ ? axis.pad_end : 0);
+    for (int64_t place = places.begin; place < places.end; ++place) {
+      const bool is_whole = axis.position(place, 0) >= begin && axis.position(place, axis.kernel - 1) < end;
+      const int64_t count = is_whole ? axis.kernel : std::max<int64_t>(axis.taps_within(place, begin, end).count, 1);
+      *out++ = static_cast<float>(count) * factor;
+    }
+  }
+
+  void slide_over(const Slide& slide, const Piece& piece, Range lines, Range /*channels*/) const override {
+    if (kind_ == PoolKind::Max) return kernels_.max_pool(slide);
+    float* divisors = floats_at(piece.scratch + table_bytes(piece.geometry));
+    fill_divisors(piece.geometry.y, lines, step_ratio_, divisors);
+    fill_divisors(piece.geometry.x, {0, slide.out_pixels}, 1, divisors + kLinesAtOnce);
+    kernels_.average_pool(slide, divisors, divisors + kLinesAtOnce);
+  }
+
+  PoolKind kind_;
+  bool count_padding_;
+  float step_ratio_;
+};
+
+}  // namespace
+
+bool suits_depthwise_layer(const LayerRecipe& recipe) {
+  const auto& [kernels, kind, shape, filters, finish] = recipe;
+  if (shape.inputs != 1 || shape.outputs != 1 || shape.groups == 1 || !filters) return false;
+  if (kind.is_real()) return true;
+  if (filters->largest_bias() > INT32_MAX / 2) return false;
+  if (size_of(kind.input) == 2)
+    return size_of(kind.output) == 2 && filters->largest_sum(1 << 16, 1 << 16) <= INT32_MAX / 2;
+  // Floats hold every whole number up to 2^24. A partial sum has both the inputs' and the zero point's products in it.
+  return size_of(kind.output) != 2 && filters->largest_sum(512, 512) < 1 << 24;
+}
+
+std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe) {
+  return std::make_unique<DepthwiseLayer>(recipe);
+}
+
+std::unique_ptr<const Layer> make_pool_layer(const Kernels& kernels, const Pool& pool, const ElementType& input,
+                                             int64_t channels, const ElementType& output, const Finish& finish) {
+  return std::make_unique<PoolLayer>(kernels, pool, input, channels, output, finish);
+}
+
+}  // namespace ferrule::cpu

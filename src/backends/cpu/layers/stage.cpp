@@ -1,0 +1,240 @@
+#include "backends/cpu/layers/stage.h"
+
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/sequence.h"
+#include "ops/matmul.h"
+
+namespace ferrule::cpu {
+namespace {
+
+const Window* window_of(const Node& node) {
+  if (const auto* conv = node.as<Conv>()) return &conv->window;
+  if (const auto* transposed = node.as<ConvTranspose>()) return &transposed->window;
+  return node.as<Pool>() ? &node.as<Pool>()->window : nullptr;
+}
+
+size_t channel_axis(const Node& node) { return node.as<Conv>() ? 0 : node.input(kWeights)->rank() - 1; }
+
+int64_t kernel_size(const Node& node, size_t axis) {
+  return node.as<Pool>() ? node.as<Pool>()->kernel[axis] : node.input(kWeights)->shape[axis + 1].number();
+}
+
+bool is_pointwise(const WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.input == axis.output;
+}
+
+/// The one spatial axis that matters, if the node has no other or the other has size 1 throughout.
+std::optional<size_t> lone_axis(const Node& node) {
+  if (node.input(0)->rank() == 3) return 0;
+  for (const size_t idle : {1, 0}) {
+    const Window& window = *window_of(node);
+    const bool is_unit = node.input(0)->shape[idle + 1] == 1 && node.output()->shape[idle + 1] == 1;
+    if (is_unit && kernel_size(node, idle) == 1 && window.pad_begin(idle) == 0 && !node.as<ConvTranspose>())
+      return 1 - idle;
+  }
+  return std::nullopt;
+}
+
+FilterShape filter_shape(const Node& node) {
+  const Shape weights = to_shape(node.input(kWeights)->shape);
+  const Window* window = window_of(node);
+  if (!window) return {1, weights[weights.size() - 2], weights.back(), 1, 1, 1, 1, true};
+  const auto* conv = node.as<Conv>();
+  const int64_t groups = conv ? conv->groups : node.as<ConvTranspose>()->groups;
+  FilterShape shape{groups, conv ? weights.back() : weights[0] / groups, conv ? weights[0] / groups : weights.back()};
+  const std::optional<size_t> lone = lone_axis(node);
+  shape.height = kernel_size(node, lone.value_or(0));
+  shape.y_dilation = window->dilation(lone.value_or(0));
+  shape.width = lone ? 1 : kernel_size(node, 1);
+  shape.x_dilation = lone ? 1 : window->dilation(1);
+  shape.is_one_column = lone.has_value();
+  return shape;
+}
+
+bool has_winograd_window(const Node& node) {
+  const auto* conv = node.as<Conv>();
+  const auto fits = [&](size_t axis) {
+    return kernel_size(node, axis) == 3 && conv->window.stride(axis) == 1 && conv->window.dilation(axis) == 1;
+  };
+  return conv && conv->groups == 1 && node.input(0)->rank() == 4 && fits(0) && fits(1);
+}
+
+bool is_constant(const Value* value) { return !value || value->data; }
+Tensor data_of(const Value* value) { return value ? value->data : Tensor(); }
+
+bool has_constant_filters(const Node& node) {
+  return is_constant(node.input(kWeights)) && is_constant(node.input(kBias)) &&
+         is_constant(node.input(kWeightZeroPoint));
+}
+
+/// Whether each zero point holds for some rows in turn, which for a convolution are whole images.
+bool zero_points_follow_rows(const Node& node) {
+  const Value* zero_points = node.input(kInputZeroPoint);
+  if (!zero_points || product(zero_points->shape) == 1) return true;
+  const Dims& input = node.input(kInput)->shape;
+  if (zero_points->rank() != input.size()) return false;
+  const size_t most = node.as<MatMul>() ? input.size() - 1 : 1;
+  size_t axis = 0;
+  while (axis < most && zero_points->shape[axis] == input[axis]) ++axis;
+  return product(zero_points->shape, axis, input.size()) == 1;
+}
+
+}  // namespace
+
+std::string Stage::refusal(const Node& node) {
+  if (window_of(node) && node.input(0)->rank() > 4) return "it has no kernel for more than two spatial axes";
+  if (const auto* pool = node.as<Pool>()) {
+    const ElementType& type = node.input(0)->type;
+    if (!node.input(0)->shape.back().known()) return "the number of channels is not fixed";
+    if (std::ranges::any_of(pool->kernel, [](int64_t size) { return size > 1 << 16; }))
+      return "the window is too large";
+    const bool is_plain_byte = size_of(type) == 1 && !is_real(type) && type != DataType::Bool;
+    return is_plain_byte && type == node.output()->type ? "" : refusal_unless_like_floats(node);
+  }
+  const Dims& weights = node.input(kWeights)->shape;
+  if (!all_known(weights) || product(weights) == 0) return "the shape of the weights is not fixed";
+  if (node.as<MatMul>() && product(weights, 0, weights.size() - 2) != 1) return "the weights have a batch";
+  if (!zero_points_follow_rows(node)) return "the zero points vary within a sum";
+  if (const auto* transposed = node.as<ConvTranspose>()) {
+    const Window& window = transposed->window;
+    const int64_t phases = window.stride(0) * (weights.size() == 4 ? window.stride(1) : 1);
+    if (phases > 1024 || node.input(kInputZeroPoint) || node.input(kWeightZeroPoint)) return "it has no such kernel";
+  }
+  return product_refusal(node, channel_axis(node));
+}
+
+bool Stage::works_in_rings(const Node& node) {
+  if ((!node.as<Conv>() && !node.as<Pool>()) || node.input(0)->rank() != 4 || lone_axis(node)) return false;
+  const ElementType& input = node.input(0)->type;
+  const ElementType& output = node.output()->type;
+  if (node.as<Pool>()) return is_coded(input) && input == output;
+  const ProductKind kind(node, 0);
+  return has_constant_filters(node) && !has_winograd_window(node) && kind.input == input && kind.output == output &&
+         !kind.zero_points_vary;
+}
+
+Stage::Stage(const Node& node, Draft& draft) : node_(node) {
+  node.as<Pool>() ? compile_pool(*node.as<Pool>(), draft) : compile_product(draft);
+  if (window_of(node) && lone_axis(node)) line_ = keeps_channels_apart_ ? Line::Across : Line::Down;
+}
+
+void Stage::compile_pool(const Pool& pool, Draft& draft) {
+  ElementType input = node_.input(0)->type;
+  ElementType output = node_.output()->type;
+  const bool averages = pool.kind == PoolKind::Average;
+  needs_floats_ = input == DataType::Float16 || output == DataType::Float16 || (!averages && input != output);
+  if (needs_floats_) {
+    input = output = DataType::Float32;
+    epilogue_.emplace(node_.output());
+  } else {
+    epilogue_.emplace(node_.output(), Epilogue::Abilities{.clamps = averages && is_quantized(output)}, draft);
+  }
+  keeps_channels_apart_ = true;
+  layer_ =
+      make_pool_layer(draft.kernels, pool, input, node_.input(0)->shape.back().number(), output, epilogue_->finish());
+}
+
+void Stage::compile_product(Draft& draft) {
+  const ProductKind& kind = kind_.emplace(node_, channel_axis(node_));
+  std::optional<Filters> filters;
+  if (has_constant_filters(node_)) {
+    filters = filters_from(data_of(node_.input(kWeights)), data_of(node_.input(kBias)),
+                           data_of(node_.input(kWeightZeroPoint)));
+  } else {
+    for (const size_t k : {kWeights, kBias, kWeightZeroPoint}) {
+      if (!is_constant(node_.input(k))) operands_[k] = draft.read(node_.input(k));
+    }
+  }
+  if (kind.zero_points_vary) operands_[kInputZeroPoint] = draft.read(node_.input(kInputZeroPoint));
+
+  LayerRecipe recipe{draft.kernels, kind, filter_shape(node_), filters ? &*filters : nullptr};
+  keeps_channels_apart_ = node_.as<Conv>() && suits_depthwise_layer(recipe);
+  needs_floats_ = kind.input != node_.input(kInput)->type || kind.output != node_.output()->type;
+  const auto* transposed = node_.as<ConvTranspose>();
+  if (needs_floats_) {
+    epilogue_.emplace(node_.output());
+  } else {
+    epilogue_.emplace(node_.output(), Epilogue::Abilities{!keeps_channels_apart_ && !transposed, true}, draft);
+  }
+  recipe.finish = epilogue_->finish();
+
+  // An image of unknown size is taken to be large.
+  const auto size = [&](size_t axis, int64_t guess) {
+    const Dim dim = node_.output()->shape[axis];
+    return dim.known() ? std::min<int64_t>(dim.number(), 1 << 20) : guess;
+  };
+  if (transposed) {
+    layer_ = make_transposed_layer(recipe, transposed->window.stride(0),
+                                   recipe.shape.is_one_column ? 1 : transposed->window.stride(1));
+  } else if (keeps_channels_apart_) {
+    layer_ = make_depthwise_layer(recipe);
+  } else if (const int tile =
+                 has_winograd_window(node_) ? best_winograd_tile(recipe, size(0, 1), size(1, 28), size(2, 28)) : 0) {
+    layer_ = make_winograd_layer(recipe, tile);
+  } else {
+    layer_ = make_dense_layer(recipe);
+  }
+  if (!filters) return;
+  packed_ = draft.allocate_weights(layer_->packed_bytes());
+  layer_->pack(*filters, packed_.get());
+  release(node_.input(kWeights)->data);
+}
+
+Filters Stage::filters_from(const Tensor& weights, const Tensor& bias, const Tensor& zero_points) const {
+  const Shape& shape = weights.shape();
+  const size_t rank = shape.size();
+  if (node_.as<Conv>()) return {*kind_, weights, bias, zero_points};
+  if (node_.as<MatMul>()) {
+    const Tensor matrix = rank == 2 ? weights : weights.reshape({shape[rank - 2], shape.back()});
+    return {*kind_, matrix.permute(Ints{1, 0}), bias, zero_points};
+  }
+  // From [groups * inputs, taps..., outputs] to [groups * outputs, taps, inputs].
+  const int64_t groups = node_.as<ConvTranspose>()->groups;
+  const Tensor plain =
+      kind_->is_real() ? converted(weights, DataType::Float32) : weights.reinterpret(weights.data_type());
+  const int64_t taps = product(shape, 1, rank - 1);
+  const Tensor grouped = plain.reshape({groups, shape[0] / groups, taps, shape.back()}).permute(Ints{0, 3, 2, 1});
+  return {*kind_, grouped.reshape({groups * shape.back(), taps, shape[0] / groups}), bias, zero_points};
+}
+
+void Stage::pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const {
+  const auto operand = [&](size_t k) {
+    const size_t position = operands_[k];
+    if (position == kAbsent) return data_of(node_.input(k));
+    return Tensor(operands[position].type(), operands[position].shape(), call.inputs[position]);
+  };
+  layer_->pack(filters_from(operand(kWeights), operand(kBias), operand(kWeightZeroPoint)), memory);
+}
+
+Geometry Stage::geometry(const Shape& input, const Shape& output, bool alone) const {
+  const auto axis = [&](size_t a) {
+    const auto* transposed = node_.as<ConvTranspose>();
+    if (!transposed) return window_of(node_)->along(a, input[a + 1], kernel_size(node_, a));
+    WindowAxis forward = transposed->along(a, input[a + 1], kernel_size(node_, a), output[a + 1]);
+    std::swap(forward.input, forward.output);
+    return forward;
+  };
+  Geometry geometry{input[0], pointwise_axis(1), pointwise_axis(1), input.back(), output.back()};
+  if (line_ != Line::No) {
+    (line_ == Line::Down ? geometry.y : geometry.x) = axis(lone_axis(node_).value_or(0));
+  } else if (window_of(node_)) {
+    geometry.y = axis(0);
+    geometry.x = axis(1);
+  }
+  if (alone && !keeps_channels_apart_ && is_pointwise(geometry.y) && is_pointwise(geometry.x)) {
+    geometry.images = 1;
+    geometry.y = pointwise_axis(product(output, 0, output.size() - 1));
+    geometry.x = pointwise_axis(1);
+  }
+  return geometry;
+}
+
+double Stage::flops(const Geometry& geometry) const {
+  if (!kind_) return 0;
+  const int64_t pixels =
+      node_.as<ConvTranspose>() ? geometry.y.input * geometry.x.input : geometry.y.output * geometry.x.output;
+  return 2 * static_cast<double>(geometry.images * pixels) *
+         static_cast<double>(product(node_.input(kWeights)->shape).number());
+}
+
+}  // namespace ferrule::cpu

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/layers/layers.h"
+
+namespace ferrule::cpu {
+
+/// A node as a layer, with its weights and the elementwise nodes that are fused into it.
+class Stage {
+ public:
+  /// Empty if a Stage can be made of the node.
+  static std::string refusal(const Node& node);
+  /// Whether such a node can read from and write to a ring of lines.
+  static bool works_in_rings(const Node& node);
+
+  /// The draft has taken the node, and reads its input or has a stage that makes it.
+  Stage(const Node& node, Draft& draft);
+
+  const Node& node() const { return node_; }
+  const Layer& layer() const { return *layer_; }
+  const Epilogue& epilogue() const { return *epilogue_; }
+  /// Whether it computes in float32 although the node's operands are of other types.
+  bool needs_floats() const { return needs_floats_; }
+
+  /// If the stage runs `alone`, a pointwise one sees all its pixels as one column.
+  Geometry geometry(const Shape& input, const Shape& output, bool alone) const;
+  double flops(const Geometry& geometry) const;
+
+  /// Null if the weights come with each run. Then they are packed into scratch memory.
+  const std::byte* packed() const { return packed_.get(); }
+  bool packs_in_each_run() const { return !packed_ && layer_->packed_bytes() > 0; }
+  void pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const;
+
+  /// The position in a Call of the input's zero points, or kAbsent.
+  size_t zero_points() const { return operands_[kInputZeroPoint]; }
+
+ private:
+  void compile_pool(const Pool& pool, Draft& draft);
+  void compile_product(Draft& draft);
+  Filters filters_from(const Tensor& weights, const Tensor& bias, const Tensor& zero_points) const;
+
+  const Node& node_;
+  std::optional<ProductKind> kind_;
+  std::optional<Epilogue> epilogue_;
+  std::unique_ptr<const Layer> layer_;
+  std::shared_ptr<std::byte> packed_;
+  std::array<size_t, 5> operands_{kAbsent, kAbsent, kAbsent, kAbsent, kAbsent};
+  bool needs_floats_ = false;
+  /// Whether the node has one spatial axis that matters, and the layer takes it as y or as x.
+  enum class Line : uint8_t { No, Down, Across } line_ = Line::No;
+  bool keeps_channels_apart_ = false;
+};
+
+}  // namespace ferrule::cpu

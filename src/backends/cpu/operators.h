@@ -1,0 +1,28 @@
+#pragma once
+
+#include "backends/cpu/draft.h"
+
+namespace ferrule::cpu {
+
+/// How this back end runs one operator.
+struct Operator {
+  std::string_view name;
+  /// Why it cannot run the node; empty if it can.
+  std::string (*refusal)(const Node& node);
+  /// Fills in a draft that has taken the node: its operands, and how it plans. It may take more nodes.
+  void (*compile)(const Node& node, Draft& draft);
+};
+
+using Operators = std::span<const Operator>;
+
+Operators elementwise_operators();
+Operators layer_operators();
+Operators matmul_operators();
+Operators row_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators movement_operators();
+Operators attention_operators();
+Operators quantization_operators();
+
+}  // namespace ferrule::cpu

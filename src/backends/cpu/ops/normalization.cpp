@@ -1,0 +1,126 @@
+#include "ops/normalization.h"
+
+#include "backends/cpu/elementwise/chain.h"
+#include "backends/cpu/operators.h"
+#include "backends/cpu/sequence.h"
+#include "backends/cpu/walk.h"
+#include "ops/reduction.h"
+
+namespace ferrule::cpu {
+namespace {
+
+using Place = Sequence::Place;
+
+bool are_last(const Ints& axes, size_t rank) {
+  return std::ranges::all_of(axes, [&](int64_t axis) { return axis + axes.size() >= rank; });
+}
+
+/// A step that calls `work(call, in, length, out)` for each row over the last `axis_count` axes, which are dense.
+template <class Work>
+Step plan_rows(const Planning& planning, size_t axis_count, Work work) {
+  const Tensor& x = planning.inputs[0];
+  const Shape outer(x.shape().begin(), x.shape().end() - axis_count);
+  const int64_t length = product(x.shape(), outer.size(), x.rank());
+  const int64_t rows = x.size() / length;
+  const int threads =
+      useful_threads(planning.threads, static_cast<double>(x.size()) / 2 + 40 * static_cast<double>(rows));
+  return {[=, from = byte_strides(x), to = byte_strides(planning.outputs[0])](const Call& call) {
+    for_each_range(threads, rows, [&](Range range, int /*thread*/) {
+      Walk walk(outer, range.begin);
+      for (int64_t r = range.begin; r < range.end; ++r, walk.next()) {
+        work(call, floats_at(call.input() + walk.offset(from)), length, floats_at(call.output() + walk.offset(to)));
+      }
+    });
+  }};
+}
+
+/// The same over any axes, which are moved to the end and back if need be.
+template <class Work>
+void add_rows(Sequence& sequence, const Ints& axes, Work work) {
+  const auto plan = [&](const Planning& planning) { return plan_rows(planning, axes.size(), work); };
+  const Place in = sequence.input();
+  const Place out = sequence.output();
+  if (are_last(axes, in.view.rank())) return sequence.add(plan, {in}, {out});
+  const Ints order = RowsOver(in.view.shape(), axes).order;
+  const Place moved = in.with(in.view.permute(order));
+  const Place rows = sequence.temporary(DataType::Float32, moved.view.shape());
+  sequence.copy(moved, rows);
+  sequence.add(plan, {rows}, {rows});
+  sequence.copy(rows, out.with(out.view.permute(order)));
+}
+
+void take_rows(const Node& node, const Ints& axes, Draft& draft) {
+  const Layout layout =
+      axes.size() > 1 && are_last(axes, node.input(0)->rank()) ? Layout::Dense : Layout::DenseLastAxis;
+  draft.read(node.input(0), layout, true);
+  draft.write(node.output(), layout);
+}
+
+void compile_softmax(const Node& node, Draft& draft) {
+  const Softmax op = *node.as<Softmax>();
+  take_rows(node, {op.axis}, draft);
+  draft.kernel.plan = [op, &kernels = draft.kernels](const Planning& planning) {
+    Sequence sequence(kernels, planning);
+    add_rows(sequence, {op.axis}, [op, &kernels](const Call& /*call*/, const float* x, int64_t length, float* out) {
+      kernels.row.softmax(x, nullptr, op.beta, op.log, length, out);
+    });
+    return std::move(sequence).finish();
+  };
+  convert_operands_to_floats(draft);
+}
+
+/// Whether a scale or a bias is absent, or has one element for each of a row over the last `axis_count` axes.
+bool is_one_row(const Value* operand, const Dims& shape, size_t axis_count) {
+  if (!operand) return true;
+  const Dims& own = operand->shape;
+  return own.size() >= axis_count && product(own, 0, own.size() - axis_count) == 1 &&
+         std::equal(shape.end() - axis_count, shape.end(), own.end() - axis_count);
+}
+
+void compile_normalize(const Node& node, Draft& draft) {
+  const Normalize& op = *node.as<Normalize>();
+  const Kernels& kernels = draft.kernels;
+  const Dims& shape = node.input(0)->shape;
+  take_rows(node, op.axes, draft);
+  const size_t scale = draft.read(node.input(1));
+  const size_t bias = draft.read(node.input(2));
+  const auto normalize = [&op, &kernels](size_t scale, size_t bias) {
+    return [=, epsilon = op.epsilon, center = op.center, &kernels](const Call& call, const float* x, int64_t length,
+                                                                   float* out) {
+      kernels.row.normalize(x, optional_input<float>(call, scale), optional_input<float>(call, bias), epsilon, center,
+                            length, out);
+    };
+  };
+
+  const size_t count = op.axes.size();
+  if (are_last(op.axes, shape.size()) && is_one_row(node.input(1), shape, count) &&
+      is_one_row(node.input(2), shape, count)) {
+    draft.kernel.plan = [=](const Planning& planning) { return plan_rows(planning, count, normalize(scale, bias)); };
+  } else {
+    std::vector<Chain::Instruction> steps;
+    if (scale != kAbsent) steps.push_back({kernels.map.multiply, {0, scale}, 4});
+    if (bias != kAbsent) steps.push_back({kernels.map.add, {steps.empty() ? 0 : Chain::kMostInputs, bias}, 4});
+    const auto affine = std::make_shared<const Chain>(std::move(steps), Ints(draft.kernel.inputs.size(), 4));
+    draft.kernel.plan = [=, &op, &kernels](const Planning& planning) {
+      Sequence sequence(kernels, planning);
+      add_rows(sequence, op.axes, normalize(kAbsent, kAbsent));
+      std::vector<Place> operands{sequence.output()};
+      for (size_t k = 1; k < planning.inputs.size(); ++k) operands.push_back(sequence.input(k));
+      if (!affine->empty()) {
+        sequence.add([&](const Planning& part) { return plan_chain(*affine, part); }, operands, {sequence.output()});
+      }
+      return std::move(sequence).finish();
+    };
+  }
+  convert_operands_to_floats(draft);
+}
+
+std::string refusal(const Node& node) { return refusal_unless_like_floats(node); }
+
+constexpr Operator kOperators[] = {{"Softmax", refusal, compile_softmax}, {"Normalize", refusal, compile_normalize}};
+
+}  // namespace
+
+Operators row_operators() { return kOperators; }
+
+}  // namespace ferrule::cpu
