@@ -3,12 +3,13 @@
 #include <numbers>
 
 #include "base/fail.h"
+#include "ops/compose.h"
 #include "ops/indexing.h"
 #include "ops/selection.h"
 
 namespace ferrule {
 
-Term first(Term count, Term x) { return x.slice(0, x.ints({0}), count); }
+Term first(Term count, Term x) { return {x.graph(), slice_to(x.graph(), x, 0, count)}; }
 
 Term non_zero(Term x) {
   const Term indices = x.then(NonZero{});

@@ -145,7 +145,7 @@ void infer_scatter(Inference& in, const Dims& addressed) {
   require(x.type == updates.type || (is_real(x.type) && is_real(updates.type)), "cannot write ", updates.type, " into ",
           x.type);
   require(!shapes_conflict(updates.shape, addressed), "the updates have shape ", updates.shape, ", not ", addressed);
-  in.output(moved_type(x.type), x.shape);
+  in.output(uniform_or_float(x.type), x.shape);
 }
 
 /// `Wrapping` is the type to add and multiply in: unsigned for integers, so that overflow is defined.
@@ -202,7 +202,7 @@ void Gather::infer(Inference& in) const {
   const size_t along = checked_axis(axis, x.rank());
   check_batch_axes(x.shape, indices.shape, batch_axes, std::min(along, indices.rank()));
   const Dims front = joined(part(x.shape, 0, along), part(indices.shape, batch_axes, indices.rank()));
-  TensorInfo& out = in.output(moved_type(x.type), joined(front, part(x.shape, along + 1, x.rank())));
+  TensorInfo& out = in.output(uniform_or_float(x.type), joined(front, part(x.shape, along + 1, x.rank())));
 
   if (x.sizes.empty() || x.rank() != 1 || out.rank() > 1 || !indices.data) return;
   for (const int64_t index : integers(indices.data)) {
@@ -233,7 +233,7 @@ void Gather::evaluate(const Evaluation& io) const {
 
 void GatherElements::infer(Inference& in) const {
   check_element_indices(in.input(0).shape, axis, index_input(in).shape);
-  in.output(moved_type(in.input(0).type), in.input(1).shape);
+  in.output(uniform_or_float(in.input(0).type), in.input(1).shape);
 }
 
 void GatherElements::evaluate(const Evaluation& io) const {
@@ -242,7 +242,7 @@ void GatherElements::evaluate(const Evaluation& io) const {
 }
 
 void GatherNd::infer(Inference& in) const {
-  in.output(moved_type(in.input(0).type), addressed_shape(in.input(0).shape, index_input(in).shape, batch_axes));
+  in.output(uniform_or_float(in.input(0).type), addressed_shape(in.input(0).shape, index_input(in).shape, batch_axes));
 }
 
 void GatherNd::evaluate(const Evaluation& io) const {

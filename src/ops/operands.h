@@ -27,7 +27,4 @@ inline void check_shape(const Inference& in, size_t index, std::string_view what
           in.input(index).shape);
 }
 
-/// The default type for elements taken from a tensor of `type`. Scales along an axis lose their meaning on the way.
-inline ElementType moved_type(const ElementType& type) { return is_uniform(type) ? type : DataType::Float32; }
-
 }  // namespace ferrule

@@ -13,7 +13,7 @@ namespace {
 constexpr double kNormEpsilon = 1e-8;
 
 ElementType state_type(const Inference& in, RecurrentInput initial) {
-  return moved_type(in.input(in.has(initial) ? initial : kGateInputs).type);
+  return uniform_or_float(in.input(in.has(initial) ? initial : kGateInputs).type);
 }
 
 /// Checks the operands that all cells have, adds the two outputs that all have, and returns the number of units.
@@ -39,7 +39,7 @@ Reals reals_or_zeros(const Evaluation& io, RecurrentInput index, int64_t count) 
 class CarriedState {
  public:
   CarriedState(const Evaluation& io, RecurrentInput initial, const Tensor& last)
-      : type_(io.has(initial) ? moved_type(io.input(initial).type()) : DataType::Float32),
+      : type_(io.has(initial) ? uniform_or_float(io.input(initial).type()) : DataType::Float32),
         last_(last),
         values_(reals_or_zeros(io, initial, last.size())) {}
 

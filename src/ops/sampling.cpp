@@ -84,7 +84,7 @@ void infer_regions(Inference& in, int64_t height, int64_t width) {
   check_shape(in, 2, "the regions' batch indices", {count});
   require(height > 0 && width > 0, "cannot pool to ", height, " by ", width, " bins");
   require(x.shape[1] != 0 && x.shape[2] != 0, "cannot pool images of shape ", x.shape);
-  in.output(moved_type(x.type), {count, height, width, x.shape[3]});
+  in.output(uniform_or_float(x.type), {count, height, width, x.shape[3]});
 }
 
 /// One bin's way along one axis of the image. Float32, so that sizes round as they did when the model was trained.
@@ -182,7 +182,7 @@ void GridSample::infer(Inference& in) const {
           "a grid of shape ", grid.shape, " does not suit channels-last images of shape ", x.shape);
   Dims shape = grid.shape;
   shape.back() = x.shape.back();
-  in.output(moved_type(x.type), shape);
+  in.output(uniform_or_float(x.type), shape);
 }
 
 void GridSample::evaluate(const Evaluation& io) const {

@@ -80,7 +80,7 @@ void Dft::infer(Inference& in) const {
   Dims shape = x.shape;
   shape[checked_axis(axis, x.rank() - 1)] = one_sided && !inverse ? length[0] / 2 + 1 : length[0];
   shape.back() = one_sided && inverse ? 1 : 2;
-  in.output(moved_type(x.type), shape);
+  in.output(uniform_or_float(x.type), shape);
 }
 
 void Dft::evaluate(const Evaluation& io) const {

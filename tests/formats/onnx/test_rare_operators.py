@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from oracle import assert_agrees, assert_refused, single_node
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
