@@ -5,7 +5,6 @@
 
 #include "ops/compose.h"
 #include "ops/matmul.h"
-#include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/reshaping.h"
 #include "passes/axis_groups.h"
@@ -147,23 +146,6 @@ Value* summed_masks(Graph& graph, const std::vector<Mask>& masks) {
   return sum;
 }
 
-/// The tensor whose heads `x` repeats, each several times in a row; `x` itself if there is none.
-Value* before_repeating_heads(Value* x) {
-  const Value* repeated = before_reshapes(x);
-  if (!produced_by<Expand>(repeated) && !produced_by<Tile>(repeated)) return x;
-  Value* source = before_reshapes(operand(repeated));
-  const Dims& from = source->shape;
-  if (from.size() != 4 || repeated->rank() != 5 || source->type != x->type) return x;
-  // The model may take the batch and the number of keys from other tensors, and so with other symbols.
-  const Dims& to = x->shape;
-  const Dim copies = repeated->shape[2];
-  const Dims split{from[0], from[1], 1, from[2], from[3]};
-  const Dims target{to[0], from[1], copies, to[2], from[3]};
-  const bool repeats = operand(repeated)->shape == split && to[1] == from[1] * copies && to[3] == from[3] &&
-                       fits_into({to[0], to[2]}, {from[0], from[2]}) && repeated->shape == broadcast(split, target);
-  return repeats ? source : x;
-}
-
 /// Whether the batch axes of the operands agree without broadcasting, apart from one head that all the queries share.
 bool have_same_batch(const Dims& q, const Dims& k, const Dims& v) {
   const auto agree = [](Dim a, Dim b) { return (a == 1) == (b == 1); };
@@ -211,9 +193,6 @@ Value* recognize_attention(Graph& graph, Node& node) {
   const Affine untransposed = scaled_source(permute(graph, keys.x, move_axis(rank, -1, -2)));
   Value* k = with_heads(untransposed.x);
   Value* v = with_heads(node.input(1));
-  Value* shared_keys = before_repeating_heads(k);
-  Value* shared_values = before_repeating_heads(v);
-  if (shared_keys->shape[1] == shared_values->shape[1]) std::tie(k, v) = std::pair(shared_keys, shared_values);
 
   const bool causal = scores->masks.size() == 1 && is_causal(scores->masks[0], q->shape[2], k->shape[2]);
   const Attention op{static_cast<float>(scores->scale * queries.scale * keys.scale * untransposed.scale), causal,

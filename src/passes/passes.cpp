@@ -41,12 +41,13 @@ void run_passes(Graph& graph) {
   // Patterns are matched while they still look as the exporter wrote them.
   apply(graph, {recognize_gated_activation, recognize_hard_sigmoid, recognize_prelu, recognize_norm, fold_into_norm,
                 recognize_softmax, recognize_rotary, sink_dequantization, quantize_operator, recognize_scaled_sums});
-  apply(graph, {recognize_attention});
+  apply(graph, {recognize_attention, share_repeated_heads});
   remove_transposes(graph);
   // A product with a bias or a batch norm after it can be quantised only once those are folded in.
   apply(graph, {read_narrow_weights, fold_padding, global_pool_as_reduce, hoist_to_product, fold_into_product,
                 sink_dequantization, quantize_operator});
-  apply(graph, {fold_widened_constants, multiply_as_integers, one_hot_product_as_gather});
+  // Some exporters hide the repetition of the keys behind Transposes, which have cancelled by now.
+  apply(graph, {fold_widened_constants, multiply_as_integers, one_hot_product_as_gather, share_repeated_heads});
 }
 
 }  // namespace

@@ -58,8 +58,13 @@ Value* fold_into_norm(Graph& graph, Node& node);
 
 // attention.cpp
 
-/// A product, scales and masks, a softmax and a second product. Keys and values lose their repeated heads.
+/// A product, scales and masks, a softmax and a second product.
 Value* recognize_attention(Graph& graph, Node& node);
+
+// grouped_heads.cpp
+
+/// Lets attention read keys and values before their heads are repeated.
+Value* share_repeated_heads(Graph& graph, Node& node);
 
 // rotary.cpp
 

@@ -42,6 +42,8 @@ std::optional<Window> widened_window(const Window& window, const Value* padded) 
 }
 
 bool is_never_negative(const Value* value) {
+  const ElementType& type = value->type;
+  if (is_quantized(type) && zero_point_of(type) == range_of(type.data_type()).lowest) return true;
   const auto* clamp = produced_by<Unary>(value);
   return clamp && clamp->kind == UnaryKind::Clamp && clamp->alpha >= 0 && clamp->beta >= 0;
 }

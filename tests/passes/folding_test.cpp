@@ -82,6 +82,17 @@ TEST(Folding, OnlyZerosFoldIntoAWindow) {
             "Clamp Pool");
 }
 
+TEST(Folding, AQuantizedTypeMayShowThatZerosNeverWinAMaximum) {
+  const auto pooled = [](int32_t zero_point) {
+    return operators_of([&](Sketch& s) {
+      const Term x = s.input({1, 6, 6, 3}, {}, {DataType::Int8, 0.5F, zero_point});
+      return padded(x, {1, 1, 1, 1}).then(Pool{PoolKind::Max, {3, 3}});
+    });
+  };
+  EXPECT_EQ(pooled(-128), "qPool");
+  EXPECT_EQ(pooled(100), "qPad qPool");
+}
+
 TEST(Folding, APoolOverEverythingIsAReduction) {
   const auto pooled = [](int64_t size) {
     return operators_of([&](Sketch& s) {
