@@ -1,0 +1,66 @@
+#include "backends/comparison.h"
+
+#include "backends/cpu/cpu_backend.h"
+#include "ops/movement.h"
+#include "tensor/types.h"
+
+namespace ferrule::testing {
+namespace {
+
+::testing::AssertionResult agrees(const Tensor& actual, const Tensor& expected, Allowance allowance) {
+  if (!is_quantized(expected.type()) || allowance.steps == 0 || actual.shape() != expected.shape()) {
+    return matches(actual, expected, is_float(expected.data_type()) ? allowance.tolerance : 0);
+  }
+  const Ints ours = integers(actual);
+  const Ints theirs = integers(expected);
+  for (size_t i = 0; i < ours.size(); ++i) {
+    if (std::abs(ours[i] - theirs[i]) > allowance.steps) {
+      return ::testing::AssertionFailure() << "element " << i << " is " << ours[i] << ", not " << theirs[i];
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+}  // namespace
+
+Value* Trial::input(const Tensor& tensor) {
+  inputs.push_back(tensor);
+  return input_like(graph, tensor);
+}
+
+Value* Trial::strided_input(const ElementType& type, Shape shape) {
+  const int64_t length = shape.back();
+  shape.back() += 3;
+  const Slice last_axis{{std::ssize(shape) - 1}};
+  return graph.add(last_axis,
+                   {input(type, shape), graph.constant(int64s({1}, {1})), graph.constant(int64s({1}, {1 + length}))});
+}
+
+ElementType Trial::quantized(DataType type, float span) {
+  const auto [lowest, highest] = range_of(type);
+  const auto zero_point = static_cast<int32_t>(chance(4) ? one_of({lowest, highest}) : between(lowest, highest));
+  return {type, span / static_cast<float>(highest - lowest), zero_point};
+}
+
+void compare_with_reference(unsigned count, Allowance allowance, const std::function<void(Trial&)>& build) {
+  for (unsigned seed = 0; seed < count; ++seed) {
+    const auto built = [&] {
+      Trial trial(seed);
+      build(trial);
+      return trial;
+    };
+    Trial first = built();
+    const std::string graph = text(first.graph);
+    const Tensors expected = run_graph(std::move(first.graph), first.inputs);
+    unsigned turn = seed;
+    for (const Isa isa : available_isas()) {
+      const int threads = static_cast<int>(1 + turn++ % 3);
+      SCOPED_TRACE(text("seed ", seed, ", ", name_of(isa), ", ", threads, " threads\n", graph));
+      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads);
+      for (size_t k = 0; k < expected.size(); ++k)
+        ASSERT_TRUE(agrees(actual[k], expected[k], allowance)) << "output " << k;
+    }
+  }
+}
+
+}  // namespace ferrule::testing
