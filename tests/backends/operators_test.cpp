@@ -1,0 +1,157 @@
+#include <cmath>
+
+#include "backends/comparison.h"
+#include "ops/attention.h"
+#include "ops/elementwise.h"
+#include "ops/indexing.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+#include "ops/resize.h"
+
+namespace ferrule::testing {
+namespace {
+
+using enum DataType;
+constexpr Allowance kClose{.tolerance = 1e-5, .steps = 1};
+
+ElementType random_type(Trial& t) {
+  return t.chance() ? ElementType(Float32) : t.quantized(t.one_of({Int8, UInt8, Int16}), 2);
+}
+
+/// Mostly `type` itself.
+ElementType result_type(Trial& t, const ElementType& type) { return t.chance(4) ? random_type(t) : type; }
+
+Shape random_shape(Trial& t) {
+  return {t.between(1, 2), t.one_of({1, 5, 18}), t.one_of({2, 7, 19}), t.one_of({1, 3, 16, 70})};
+}
+
+Ints random_axes(Trial& t) {
+  Ints axes;
+  const int64_t chosen = t.between(1, 15);
+  for (int64_t axis = 0; axis < 4; ++axis) {
+    if (chosen >> axis & 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+TEST(CpuOperators, Pools) {
+  compare_with_reference(100, kClose, [](Trial& t) {
+    Pool pool{t.one_of({PoolKind::Max, PoolKind::Average}), {}, {.ceil = t.chance()}, t.chance()};
+    Shape shape{t.between(1, 2)};
+    for (int64_t axes = t.between(1, 2); axes > 0; --axes) {
+      pool.kernel.push_back(t.between(1, 4));
+      pool.window.strides.push_back(t.between(1, 3));
+      pool.window.dilations.push_back(t.one_of({1, 1, 2}));
+      pool.window.pads_begin.push_back(t.between(0, pool.kernel.back() - 1));
+      pool.window.pads_end.push_back(t.between(0, pool.kernel.back() - 1));
+      shape.push_back(t.between(7, 20));
+    }
+    shape.push_back(t.one_of({1, 5, 16, 67, 260}));
+    Value* x = t.strided_input(random_type(t), shape);
+    t.graph.add_output(t.graph.add(pool, {x}, result_type(t, x->type)));
+  });
+}
+
+TEST(CpuOperators, Reductions) {
+  compare_with_reference(100, {.tolerance = 1e-4, .steps = 1}, [](Trial& t) {
+    using enum ReduceKind;
+    Value* x = t.input(random_type(t), random_shape(t));
+    t.graph.add_output(
+        t.graph.add(Reduce{t.one_of({Sum, Mean, Min, Max}), random_axes(t)}, {x}, result_type(t, x->type)));
+  });
+}
+
+TEST(CpuOperators, Softmax) {
+  compare_with_reference(60, kClose, [](Trial& t) {
+    Value* x = t.strided_input(random_type(t), random_shape(t));
+    t.graph.add_output(t.graph.add(Softmax{t.between(0, 3), t.chance(3), t.one_of({1.0F, 30.0F})}, {x}));
+  });
+}
+
+TEST(CpuOperators, Norms) {
+  compare_with_reference(80, kClose, [](Trial& t) {
+    const Shape shape = random_shape(t);
+    const auto parameter = [&] {
+      return t.chance(4) ? nullptr : t.constant(Float32, t.chance(4) ? Shape{shape[2], 1} : Shape{shape[3]});
+    };
+    const Normalize op{t.chance() ? Ints{3} : random_axes(t), 1e-2F, !t.chance(3)};
+    t.graph.add_output(t.graph.add(op, {t.strided_input(random_type(t), shape), parameter(), parameter()}));
+  });
+}
+
+TEST(CpuOperators, Resize) {
+  compare_with_reference(60, kClose, [](Trial& t) {
+    const Resize op{.axes = t.chance() ? Ints{1, 2} : Ints{2, 3},
+                    .interpolation = static_cast<Interpolation>(t.between(0, 2)),
+                    .coordinates = static_cast<Coordinates>(t.between(0, 5)),
+                    .antialias = t.chance(4)};
+    Value* sizes = t.graph.constant(int64s({2}, {t.between(1, 30), t.between(1, 30)}));
+    t.graph.add_output(t.graph.add(op, {t.input(random_type(t), random_shape(t)), sizes}));
+  });
+}
+
+TEST(CpuOperators, Pad) {
+  compare_with_reference(80, {}, [](Trial& t) {
+    const Pad op{random_axes(t), static_cast<PadMode>(t.between(0, 4))};
+    Ints widths(2 * op.axes.size());
+    for (int64_t& width : widths) width = t.between(0, 2);
+    Value* x = t.strided_input(random_type(t), random_shape(t));
+    Value* value = t.chance() ? t.constant(x->type, {}) : nullptr;
+    t.graph.add_output(t.graph.add(op, {x, t.graph.constant(int64s({std::ssize(widths)}, widths)), value}));
+  });
+}
+
+TEST(CpuOperators, ConcatRequantizes) {
+  compare_with_reference(20, kClose, [](Trial& t) {
+    const Shape shape = random_shape(t);
+    const Values parts{t.input(random_type(t), shape), t.strided_input(t.quantized(Int8, 1), shape)};
+    t.graph.add_output(t.graph.add(Concat{t.between(0, 3)}, parts, parts[0]->type));
+  });
+}
+
+TEST(CpuOperators, Gather) {
+  compare_with_reference(40, {}, [](Trial& t) {
+    const Shape shape = random_shape(t);
+    const int64_t axis = t.between(0, 3);
+    Ints indices(6);
+    for (int64_t& index : indices) index = t.between(-shape[axis], shape[axis] - 1);
+    Value* table = t.chance() ? t.constant(random_type(t), shape) : t.strided_input(random_type(t), shape);
+    Value* positions = t.input(tensor_of_integers(t.one_of({Int32, Int64}), {2, 3}, indices));
+    t.graph.add_output(t.graph.add(Gather{axis}, {table, positions}, t.chance() ? table->type : Float32));
+  });
+}
+
+TEST(CpuOperators, Attention) {
+  compare_with_reference(80, kClose, [](Trial& t) {
+    const int64_t batch = t.between(1, 2);
+    const int64_t shared = t.between(1, 2);
+    const int64_t queries = t.one_of({1, 3, 9, 53});
+    const int64_t keys = t.one_of({1, 6, 53, 70});
+    const int64_t depth = t.one_of({5, 32});
+    Value* q = t.strided_input(Float32, {batch, shared * t.between(1, 3), queries, depth});
+    Value* k = t.chance() ? t.input(Float32, {batch, shared, keys, depth})
+                          : t.graph.add(Transpose{{0, 1, 3, 2}}, {t.input(Float32, {batch, shared, depth, keys})});
+    Values operands{q, k, t.strided_input(Float32, {batch, shared, keys, t.one_of({3, 32, 70})})};
+    if (t.chance()) {
+      const Shape shape{t.one_of({int64_t{1}, queries}), t.one_of({int64_t{1}, keys, keys})};
+      Reals mask(element_count(shape));
+      for (double& bias : mask) bias = t.chance(3) ? -HUGE_VAL : 0.25 * static_cast<double>(t.between(-4, 4));
+      operands.push_back(t.input(floats(shape, mask)));
+    }
+    t.graph.add_output(t.graph.add(Attention{0.7F, t.chance(), t.chance()}, operands));
+  });
+}
+
+TEST(CpuOperators, Rotary) {
+  compare_with_reference(20, kClose, [](Trial& t) {
+    const int64_t pairs = t.between(1, 20);
+    Value* x = t.strided_input(Float32, {2, 3, 5, 2 * pairs + t.between(0, 3)});
+    t.graph.add_output(
+        t.graph.add(Rotary{t.chance()}, {x, t.input(Float32, {5, pairs}), t.input(Float32, {2, 1, 5, pairs})}));
+  });
+}
+
+}  // namespace
+}  // namespace ferrule::testing

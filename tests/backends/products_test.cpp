@@ -1,0 +1,250 @@
+#include "backends/comparison.h"
+#include "ops/convolution.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/pooling.h"
+#include "ops/quantization.h"
+#include "tensor/types.h"
+
+namespace ferrule::testing {
+namespace {
+
+using enum DataType;
+constexpr Allowance kFloats{.tolerance = 2e-5};
+constexpr Allowance kExact{};
+
+/// Adds products of one family of types, with whatever may be fused after them.
+class Products {
+ public:
+  /// `input` is Float32, or the stored type of quantised operands.
+  Products(Trial& trial, DataType input) : t_(trial), stored_(input) {}
+
+  Value* input(const Shape& shape) {
+    const ElementType type = stored_ == Float32 ? ElementType(Float32) : t_.quantized(stored_, 2);
+    return t_.chance(4) ? t_.strided_input(type, shape) : t_.input(type, shape);
+  }
+
+  Value* add(const Op& op, Value* x, const Shape& weights_shape, int channel_axis, int64_t channels) {
+    const int64_t depth = element_count(weights_shape) / weights_shape[channel_axis];
+    const ElementType type = weights_type(channel_axis, weights_shape[channel_axis]);
+    const bool varies = is_uniform(type) && bit_width(type.data_type()) >= 8 && t_.chance(8);
+    const Tensor values = random_tensor(t_.random, type, weights_shape);
+    // Sums about as large as the bounds of the clamp that may follow, since errors are measured against its results.
+    if (type == Float32) {
+      for (float& value : std::span(values.data<float>(), values.size()))
+        value *= 2 / std::sqrt(static_cast<float>(depth));
+    }
+    Value* weights = varies ? t_.input(values) : t_.graph.constant(values);
+    Value* bias = t_.chance(4) ? nullptr : t_.constant(Float32, {channels});
+    if (stored_ == Float32) return follow(t_.graph.add(op, {x, weights, bias}));
+    return follow(
+        t_.graph.add(op, {x, weights, bias}, t_.quantized(stored_, 2 * std::sqrt(static_cast<float>(depth)))));
+  }
+
+  Value* conv(Value* x, int64_t outputs, const Ints& kernel, const Window& window, int64_t groups = 1) {
+    return add(Conv{window, groups}, x, weights_shape(outputs, kernel, x->shape.back().number() / groups), 0, outputs);
+  }
+
+  static Shape weights_shape(int64_t first, const Ints& kernel, int64_t last) {
+    Shape shape(kernel);
+    shape.insert(0, first);
+    shape.push_back(last);
+    return shape;
+  }
+
+ private:
+  ElementType weights_type(int axis, int64_t channels) {
+    if (stored_ == Float32 && !t_.chance(6)) return Float32;
+    const DataType type = t_.one_of({Int8, Int8, Int8, UInt8, Int4});
+    if (type == UInt8) return t_.quantized(UInt8, 2);
+    Quantization quantization{{}, std::vector<int32_t>(t_.chance(4) ? 1 : channels), axis};
+    for (size_t c = 0; c < quantization.zero_points.size(); ++c) {
+      quantization.scales.push_back(static_cast<float>(t_.between(50, 100)) / 100 /
+                                    static_cast<float>(range_of(type).highest));
+    }
+    return {type, quantization};
+  }
+
+  Value* follow(Value* y) {
+    Graph& graph = t_.graph;
+    if (stored_ == Float32 && t_.chance(3))
+      y = graph.add(Binary{BinaryKind::Add}, {t_.input(Float32, to_shape(y->shape)), y});
+    if (t_.chance()) y = graph.add(Unary{UnaryKind::Clamp, -0.5F, t_.one_of({1.5F, kInfinity})}, {y});
+    if (bit_width(stored_) != 16 && t_.chance(3)) y = graph.add(Unary{UnaryKind::HardSwish}, {y});
+    if (stored_ == Float32 && t_.chance(3))
+      y = graph.add(Binary{BinaryKind::Mul}, {y, t_.constant(Float32, {y->shape.back().number()})});
+    return y;
+  }
+
+  Trial& t_;
+  DataType stored_;
+};
+
+struct RandomWindow {
+  RandomWindow(Trial& t, int64_t channels, int64_t largest_kernel) : input{t.between(1, 2)} {
+    for (int64_t axes = t.chance(4) ? 1 : 2; axes > 0; --axes) {
+      kernel.push_back(t.between(1, largest_kernel));
+      window.strides.push_back(t.one_of({1, 1, 2, 3}));
+      window.dilations.push_back(t.one_of({1, 1, 1, 2}));
+      window.pads_begin.push_back(t.one_of({0, 0, 1, 3}));
+      window.pads_end.push_back(t.one_of({0, 0, 1, 3}));
+      input.push_back((kernel.back() - 1) * window.dilations.back() + t.one_of({1, 2, 7, 8, 14, 17}));
+    }
+    input.push_back(channels);
+  }
+
+  Shape input;
+  Ints kernel;
+  Window window;
+};
+
+const Window kSame{.padding = Padding::SameUpper};
+
+void dense_convolution(Trial& t, Products& products) {
+  const int64_t groups = t.one_of({1, 1, 1, 2, 3});
+  const RandomWindow shape(t, groups * t.one_of({1, 3, 4, 8, 17}), 3);
+  const int64_t outputs = groups * t.one_of({1, 5, 16, 24, 40, 64, 83});
+  t.graph.add_output(products.conv(products.input(shape.input), outputs, shape.kernel, shape.window, groups));
+}
+
+void depthwise_convolution(Trial& t, Products& products) {
+  const int64_t channels = t.one_of({2, 4, 7, 8, 16, 21, 140});
+  const RandomWindow shape(t, channels, 7);
+  t.graph.add_output(products.conv(products.input(shape.input), channels, shape.kernel, shape.window, channels));
+}
+
+void transposed_convolution(Trial& t, Products& products) {
+  const int64_t groups = t.one_of({1, 1, 2});
+  RandomWindow shape(t, groups * t.between(1, 9), 4);
+  for (int64_t& pad : shape.window.pads_begin) pad = std::min<int64_t>(pad, 1);
+  shape.window.pads_end.clear();
+  for (size_t axis = 1; axis + 1 < shape.input.size(); ++axis) shape.input[axis] = t.between(2, 7);
+  const int64_t outputs = t.between(1, 20);
+  const Shape weights = Products::weights_shape(shape.input.back(), shape.kernel, outputs);
+  const ConvTranspose op{shape.window, groups, Ints(shape.kernel.size(), t.between(0, 1))};
+  t.graph.add_output(
+      products.add(op, products.input(shape.input), weights, static_cast<int>(weights.size()) - 1, groups * outputs));
+}
+
+/// Wide enough that Winograd's tiles of either size are chosen.
+void three_by_three(Trial& t, Products& products) {
+  Value* x = products.input({t.between(1, 2), t.between(5, 18), t.between(6, 18), t.one_of({32, 37, 48})});
+  t.graph.add_output(products.conv(x, t.one_of({32, 41, 70}), {3, 3}, t.chance(4) ? Window{} : kSame));
+}
+
+/// Large enough to run in bands.
+void bottleneck(Trial& t, Products& products) {
+  const int64_t wide = t.one_of({40, 48});
+  const auto window = [&] { return Window{.strides = Ints(2, t.between(1, 2)), .padding = Padding::SameUpper}; };
+  const int64_t side = t.between(58, 66);
+  Value* x = products.input({1, side, side, 2});
+  if (is_quantized(x->type)) x = products.input({1, 2 * side, 2 * side, 2});
+  x = products.conv(x, wide, {1, t.between(1, 2)}, kSame);
+  x = t.chance(3) ? t.graph.add(Pool{PoolKind::Max, {3, 3}, window()}, {x})
+                  : products.conv(x, wide, {3, 3}, window(), wide);
+  t.graph.add_output(products.conv(x, 3, {t.between(1, 2), 1}, kSame));
+}
+
+void matrix_product(Trial& t, Products& products) {
+  const int64_t depth = t.one_of({1, 7, 32, 130, 1100});
+  const int64_t columns = t.one_of({1, 9, 32, 50, 129});
+  t.graph.add_output(
+      products.add(MatMul{}, products.input({t.between(1, 2), t.between(1, 14), depth}), {depth, columns}, 1, columns));
+}
+
+struct Family {
+  const char* name;
+  void (*build)(Trial&, Products&);
+  unsigned trials;
+};
+
+class ProductFamily : public ::testing::TestWithParam<Family> {
+ protected:
+  static void compare(unsigned trials, Allowance allowance, std::initializer_list<DataType> types) {
+    compare_with_reference(trials, allowance, [&](Trial& t) {
+      Products products(t, t.one_of(types));
+      GetParam().build(t, products);
+    });
+  }
+};
+
+TEST_P(ProductFamily, FloatsMatch) { compare(GetParam().trials, kFloats, {Float32}); }
+TEST_P(ProductFamily, BytesAreIdentical) { compare(GetParam().trials, kExact, {Int8, UInt8}); }
+TEST_P(ProductFamily, ShortsAreIdentical) { compare(GetParam().trials / 3, kExact, {Int16, UInt16}); }
+
+INSTANTIATE_TEST_SUITE_P(Cpu, ProductFamily,
+                         ::testing::Values(Family{"Dense", dense_convolution, 60},
+                                           Family{"Depthwise", depthwise_convolution, 60},
+                                           Family{"Transposed", transposed_convolution, 40},
+                                           Family{"ThreeByThree", three_by_three, 10},
+                                           Family{"Bottleneck", bottleneck, 4}, Family{"MatMul", matrix_product, 50}),
+                         [](const auto& info) { return info.param.name; });
+
+/// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.
+TEST(CpuProducts, ExtremeValuesAreIdentical) {
+  compare_with_reference(32, kExact, [](Trial& t) {
+    const auto extreme = [&](const Shape& shape) {
+      const DataType type = t.one_of({Int8, UInt8});
+      const auto [lowest, highest] = range_of(type);
+      const bool high = t.chance();
+      const ElementType coded(type, 1, static_cast<int32_t>(type == Int8 && t.chance() ? 0 : high ? lowest : highest));
+      return tensor_of_integers(coded, shape, Ints(element_count(shape), high ? highest : lowest));
+    };
+    const bool is_long = t.chance(4);
+    const int64_t channels = is_long ? 70001 : t.one_of({32, 128});
+    const int64_t groups = !is_long && t.chance(3) ? channels : 1;
+    const int64_t kernel = is_long ? 1 : 3;
+    Value* x = t.input(extreme({1, is_long ? 1 : 8, is_long ? 2 : 12, channels}));
+    Value* weights = t.graph.constant(extreme({groups > 1 ? groups
+                                               : is_long  ? 2
+                                                          : 32,
+                                               kernel, kernel, channels / groups}));
+    const auto largest = static_cast<float>(kernel * kernel * (channels / groups)) * 255 * 255;
+    t.graph.add_output(t.graph.add(Conv{kSame, groups}, {x, weights}, ElementType(Int8, largest / 127, 0)));
+  });
+}
+
+TEST(CpuProducts, BatchedMatricesMatch) {
+  compare_with_reference(60, kFloats, [](Trial& t) {
+    const DataType stored = t.one_of({Float32, Float32, Int8, UInt8});
+    const auto type = [&](float span) { return stored == Float32 ? ElementType(Float32) : t.quantized(stored, span); };
+    const int64_t depth = t.between(1, 70);
+    Value* a = t.strided_input(type(2), {t.one_of({1, 3}), 2, t.one_of({1, 5, 60}), depth});
+    Value* b = t.strided_input(type(2), {3, t.one_of({1, 2}), depth, t.between(1, 70)});
+    t.graph.add_output(t.graph.add(MatMul{}, {a, b}, type(10)));
+  });
+}
+
+TEST(CpuProducts, BlockedWeightsMatch) {
+  compare_with_reference(20, kFloats, [](Trial& t) {
+    const int64_t block = t.one_of({7, 16, 32});
+    const int64_t depth = t.between(1, 200);
+    const int64_t columns = t.between(1, 80);
+    Quantization quantization{.axis = 0, .block_size = block};
+    for (int64_t k = 0; k < (depth + block - 1) / block * columns; ++k) {
+      quantization.scales.push_back(static_cast<float>(t.between(1, 9)) / 40);
+      quantization.zero_points.push_back(static_cast<int32_t>(t.between(0, 15)));
+    }
+    Value* weights = t.constant({t.one_of({UInt4, UInt8}), quantization}, {depth, columns});
+    t.graph.add_output(t.graph.add(MatMul{}, {t.input(Float32, {t.between(1, 9), depth}), weights}));
+  });
+}
+
+TEST(CpuProducts, DynamicallyQuantizedAreIdentical) {
+  compare_with_reference(45, kExact, [](Trial& t) {
+    const auto scheme = t.one_of({DynamicScheme::Unsigned, DynamicScheme::Symmetric, DynamicScheme::Asymmetric});
+    const bool convolves = t.chance();
+    const int64_t channels = t.between(2, 40);
+    const int64_t groups = convolves && t.chance() ? channels : 1;
+    const int64_t outer_axes = t.between(0, convolves ? 1 : 3);
+    const Node* x = t.graph.add_node(DynamicQuantize{scheme, outer_axes}, {t.input(Float32, {2, 5, 6, channels})});
+    const DataType stored = t.one_of({Int8, UInt8});
+    Value* weights = t.constant(stored, convolves ? Shape{channels, 3, 3, channels / groups} : Shape{channels, 19});
+    const Values operands{x->output(0), weights, nullptr, x->output(2), t.chance() ? t.constant(stored, {}) : nullptr};
+    Value* sums = convolves ? t.graph.add(Conv{kSame, groups}, operands) : t.graph.add(MatMul{}, operands);
+    t.graph.add_output(t.chance() ? sums : t.graph.add(Dequantize{}, {sums, x->output(1)}));
+  });
+}
+
+}  // namespace
+}  // namespace ferrule::testing
