@@ -53,8 +53,9 @@ bool is_float_product(const Value* value) {
 
 bool leaves_every_query_a_key(const Mask& mask) {
   if (!mask.source->data || mask.source->rank() == 0 || mask.source->data.size() == 0) return false;
-  const Ints flags = integers(mask.source->data);
-  const int64_t keys = mask.source->data.shape().back();
+  const Tensor stored = without_repeats(mask.source->data);
+  const Ints flags = integers(stored);
+  const int64_t keys = stored.shape().back();
   for (auto row = flags.begin(); row != flags.end(); row += keys) {
     if (std::count(row, row + keys, mask.hides_if) == keys) return false;
   }
@@ -116,13 +117,13 @@ std::optional<Scores> match_scores(Value* value, Scores later, int steps) {
 
 /// Whether `mask` is a constant that hides exactly the keys after each query.
 bool is_causal(const Mask& mask, Dim queries, Dim keys) {
-  const Dims& shape = mask.source->shape;
-  if (!mask.source->data || shape.size() < 2 || shape.back() != keys || shape[shape.size() - 2] != queries)
-    return false;
+  if (!mask.source->data || mask.source->rank() < 2) return false;
+  const Tensor stored = without_repeats(mask.source->data);
+  if (keys != stored.shape().back() || queries != stored.shape()[stored.rank() - 2]) return false;
   const int64_t length = keys.number();
   const int64_t past = length - queries.number();
   if (past < 0) return false;
-  const Reals values = reals(mask.source->data);
+  const Reals values = reals(stored);
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     const double added = !mask.is_condition() ? values[i] : (values[i] != 0) == mask.hides_if ? mask.fill : 0;
     if (i % length > i / length % queries.number() + past ? !(added * mask.scale <= kSwampsScores) : added != 0)

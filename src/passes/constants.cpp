@@ -15,12 +15,8 @@ constexpr int64_t kFreeElements = int64_t{1} << 20;
 /// Multiplications that a plain evaluation does in a fraction of a second.
 constexpr double kMaxProductWork = 1 << 28;
 
-/// The elements in memory, which a broadcast repeats.
 int64_t stored_elements(const Value* constant) {
-  const Tensor& data = constant->data ? constant->data : operand(constant)->data;
-  int64_t count = 1;
-  for (size_t axis = 0; axis < data.rank(); ++axis) count *= data.strides()[axis] == 0 ? 1 : data.shape()[axis];
-  return count;
+  return without_repeats(constant->data ? constant->data : operand(constant)->data).size();
 }
 
 bool is_worth_folding(const Node& node) {

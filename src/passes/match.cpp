@@ -79,13 +79,17 @@ bool is_constant(const Value* value) {
   return value->data || (narrow && narrow->data);
 }
 
-std::optional<double> uniform_value(const Value* value) {
-  if (!value || !value->data || value->data.size() == 0 || !is_uniform(value->type)) return std::nullopt;
-  const Tensor& data = value->data;
-  for (size_t axis = 0; axis < data.rank(); ++axis) {
-    if (data.shape()[axis] != 1 && data.strides()[axis] != 0) return std::nullopt;
+Tensor without_repeats(Tensor constant) {
+  for (size_t axis = 0; axis < constant.rank(); ++axis) {
+    if (constant.shape()[axis] > 1 && constant.strides()[axis] == 0) constant = constant.slice(axis, 0, 1);
   }
-  return reals(data.as_strided({}, {}, data.offset()))[0];
+  return constant;
+}
+
+std::optional<double> uniform_value(const Value* value) {
+  if (!value || !value->data || !is_uniform(value->type)) return std::nullopt;
+  const Tensor stored = without_repeats(value->data);
+  return stored.size() == 1 ? std::optional(reals(stored)[0]) : std::nullopt;
 }
 
 std::optional<double> scalar_value(const Value* value) {

@@ -42,6 +42,8 @@ bool fits_into(const Dims& from, const Dims& to);
 Value* widened_from(const Value* value);
 /// Whether `value` is a constant, or one that is widened to float32. `fold` gives the elements of either.
 bool is_constant(const Value* value);
+/// A constant less the repetitions that broadcasting has added: what is in memory.
+Tensor without_repeats(Tensor constant);
 /// The real value of a constant that has one element, or one that is broadcast.
 std::optional<double> uniform_value(const Value* value);
 /// The same, if every axis has size 1.

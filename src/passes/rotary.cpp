@@ -79,9 +79,11 @@ Value* paired_source(const Value* first, const Value* second, bool interleaved) 
   return as_columns(second) == Columns{a.x, interleaved ? 1 : a.count, a.count, a.step} ? a.x : nullptr;
 }
 
-bool repeats_for_pairs(const Tensor& table, bool interleaved) {
+bool repeats_for_pairs(const Tensor& constant, bool interleaved) {
+  const Tensor table = without_repeats(constant);
   const size_t axis = table.rank() - 1;
   const int64_t pairs = table.shape()[axis] / 2;
+  if (pairs == 0) return true;
   const int64_t step = interleaved ? 2 : 1;
   const Tensor first = table.slice(axis, 0, pairs, step).clone();
   const Tensor second = table.slice(axis, interleaved ? 1 : pairs, pairs, step).clone();

@@ -15,6 +15,11 @@ namespace {
 /// Looking through a longer Concat for each of its readers would not be linear.
 constexpr size_t kMaxParts = 16;
 
+/// Broadcast indices repeat, and may be far too many to read.
+bool is_spelled_out(const Tensor& indices) {
+  return indices.size() > 0 && without_repeats(indices).size() == indices.size();
+}
+
 /// The tensors that make up positions [begin, end) of `x` along `axis`, whose size is known.
 Values parts_of(Graph& graph, Value* x, int64_t axis, int64_t begin, int64_t end) {
   const auto* concat = produced_by<Concat>(x);
@@ -68,7 +73,7 @@ Value* gather_as_slice(Graph& graph, Node& node) {
   if (!op || op->batch_axes != 0 || !keeps_type(node) || !node.input(1)->data || node.input(1)->rank() > 1)
     return nullptr;
   Value* x = node.input(0);
-  if (!x->shape[op->axis].known() || !x->sizes.empty() || node.input(1)->data.size() == 0) return nullptr;
+  if (!x->shape[op->axis].known() || !x->sizes.empty() || !is_spelled_out(node.input(1)->data)) return nullptr;
   const int64_t length = x->shape[op->axis].number();
   Ints indices = integers(node.input(1)->data);
   for (int64_t& index : indices) {
@@ -87,7 +92,7 @@ Value* scatter_as_concat(Graph& graph, Node& node) {
   if (!op || op->mode != ScatterMode::Replace || !keeps_type(node)) return nullptr;
   Value* x = node.input(0);
   const Tensor& indices = node.input(1)->data;
-  if (!indices || indices.size() == 0 || !all_known(x->shape) || node.input(2)->type != x->type) return nullptr;
+  if (!indices || !is_spelled_out(indices) || !all_known(x->shape) || node.input(2)->type != x->type) return nullptr;
   const Shape shape = to_shape(x->shape);
   const std::optional<Box> box = listed_box(indices, shape);
   if (!box || product(node.input(2)->shape) != element_count(box->sizes)) return nullptr;
