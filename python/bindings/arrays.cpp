@@ -124,9 +124,9 @@ Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name) {
   return tensor;
 }
 
-nb::object to_array(Tensor tensor) {
+nb::object to_array(const Tensor& tensor) {
   const Dtype& dtype = dtype_for(tensor.data_type());
-  if (dtype.type != tensor.data_type()) tensor = converted(tensor, dtype.type);
+  if (dtype.type != tensor.data_type()) return to_array(converted(tensor, dtype.type));
   std::array<npy_intp, kMaxRank> sizes;
   std::ranges::copy(tensor.shape(), sizes.begin());
   const int rank = static_cast<int>(tensor.rank());
@@ -137,7 +137,7 @@ nb::object to_array(Tensor tensor) {
     return array;
   }
   nb::object array = checked(PyArray_SimpleNewFromData(rank, sizes.data(), dtype.number, tensor.data()));
-  nb::capsule owner(new Tensor(std::move(tensor)), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
+  nb::capsule owner(new Tensor(tensor), [](void* kept) noexcept { delete static_cast<Tensor*>(kept); });
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
   return array;
 }

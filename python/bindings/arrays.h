@@ -23,6 +23,6 @@ DataType data_type_named(std::string_view name);
 /// view. Python's own numbers and lists take the type `wanted`. `name` is for messages.
 Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name);
 /// The tensor must be contiguous, and own its memory, which the array then shares.
-nb::object to_array(Tensor tensor);
+nb::object to_array(const Tensor& tensor);
 
 }  // namespace ferrule::python

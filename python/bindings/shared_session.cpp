@@ -76,8 +76,7 @@ SharedSession::Entry& SharedSession::entry_for(std::string_view signature) {
 }
 
 SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given) {
-  Inputs inputs;
-  inputs.arrays.reserve(entry.inputs.size());
+  Inputs inputs = std::move(spent_);
   if (PyList_Check(given.ptr()) || PyTuple_Check(given.ptr())) {
     for (Py_ssize_t k = 0; k < PySequence_Fast_GET_SIZE(given.ptr()); ++k) {
       inputs.arrays.push_back(nb::borrow(PySequence_Fast_GET_ITEM(given.ptr(), k)));
@@ -93,7 +92,6 @@ SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given
   }
 
   // The session reports a wrong count.
-  inputs.tensors.reserve(inputs.arrays.size());
   for (size_t k = 0; k < inputs.arrays.size(); ++k) {
     const bool expected = k < entry.inputs.size();
     inputs.tensors.push_back(
@@ -113,7 +111,7 @@ std::vector<Tensor> SharedSession::run_on_spare(const Inputs& inputs, std::strin
 
 nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
   Entry& entry = entry_for(signature);
-  const Inputs inputs = gather(entry, given);
+  Inputs inputs = gather(entry, given);
   std::vector<Tensor> outputs;
   if (callers_ > 0 && entry.stateless) {
     outputs = run_on_spare(inputs, signature);
@@ -123,9 +121,13 @@ nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
       return main_.state_names().empty();
     });
   }
+  inputs.arrays.clear();
+  inputs.tensors.clear();
+  spent_ = std::move(inputs);
+
   nb::dict named;
   for (size_t k = 0; k < outputs.size(); ++k) {
-    const nb::object array = to_array(std::move(outputs[k]));
+    const nb::object array = to_array(outputs[k]);
     if (PyDict_SetItem(named.ptr(), entry.output_names[k].ptr(), array.ptr()) < 0) throw nb::python_error();
   }
   return named;

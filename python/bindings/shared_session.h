@@ -40,7 +40,7 @@ class SharedSession {
   };
 
   Entry& entry_for(std::string_view signature);
-  static Inputs gather(const Entry& entry, nb::handle inputs);
+  Inputs gather(const Entry& entry, nb::handle inputs);
   std::vector<Tensor> run_on_spare(const Inputs& inputs, std::string_view signature);
   /// Waits for the main session, and does `action` with it and without the GIL.
   template <class Action>
@@ -54,6 +54,8 @@ class SharedSession {
   int callers_ = 0;
   std::vector<Session> spares_;
   std::vector<Entry> entries_;
+  /// Emptied after a run, and kept for its capacity.
+  Inputs spent_;
 };
 
 }  // namespace ferrule::python

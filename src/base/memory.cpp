@@ -8,7 +8,27 @@
 
 namespace ferrule {
 
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t kSmall = 0;  // Slack would hide overruns.
+#else
+constexpr size_t kSmall = 4096;
+#endif
+
+/// One plain allocation with slack, which also holds the count of references. An aligned one takes the heap's slow
+/// path, and that would show in the run of a tiny model.
+std::shared_ptr<std::byte> allocate_small(size_t bytes) {
+  size_t room = bytes + kAlignment;
+  std::shared_ptr<std::byte[]> block = std::make_shared_for_overwrite<std::byte[]>(room);
+  void* first = block.get();
+  return {std::move(block), static_cast<std::byte*>(std::align(kAlignment, bytes, first, room))};
+}
+
+}  // namespace
+
 std::shared_ptr<std::byte> allocate(size_t bytes) {
+  if (bytes < kSmall) return allocate_small(bytes);
   // Weights and arenas are streamed through, so large pages save both page faults and TLB misses.
   constexpr size_t kHugePage = size_t{2} << 20;
   const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kAlignment};

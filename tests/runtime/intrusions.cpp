@@ -32,7 +32,6 @@ void* operator new(size_t bytes) {
   throw std::bad_alloc();
 }
 void* operator new(size_t bytes, std::align_val_t alignment, const std::nothrow_t& /*tag*/) noexcept {
-  ++seen.tensor_allocations;
   return counted_allocation(bytes, static_cast<size_t>(alignment));
 }
 void* operator new(size_t bytes, std::align_val_t alignment) {

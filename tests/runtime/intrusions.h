@@ -7,8 +7,6 @@ namespace ferrule::testing {
 
 struct Intrusions {
   int allocations = 0;
-  /// Those that ask for an alignment, as tensors, buffers and the arena do.
-  int tensor_allocations = 0;
   int locks = 0;
 };
 

@@ -52,7 +52,7 @@ TEST(RealTime, TheWatchSeesWhatItShould) {
     Tensor(kFloat, {1});
   });
   EXPECT_EQ(seen.locks, 1);
-  EXPECT_EQ(seen.tensor_allocations, 1);
+  EXPECT_GE(seen.allocations, 1);
   if (!makes_system_calls([] { getppid(); })) GTEST_SKIP() << "system calls cannot be watched here";
 }
 

@@ -18,11 +18,12 @@ TEST(Session, TakesNewShapesWithNoReload) {
   }
 }
 
-TEST(Session, ARepeatedRunAllocatesNoTensorButItsOutputs) {
+TEST(Session, ARepeatedRunAllocatesOnlyItsOutputs) {
   Session session(accumulator());
   const Tensors inputs{rows(5, 2), kOnes};
   const Tensors first = session.run(inputs);
-  EXPECT_EQ(count_intrusions([&] { session.run(inputs); }).tensor_allocations, 2);
+  const Intrusions of_outputs = count_intrusions([&] { Tensors{first[0].clone(), first[1].clone()}; });
+  EXPECT_EQ(count_intrusions([&] { session.run(inputs); }).allocations, of_outputs.allocations);
   session.run({rows(5, 9), kOnes});
   EXPECT_TRUE(matches(first[0], rows(5, 3)));
 }
