@@ -39,22 +39,20 @@ FERRULE_INLINE Floats scale(Floats x, Floats n) {
 #endif
 }
 
-/// 2^x, for x up to 127. It is 0 from -127 down.
-FERRULE_INLINE Floats exp2_bounded(Floats x) {
-  x = max(splat(-127.0F), x);
+/// 2^x, or 0 where that is below the normal floats. From 2^127 on it may be infinity.
+FERRULE_INLINE Floats exp2(Floats x) {
 #if defined(__AVX512F__)
-  const Floats n = round(x);
+  // These two instructions split x into its floor and the rest, and cope with any magnitude.
+  const Floats rest = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  return _mm512_scalef_ps(
+      polynomial(rest, 0.00186713011F, 0.00901703022F, 0.0557999132F, 0.24016445F, 0.693151312F, 1.0F), x);
 #else
+  x = clamp(x, splat(-127.0F), splat(128.0F));
   // The sum's last bits are the biased exponent.
   const Floats shifted = x + (0x1.8p23F + 127);
-  const Floats n = shifted - (0x1.8p23F + 127);
-#endif
-  const Floats power =
-      polynomial(x - n, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F);
-#if defined(__AVX512F__)
-  return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, splat(-127.0F), _CMP_NEQ_UQ), power, n);
-#else
-  return power * bits_as<Floats>(bits_as<Int32s>(shifted) << 23);
+  const Floats rest = x - (shifted - (0x1.8p23F + 127));
+  return polynomial(rest, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F) *
+         bits_as<Floats>(bits_as<Int32s>(shifted) << 23);
 #endif
 }
 
@@ -96,10 +94,7 @@ FERRULE_INLINE Floats log(Floats x) {
   return (x > 0) & (x < kInfinity) ? result : special;
 }
 
-/// 1 + 2^x, which is a sigmoid's denominator. It stops growing where that is 0 in all but name.
-FERRULE_INLINE Floats one_plus_exp2(Floats x) { return exp2_bounded(min(splat(127.0F), x)) + 1; }
-
-FERRULE_INLINE Floats sigmoid(Floats x) { return 1 / one_plus_exp2(x * -kLog2E); }
+FERRULE_INLINE Floats sigmoid(Floats x) { return 1 / (exp2(x * -kLog2E) + 1); }
 
 FERRULE_INLINE Floats tanh(Floats x) {
   const Floats e = expm1(min(splat(10.0F), abs(x)) * 2);
@@ -123,7 +118,7 @@ FERRULE_INLINE Floats gelu(Floats x) {
   const Floats a = min(splat(6.0F), abs(x));
   const Floats log2_tail = polynomial(a, 2.70274778e-05F, -0.000715592661F, 0.00790259226F, -0.053133477F, -0.45898087F,
                                       -1.15113302F, -1.0F);
-  return max(Floats{}, x) - a * exp2_bounded(log2_tail);
+  return fma(-a, exp2(log2_tail), max(Floats{}, x));
 }
 
 /// sin(x + quarters * pi / 2), for no quarter or one.

@@ -41,6 +41,8 @@ struct Sums {
   }
 
   FERRULE_INLINE void finish(const Dot& dot, int64_t first_row) {
+    FERRULE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) settle(sums[i / Vectors][i % Vectors]);
     if (is_byte(dot.finish.number)) return store_as_bytes(dot, first_row);
     if (kVectorBytes == 64 && dot.finish.number == Number::Int32 && !dot.row_zero_points.data) {
       return store_as_they_are(dot, first_row);

@@ -5,23 +5,39 @@
 // Each instruction set's ways to add exact products to 32-bit sums. `multiply` takes a vector of weights, and one group
 // of inputs in every lane. `multiply_lane` takes the group from a lane of a loaded row.
 //
-// x86's vpmaddubsw is not among them: it saturates. Several are assembly, because GCC copies the sums around the
-// intrinsics, and reorders the additions until a tile no longer fits its registers.
+// x86's vpmaddubsw is not among them: it saturates. Sums wrap round, as this folder is built with -fwrapv.
 namespace ferrule::cpu::FERRULE_ISA {
+
+/// Ends a sum's loop. Without this, GCC keeps a second copy of each sum for the code that follows, and spills.
+FERRULE_INLINE void settle([[maybe_unused]] Int32s& sum) {
+#if defined(__SSE2__)
+  asm volatile("" : "+v"(sum));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(sum));
+#endif
+}
+
+#if defined(__AVX512F__)
+using Native = __m512i;
+#define FERRULE_X86(name) _mm512_##name
+#define FERRULE_VNNI(name) _mm512_##name##_epi32
+#elif defined(__AVX2__)
+using Native = __m256i;
+#define FERRULE_X86(name) _mm256_##name
+#define FERRULE_VNNI(name) _mm256_##name##_avx_epi32
+#elif defined(__SSE2__)
+using Native = __m128i;
+#define FERRULE_X86(name) _mm_##name
+#endif
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 #define FERRULE_HAS_BYTE_DOT
-#if defined(__AVX512F__)
-#define FERRULE_VNNI(name) name " %2, %1, %0"
-#else
-#define FERRULE_VNNI(name) "%{vex%} " name " %2, %1, %0"
-#endif
 
 struct MultiplyShorts {
   static constexpr DotFormat kFormat{Number::Int16, 2};
   static constexpr int kProductsPerCycle = 4 * kLanes;
   FERRULE_INLINE static void multiply(Int32s& sum, Int32s x, Int32s weights) {
-    asm(FERRULE_VNNI("vpdpwssd") : "+v"(sum) : "v"(x), "v"(weights));
+    sum = bits_as<Int32s>(FERRULE_VNNI(dpwssd)(bits_as<Native>(sum), bits_as<Native>(x), bits_as<Native>(weights)));
   }
 };
 
@@ -29,7 +45,7 @@ struct MultiplyBytes {
   static constexpr DotFormat kFormat{Number::UInt8, 4};
   static constexpr int kProductsPerCycle = 8 * kLanes;
   FERRULE_INLINE static void multiply(Int32s& sum, Int32s x, Int32s weights) {
-    asm(FERRULE_VNNI("vpdpbusd") : "+v"(sum) : "v"(x), "v"(weights));
+    sum = bits_as<Int32s>(FERRULE_VNNI(dpbusd)(bits_as<Native>(sum), bits_as<Native>(x), bits_as<Native>(weights)));
   }
 };
 
@@ -65,11 +81,8 @@ struct MultiplyShorts {
   static constexpr DotFormat kFormat{Number::Int16, 2};
   static constexpr int kProductsPerCycle = 2 * kLanes;
   FERRULE_INLINE static void multiply(Int32s& sum, Int32s x, Int32s weights) {
-#if defined(__AVX2__)
-    Int32s pairs;
-    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=&v"(pairs) : "v"(x), "v"(weights));
-#elif defined(__SSE2__)
-    asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum), "+x"(x) : "x"(weights));
+#if defined(__SSE2__)
+    sum += bits_as<Int32s>(FERRULE_X86(madd_epi16)(bits_as<Native>(x), bits_as<Native>(weights)));
 #else
     const auto low = [](Int32s pairs) { return bits_as<UInt32s>(pairs << 16 >> 16); };
     const auto high = [](Int32s pairs) { return bits_as<UInt32s>(pairs >> 16); };

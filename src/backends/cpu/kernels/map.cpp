@@ -15,21 +15,28 @@ FERRULE_INLINE void for_each_row(const Map& map, Visit visit) {
   }
 }
 
-/// `Function` takes x, and may take alpha and beta.
-template <class Function>
-void map_unary(const Map& map) {
-  const Floats alpha = splat(map.constants->alpha);
-  const Floats beta = splat(map.constants->beta);
+/// `Function` takes x, and may take alpha and beta. One that is long and common is best done `AtOnce` vectors at a
+/// time, whose steps the compiler interleaves: a core cannot look far enough ahead to overlap them itself.
+template <class Function, int AtOnce>
+[[gnu::flatten]] void map_unary(const Map& map) {
+  const auto apply = [alpha = splat(map.constants->alpha), beta = splat(map.constants->beta)](Floats x) {
+    if constexpr (requires { Function{}(x); }) {
+      return Function{}(x);
+    } else {
+      return Function{}(x, alpha, beta);
+    }
+  };
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
-    for_each_vector(columns, [&](int64_t i, auto lanes) {
-      const Floats x = load(in + i * 4, lanes);
-      if constexpr (requires { Function{}(x); }) {
-        store(out + i * 4, Function{}(x), lanes);
-      } else {
-        store(out + i * 4, Function{}(x, alpha, beta), lanes);
-      }
-    });
+    int64_t left = columns;
+    for (; AtOnce > 1 && left >= AtOnce * kLanes; left -= AtOnce * kLanes) {
+      Floats results[AtOnce];
+      FERRULE_UNROLL
+      for (int v = 0; v < AtOnce; ++v, in += kVectorBytes) results[v] = apply(load(in));
+      FERRULE_UNROLL
+      for (int v = 0; v < AtOnce; ++v, out += kVectorBytes) store(out, results[v]);
+    }
+    for_each_vector(left, [&](int64_t i, auto lanes) { store(out + i * 4, apply(load(in + i * 4, lanes)), lanes); });
   });
 }
 
@@ -52,9 +59,9 @@ void map_binary(const Map& map) {
   });
 }
 
-template <class Function>
+template <int AtOnce = 1, class Function>
 MapKernel unary(Function /*function*/) {
-  return map_unary<Function>;
+  return map_unary<Function, AtOnce>;
 }
 
 template <class Function>
@@ -208,6 +215,7 @@ void look_up(const Map& map) {
 
 void add_map(Kernels& kernels) {
   using V = Floats;
+  constexpr int kSeveral = kRegisters / 8;
   MapKernels& map = kernels.map;
   map.abs = unary([](V x) { return abs(x); });
   map.negate = unary([](V x) { return -x; });
@@ -218,24 +226,25 @@ void add_map(Kernels& kernels) {
   map.rsqrt = unary([](V x) { return 1 / sqrt(x); });
   map.reciprocal = unary([](V x) { return 1 / x; });
   map.square = unary([](V x) { return x * x; });
-  map.exp = unary([](V x) { return exp(x); });
+  map.exp = unary<kSeveral>([](V x) { return exp(x); });
   map.log = unary([](V x) { return log(x); });
-  map.erf = unary([](V x) { return erf(x); });
+  map.erf = unary<kSeveral>([](V x) { return erf(x); });
   map.sin = unary([](V x) { return shifted_sine<0>(x); });
   map.cos = unary([](V x) { return shifted_sine<1>(x); });
-  map.tanh = unary([](V x) { return tanh(x); });
+  map.tanh = unary<kSeveral>([](V x) { return tanh(x); });
   map.clamp = unary([](V x, V alpha, V beta) { return clamp(x, alpha, beta); });
   map.leaky_relu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? x * alpha : x; });
   map.elu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? alpha * expm1(min(V{}, x)) : x; });
-  map.sigmoid = unary([](V x) { return sigmoid(x); });
+  map.sigmoid = unary<kSeveral>([](V x) { return sigmoid(x); });
   map.softplus = unary([](V x) { return softplus(x); });
   map.hard_sigmoid = unary([](V x, V alpha, V beta) { return clamp(fma(x, alpha, beta), V{}, splat(1.0F)); });
-  map.hard_swish = unary([](V x) { return x * clamp(fma(x, splat(1.0F / 6), splat(0.5F)), V{}, splat(1.0F)); });
-  map.silu = unary([](V x) { return x / one_plus_exp2(x * -kLog2E); });
-  map.gelu = unary([](V x) { return gelu(x); });
-  map.gelu_tanh = unary([](V x) {
+  map.hard_swish =
+      unary<kSeveral>([](V x) { return x * clamp(fma(x, splat(1.0F / 6), splat(0.5F)), V{}, splat(1.0F)); });
+  map.silu = unary<kSeveral>([](V x) { return x / (exp2(x * -kLog2E) + 1); });
+  map.gelu = unary<kSeveral>([](V x) { return gelu(x); });
+  map.gelu_tanh = unary<kSeveral>([](V x) {
     constexpr float kSlope = -1.59576912F * kLog2E;  // -sqrt(8 / pi), in powers of 2.
-    return x / one_plus_exp2(x * polynomial(x * x, kSlope * 0.044715F, kSlope));
+    return x / (exp2(x * polynomial(x * x, kSlope * 0.044715F, kSlope)) + 1);
   });
 
   map.add = binary([](V a, V b) { return a + b; });

@@ -56,7 +56,7 @@ float softmax(const float* x, const float* mask, float scale, bool logarithm, in
   Floats sums{};
   for_each_vector(length, [&](int64_t i, auto lanes) {
     const Floats shifted = load(out + i, lanes) - largest;
-    const Floats power = exp2_bounded(shifted * kLog2E);
+    const Floats power = exp2(shifted * kLog2E);
     store(out + i, logarithm ? shifted : power, lanes);
     sums += within(lanes, power, 0);
   });
