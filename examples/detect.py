@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw
 
 import ferrule
@@ -14,7 +15,7 @@ arguments = parser.parse_args()
 
 session = ferrule.load(arguments.model)
 photo = Image.open(arguments.photo).convert("RGB")
-image, _ = ferrule.convert_frame(photo, session.inputs[0], mean=127.5, deviation=127.5)
+image, _ = ferrule.convert_frame(np.asarray(photo), session.inputs[0], mean=127.5, deviation=127.5)
 boxes, classes, scores, _count = (output[0] for output in session.run(image).values())
 
 labels = arguments.labels.read_text().splitlines()

@@ -4,6 +4,7 @@ dataset.map_batches(Predictor, fn_constructor_args=[ferrule.Model("model.onnx")]
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import ray
@@ -17,9 +18,10 @@ Batch = dict[str, Array]
 
 def _worker_cpus() -> int:
     """What Ray has set aside for this worker; 0, for all the cores, outside a worker."""
-    if not ray.is_initialized() or ray.get_runtime_context().get_task_id() is None:
+    context: Any = ray.get_runtime_context() if ray.is_initialized() else None
+    if context is None or context.get_task_id() is None:
         return 0
-    return max(int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)), 1)
+    return max(int(context.get_assigned_resources().get("CPU", 1)), 1)
 
 
 def _as_input(rows: Array, port: Port, size: int) -> Array:

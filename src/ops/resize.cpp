@@ -191,11 +191,16 @@ ResizeTaps Resize::taps(size_t index, const Shape& input, const Shape& output, c
   const auto last = static_cast<double>(map.input - 1);
 
   ResizeTaps taps{.width = picks ? 1 : 2 * static_cast<int64_t>(std::ceil(radius))};
+  taps.outside.resize(map.output);
+  taps.positions.reserve(map.output * taps.width);
+  taps.weights.reserve(map.output * taps.width);
   for (int64_t out = 0; out < map.output; ++out) {
     double position = unchanged ? static_cast<double>(out) : map.position(*this, out);
     const bool outside = crops && !(position >= 0 && position <= last);
-    taps.outside.push_back(outside);
-    if (outside) position = 0;
+    if (outside) {
+      taps.outside[out] = true;
+      position = 0;
+    }
     if (picks) {
       taps.positions.push_back(static_cast<int64_t>(std::clamp(nearest(rounding, position), 0.0, last)));
       taps.weights.push_back(1);

@@ -37,6 +37,11 @@ Dim Window::output_size(size_t axis, Dim input, Dim kernel) const {
           kernel);
   const int64_t step = stride(axis);
   if (padding != Padding::Explicit) return (input + (step - 1)) / step;
+  if (input.known() && kernel.known() && !ceil) {
+    // The usual case in plain numbers, since every new plan comes here several times for each convolution.
+    const int64_t room = input.number() + pad_begin(axis) + pad_end(axis) - (kernel.number() - 1) * dilation(axis) - 1;
+    if (room >= 0) return room / step + 1;
+  }
 
   const Dim extent = (kernel - 1) * dilation(axis) + 1;
   const Dim padded = input + pad_begin(axis) + pad_end(axis);

@@ -92,6 +92,7 @@ class InferenceSession:
                 warnings.warn(f"ferrule ignores {option}, and writes no file", stacklevel=2)
         self.set_providers(providers)
         self._session = load(path_or_bytes, threads=self._options.intra_op_num_threads)
+        self._output_names = [port.name for port in self._session.outputs]
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: RunOptions | None = None
@@ -99,7 +100,7 @@ class InferenceSession:
         outputs = self._session.run(input_feed)
         if unknown := [name for name in output_names or () if name not in outputs]:
             raise Error(f"there are no outputs {unknown}; the outputs are {list(outputs)}")
-        return [outputs[name] for name in output_names or outputs]
+        return [outputs[name] for name in output_names or self._output_names]
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._session.inputs]
