@@ -11,15 +11,19 @@ namespace ferrule {
 namespace cpu {
 namespace {
 
+/// Several families may have an operator. This is the first that takes the node, or else the first that refuses it.
 const Operator* find_operator(const Node& node) {
+  const Operator* refuser = nullptr;
   for (const auto family :
        {elementwise_operators, layer_operators, matmul_operators, row_operators, reduction_operators, resize_operators,
-        movement_operators, attention_operators, quantization_operators}) {
+        movement_operators, attention_operators, quantization_operators, recurrent_operators}) {
     for (const Operator& candidate : family()) {
-      if (candidate.name == node.op.name()) return &candidate;
+      if (candidate.name != node.op.name()) continue;
+      if (candidate.refusal(node).empty()) return &candidate;
+      if (!refuser) refuser = &candidate;
     }
   }
-  return nullptr;
+  return refuser;
 }
 
 /// Sums over nothing are too rare to repay every kernel's care, so the plain evaluation takes them.

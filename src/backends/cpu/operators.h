@@ -24,5 +24,14 @@ Operators resize_operators();
 Operators movement_operators();
 Operators attention_operators();
 Operators quantization_operators();
+Operators recurrent_operators();
+Operators indexing_operators();
+Operators selection_operators();
+Operators accumulation_operators();
+Operators fourier_operators();
+Operators suppression_operators();
+Operators view_operators();
+Operators scaling_operators();
+Operators volume_operators();
 
 }  // namespace ferrule::cpu

@@ -142,7 +142,9 @@ class Writer {
   }
 
   Slot compute(const Unary& op, const Value* x, const ElementType& type) {
-    if (!is_real(x->type)) return add({scalar_unary(op, x->type.data_type()), {slot_of(x)}, size_of(type)});
+    if (!is_real(x->type)) {
+      return add({scalar_unary(op, x->type.data_type()), {slot_of(x)}, size_of(type), {}, std::make_shared<Unary>(op)});
+    }
     const MapKernel kernel = vector_kernel(kernels_, op.kind);
     if (!kernel) {
       const Slot y = add({scalar_unary(op, DataType::Float32), {as_floats(x)}, 4, {}, std::make_shared<Unary>(op)});
@@ -156,7 +158,11 @@ class Writer {
     const Value* b = node.input(1);
     const ElementType& type = node.output()->type;
     if (!is_real(a->type)) {
-      return add({scalar_binary(op.kind, a->type.data_type()), {slot_of(a), slot_of(b)}, size_of(type)});
+      return add({scalar_binary(op.kind, a->type.data_type()),
+                  {slot_of(a), slot_of(b)},
+                  size_of(type),
+                  {},
+                  std::make_shared<Binary>(op)});
     }
     const bool all_bytes = is_coded_byte(a->type) && is_coded_byte(b->type) && is_coded_byte(type) &&
                            a->type.data_type() == b->type.data_type();

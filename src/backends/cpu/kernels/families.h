@@ -14,4 +14,5 @@
   void add_map(Kernels& kernels);         \
   void add_rows(Kernels& kernels);        \
   void add_move(Kernels& kernels);        \
+  void add_recurrent(Kernels& kernels);   \
   }

@@ -261,6 +261,8 @@ struct MoveKernels {
   void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);
 };
 
+struct CellKernels;
+
 /// Everything that one instruction set has.
 struct Kernels {
   /// The floats in a vector, and the most columns in a panel.
@@ -282,6 +284,8 @@ struct Kernels {
   MapKernels map;
   RowKernels row;
   MoveKernels move;
+  /// See recurrent.h.
+  const CellKernels* cell;
 };
 
 }  // namespace ferrule::cpu
