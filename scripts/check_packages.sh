@@ -15,7 +15,7 @@ fi
 git clone --quiet "$root" checkout
 python3 -m venv tools
 tools/bin/pip install --quiet --disable-pip-version-check build
-tools/bin/python -m build --quiet --sdist --wheel --outdir dist checkout
+tools/bin/python -m build --sdist --wheel --outdir dist checkout
 
 digits=$root/examples/digits
 for source in dist/*.whl dist/*.tar.gz "git+file://$work/checkout"; do
