@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Checks the format, the lint and the Python types. It reads the build folder, so run scripts/test.sh first.
+# Checks the format, the lint and the Python types.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/setup.sh test lint
+scripts/setup.sh build test lint
 git ls-files -z '*.c' '*.cpp' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
-run-clang-tidy-22 -p build -quiet -j "$(nproc)" -extra-arg=-Wno-error "^$PWD/(src|cli|python|bench|tests)/" 2>&1 |
+# Clang cannot read GCC's precompiled headers. Without them, it also finds the includes that they would make up for.
+cmake --preset test -B build-lint --log-level=WARNING -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
+run-clang-tidy-22 -p build-lint -quiet -j "$(nproc)" -extra-arg=-Wno-error "^$PWD/(src|cli|python|bench|tests)/" 2>&1 |
   sed -E '/^clang-tidy|warnings? generated\.$/d'

@@ -7,6 +7,12 @@ target_link_libraries(ferrule PRIVATE Threads::Threads $<BUILD_INTERFACE:protoze
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
 set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 
+# Parsing the standard headers is a third of the build. A compiler cache saves more, and the two do not mix.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(ferrule PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <optional> <span>
+                            <string> <unordered_map> <variant> <vector>)
+endif()
+
 include(backends/cpu/kernels/kernels.cmake OPTIONAL)
 
 # The shared library is the static one linked whole, so that the sources compile once.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backends/cpu/elementwise/instructions.h"
 #include "backends/cpu/numbers.h"

@@ -1,6 +1,7 @@
 #include "ops/movement.h"
 
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/numbers.h"

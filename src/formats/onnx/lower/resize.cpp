@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "formats/onnx/operators.h"
 #include "graph/evaluate.h"

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Cross-builds the back ends' tests for aarch64 or armhf, and runs them under QEMU. Further arguments go to CMake.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A processors=([aarch64]="max cortex-a76 cortex-a53" [armhf]=armhf)
+target=${1:?give aarch64 or armhf}
+read -ra emulated <<<"${processors[$target]:?is neither aarch64 nor armhf}"
+
+scripts/setup.sh build cross
+cmake --preset "$target" "${@:2}"
+cmake --build --preset "$target" --target backends_tests
+printf '%s\n' "${emulated[@]}" | xargs -P "$(nproc)" -I CPU ctest --preset CPU -R '^backends$'
