@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "graph/define_op.h"
+#include "ops/integers.h"
 
 namespace ferrule {
 namespace {
@@ -19,21 +20,6 @@ double clamp(double x, double lowest, double highest) {
 
 /// Through unsigned, where overflow wraps round.
 int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<uint64_t>(x)); }
-
-/// The functions that stay exact on 64-bit integers; none for the rest.
-std::optional<int64_t> apply_to_integer(const Unary& op, int64_t x, DataType type) {
-  const bool negative = x < 0 && !is_unsigned(type);
-  switch (op.kind) {
-    case UnaryKind::Abs: return negative ? negated(x) : x;
-    case UnaryKind::Neg: return negated(x);
-    case UnaryKind::Not: return type == DataType::Bool ? x ^ 1 : ~x;
-    case UnaryKind::Clamp: {
-      const double real = negative ? static_cast<double>(x) : static_cast<double>(static_cast<uint64_t>(x));
-      return op.apply(real) == real ? x : static_cast<int64_t>(clamp(op.apply(real), -0x1p62, 0x1p62));
-    }
-    default: return std::nullopt;
-  }
-}
 
 int64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
@@ -55,6 +41,39 @@ int64_t divide_integers(BinaryKind kind, int64_t a, int64_t b, bool is_signed) {
   if (b == -1) return wants_quotient ? negated(a) : 0;
   const bool floors = (kind == BinaryKind::FloorDiv || kind == BinaryKind::Mod) && a % b != 0 && (a < 0) != (b < 0);
   return wants_quotient ? a / b - (floors ? 1 : 0) : a % b + (floors ? b : 0);
+}
+
+/// The result for sizes of which one is a symbol.
+Dim apply_to_sizes(BinaryKind kind, Dim a, Dim b) {
+  // Exporters use huge numbers for "no limit". They are no sizes, and would overflow.
+  const auto is_huge = [](Dim size) {
+    return size.known() && (size.number() > INT32_MAX || size.number() < INT32_MIN);
+  };
+  if (!is_huge(a) && !is_huge(b)) {
+    if (kind == BinaryKind::Add) return a + b;
+    if (kind == BinaryKind::Sub) return a - b;
+    if (kind == BinaryKind::Mul) return a * b;
+    // A quotient that is exact is the same however it would be rounded.
+    const bool divides = kind == BinaryKind::Div || kind == BinaryKind::FloorDiv;
+    if (divides && b.known() && b != 0 && a / b * b == a) return a / b;
+  }
+  return Dim::opaque(static_cast<uint64_t>(kind), a, b);
+}
+
+}  // namespace
+
+std::optional<int64_t> apply_to_integer(const Unary& op, int64_t x, DataType type) {
+  const bool negative = x < 0 && !is_unsigned(type);
+  switch (op.kind) {
+    case UnaryKind::Abs: return negative ? negated(x) : x;
+    case UnaryKind::Neg: return negated(x);
+    case UnaryKind::Not: return type == DataType::Bool ? x ^ 1 : ~x;
+    case UnaryKind::Clamp: {
+      const double real = negative ? static_cast<double>(x) : static_cast<double>(static_cast<uint64_t>(x));
+      return op.apply(real) == real ? x : static_cast<int64_t>(clamp(op.apply(real), -0x1p62, 0x1p62));
+    }
+    default: return std::nullopt;
+  }
 }
 
 int64_t apply_to_integers(BinaryKind kind, int64_t a, int64_t b, bool is_signed) {
@@ -87,25 +106,6 @@ int64_t apply_to_integers(BinaryKind kind, int64_t a, int64_t b, bool is_signed)
   }
   fail(kind, " does not take integers");
 }
-
-/// The result for sizes of which one is a symbol.
-Dim apply_to_sizes(BinaryKind kind, Dim a, Dim b) {
-  // Exporters use huge numbers for "no limit". They are no sizes, and would overflow.
-  const auto is_huge = [](Dim size) {
-    return size.known() && (size.number() > INT32_MAX || size.number() < INT32_MIN);
-  };
-  if (!is_huge(a) && !is_huge(b)) {
-    if (kind == BinaryKind::Add) return a + b;
-    if (kind == BinaryKind::Sub) return a - b;
-    if (kind == BinaryKind::Mul) return a * b;
-    // A quotient that is exact is the same however it would be rounded.
-    const bool divides = kind == BinaryKind::Div || kind == BinaryKind::FloorDiv;
-    if (divides && b.known() && b != 0 && a / b * b == a) return a / b;
-  }
-  return Dim::opaque(static_cast<uint64_t>(kind), a, b);
-}
-
-}  // namespace
 
 double Unary::apply(double x) const {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "ops/integers.h"
 #include "ops/operands.h"
 
 // Each operator first turns its indices into the offsets of rows, where a row is what the indices leave unindexed.
@@ -14,11 +15,6 @@ const TensorInfo& index_input(const Inference& in) {
   const TensorInfo& indices = in.input(1);
   require(!is_real(indices.type) && indices.type != DataType::Bool, "the indices are ", indices.type, ", not integers");
   return indices;
-}
-
-int64_t resolve_index(int64_t index, int64_t size) {
-  if (index < -size || index >= size) fail("index ", index, " is out of range for an axis of size ", size);
-  return index < 0 ? index + size : index;
 }
 
 template <class T>

@@ -1,9 +1,10 @@
 #include "ops/suppression.h"
 
+#include <algorithm>
 #include <cmath>
-#include <queue>
 
 #include "ops/operands.h"
+#include "ops/suppressor.h"
 
 // The arithmetic is float32, because a box is kept or dropped by comparing with thresholds of that type.
 namespace ferrule {
@@ -27,66 +28,34 @@ float intersection_over_union(const Box& a, const Box& b) {
   return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
 }
 
-struct Candidate {
-  float score;
-  int64_t index;
-  /// How many of the kept boxes its score already accounts for.
-  size_t compared = 0;
+using Candidate = Suppressor::Candidate;
 
-  bool operator<(const Candidate& other) const {
-    return score != other.score ? score < other.score : index > other.index;
-  }
+constexpr auto kRanksBelow = [](const Candidate& a, const Candidate& b) {
+  return a.score != b.score ? a.score < b.score : a.index > b.index;
 };
 
-struct Limits {
-  NonMaxSuppression op;
-  size_t kept;
-  float score;
-  float overlap;
-  float sigma;
-
-  bool admits_score(float value) const { return op.keeps_equal_score ? value >= score : value > score; }
-  bool admits_overlap(float value) const { return !(op.drops_equal_overlap ? value >= overlap : value > overlap); }
-};
-
-/// A heap sorts only as far as it is read, and most models keep a few boxes out of thousands.
-std::priority_queue<Candidate> queue_candidates(std::span<const float> scores, const Limits& limits) {
-  std::vector<Candidate> candidates;
-  for (int64_t index = 0; index < std::ssize(scores); ++index) {
-    if (limits.admits_score(scores[index])) candidates.push_back({scores[index], index});
-  }
-  const int64_t most = limits.op.candidates;
-  if (most > 0 && most < std::ssize(candidates)) {
-    std::nth_element(candidates.begin(), candidates.end() - most, candidates.end());
-    candidates.erase(candidates.begin(), candidates.end() - most);
-  }
-  return std::priority_queue<Candidate>({}, std::move(candidates));
+bool admits_score(const Suppressor& limits, float score) {
+  return limits.op.keeps_equal_score ? score >= limits.score_threshold : score > limits.score_threshold;
 }
 
-std::vector<Candidate> suppress(const float* corners, std::span<const float> scores, const Limits& limits) {
-  std::priority_queue<Candidate> queue = queue_candidates(scores, limits);
-  std::vector<Candidate> kept;
-  while (!queue.empty() && kept.size() < limits.kept) {
-    Candidate next = queue.top();
-    queue.pop();
-    const float queued_score = next.score;
-    const Box box(corners + 4 * next.index);
-    for (; next.compared < kept.size(); ++next.compared) {
-      const float overlap = intersection_over_union(box, Box(corners + 4 * kept[next.compared].index));
-      if (!limits.admits_overlap(overlap)) {
-        if (!limits.op.linear_decay) break;
-        next.score *= 1 - overlap;
-      }
-      if (limits.sigma > 0) next.score *= std::exp(-0.5F / limits.sigma * overlap * overlap);
-    }
-    if (next.compared < kept.size()) continue;
-    if (next.score == queued_score) {
-      kept.push_back(next);
-    } else if (limits.admits_score(next.score)) {
-      queue.push(next);
-    }
+bool admits_overlap(const Suppressor& limits, float overlap) {
+  return !(limits.op.drops_equal_overlap ? overlap >= limits.overlap_threshold : overlap > limits.overlap_threshold);
+}
+
+/// Makes a heap in the front of `spare`, and returns its end. A heap sorts only as far as it is read, and most models
+/// keep a few boxes out of thousands.
+Candidate* heap_candidates(const Suppressor& limits, const float* scores, std::span<Candidate> spare) {
+  Candidate* const begin = spare.data();
+  Candidate* end = begin;
+  for (int64_t index = 0; index < std::ssize(spare); ++index) {
+    if (admits_score(limits, scores[index])) *end++ = {scores[index], index, 0};
   }
-  return kept;
+  if (const int64_t most = limits.op.candidates; most > 0 && most < end - begin) {
+    std::nth_element(begin, end - most, end, kRanksBelow);
+    end = std::copy(end - most, end, begin);
+  }
+  std::make_heap(begin, end, kRanksBelow);
+  return end;
 }
 
 std::vector<float> floats_of(const Tensor& tensor) {
@@ -96,6 +65,36 @@ std::vector<float> floats_of(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void Suppressor::run(const float* corners, const float* scores, std::span<Candidate> spare, std::span<int64_t> kept,
+                     float* kept_scores) const {
+  Candidate* const heap = spare.data();
+  Candidate* end = heap_candidates(*this, scores, spare);
+  size_t count = 0;
+  while (end != heap && count < kept.size()) {
+    std::pop_heap(heap, end, kRanksBelow);
+    Candidate& next = *--end;
+    const float queued_score = next.score;
+    const Box box(corners + 4 * next.index);
+    for (; next.compared < count; ++next.compared) {
+      const float overlap = intersection_over_union(box, Box(corners + 4 * kept[next.compared]));
+      if (!admits_overlap(*this, overlap)) {
+        if (!op.linear_decay) break;
+        next.score *= 1 - overlap;
+      }
+      if (sigma > 0) next.score *= std::exp(-0.5F / sigma * overlap * overlap);
+    }
+    if (next.compared < count) continue;
+    if (next.score == queued_score) {
+      kept[count] = next.index;
+      kept_scores[count++] = next.score;
+    } else if (admits_score(*this, next.score)) {
+      std::push_heap(heap, ++end, kRanksBelow);
+    }
+  }
+  std::ranges::fill(kept.subspan(count), -1);
+  std::fill(kept_scores + count, kept_scores + kept.size(), -HUGE_VALF);
+}
 
 void NonMaxSuppression::infer(Inference& in) const {
   const std::vector<Dim> most = in.sizes(kMostKept);
@@ -115,25 +114,21 @@ void NonMaxSuppression::infer(Inference& in) const {
 void NonMaxSuppression::evaluate(const Evaluation& io) const {
   const auto number = [&](Input index) { return io.has(index) ? floats_of(io.input(index))[0] : 0; };
   const Shape& shape = io.output().shape();
-  const Limits limits{*this, static_cast<size_t>(shape[2]), number(kScoreThreshold), number(kOverlapThreshold),
-                      number(kSigma)};
+  const Suppressor suppressor{*this, number(kScoreThreshold), number(kOverlapThreshold), number(kSigma)};
   const std::vector<float> corners = floats_of(io.input(kBoxes));
   const std::vector<float> scores = floats_of(io.input(kScores));
   const int64_t count = io.input(kScores).shape()[2];
   const int64_t classes_per_set = shape[1] / io.input(kBoxes).shape()[1];
 
-  Ints kept_indices(io.output().size(), -1);
-  Reals kept_scores(io.output().size(), -HUGE_VAL);
+  Ints kept(io.output().size());
+  std::vector<float> kept_scores(kept.size());
+  std::vector<Candidate> spare(count);
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
-    const float* boxes = corners.data() + row / classes_per_set * count * 4;
-    int64_t slot = row * shape[2];
-    for (const Candidate& kept : suppress(boxes, std::span(scores).subspan(row * count, count), limits)) {
-      kept_indices[slot] = kept.index;
-      kept_scores[slot++] = kept.score;
-    }
+    suppressor.run(corners.data() + row / classes_per_set * count * 4, scores.data() + row * count, spare,
+                   std::span(kept).subspan(row * shape[2], shape[2]), &kept_scores[row * shape[2]]);
   }
-  store(io.output(0), kept_indices);
-  store(io.output(1), kept_scores);
+  store(io.output(0), kept);
+  copy(Tensor(DataType::Float32, shape, kept_scores.data()), io.output(1));
 }
 
 FERRULE_DEFINE_OP(NonMaxSuppression);

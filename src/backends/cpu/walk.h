@@ -64,6 +64,21 @@ class Blocks {
   int threads_;
 };
 
+/// Calls `visit(outer, inner, thread)` for each line along the middle axis.
+template <class Visit>
+void for_each_line(int threads, const AxisSplit& split, Visit visit) {
+  for_each_range(threads, split.outer * split.inner, [&](Range lines, int thread) {
+    int64_t outer = lines.begin / split.inner;
+    int64_t inner = lines.begin % split.inner;
+    for (int64_t line = lines.begin; line < lines.end; ++line) {
+      visit(outer, inner, thread);
+      if (++inner < split.inner) continue;
+      inner = 0;
+      ++outer;
+    }
+  });
+}
+
 /// In bytes.
 inline Shape byte_strides(const Tensor& tensor) {
   Shape strides = tensor.strides();

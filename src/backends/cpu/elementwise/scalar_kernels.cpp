@@ -1,8 +1,10 @@
 #include "backends/cpu/elementwise/scalar_kernels.h"
 
 #include <cmath>
+#include <cstring>
 #include <functional>
 
+#include "ops/integers.h"
 #include "tensor/half.h"
 
 namespace ferrule::cpu {
@@ -17,34 +19,71 @@ struct Half {
   uint16_t bits;
 };
 
+/// One element that stands for a whole row.
 template <class T>
-T element(const MapInput& input, int64_t row, int64_t column) {
-  return reinterpret_cast<const T*>(input.data + row * input.stride)[input.repeats ? 0 : column];
+struct Repeated {
+  T value;
+  T operator[](int64_t /*column*/) const { return value; }
+};
+
+template <class T>
+const T* row_of(const MapInput& input, int64_t row) {
+  return reinterpret_cast<const T*>(input.data + row * input.stride);
 }
 
-template <class Function>
-void fill(const Map& given, Function function) {
-  const Map map = given;  // Stores cannot alias a copy.
-  for (int64_t r = 0; r < map.rows; ++r) {
-    auto* out = reinterpret_cast<decltype(function(map, 0, 0))*>(map.out.data + r * map.out.stride);
-    for (int64_t c = 0; c < map.columns; ++c) out[c] = function(map, r, c);
+/// Calls `use` with a row that can be indexed by column.
+template <class T, class Use>
+void with_row(const MapInput& input, int64_t row, Use use) {
+  input.repeats ? use(Repeated<T>{*row_of<T>(input, row)}) : use(row_of<T>(input, row));
+}
+
+/// Compilers turn runs of a fixed length into vector instructions, as long as no store can touch an operand.
+template <class Function, class... Rows>
+void fill_row(const Map& map, int64_t row, Function function, Rows... operands) {
+  constexpr int kRun = 16;
+  using Result = decltype(function(operands[0]...));
+  auto* out = reinterpret_cast<Result*>(map.out.data + row * map.out.stride);
+  const int64_t columns = map.columns;
+  int64_t c = 0;
+  for (; c + kRun <= columns; c += kRun) {
+    Result run[kRun];
+    for (int i = 0; i < kRun; ++i) run[i] = function(operands[c + i]...);
+    std::memcpy(out + c, run, sizeof run);
   }
+  for (; c < columns; ++c) out[c] = function(operands[c]...);
+}
+
+/// A lone operand repeats only in rows of one column.
+template <class T, class Function>
+void map_unary(const Map& map, Function function) {
+  for (int64_t r = 0; r < map.rows; ++r) fill_row(map, r, function, row_of<T>(map.in[0], r));
+}
+
+template <class T, class Function>
+void map_binary(const Map& map, Function function) {
+  for (int64_t r = 0; r < map.rows; ++r) {
+    if (map.in[0].repeats) {
+      fill_row(map, r, function, Repeated<T>{*row_of<T>(map.in[0], r)}, row_of<T>(map.in[1], r));
+    } else {
+      with_row<T>(map.in[1], r, [&](auto b) { fill_row(map, r, function, row_of<T>(map.in[0], r), b); });
+    }
+  }
+}
+
+/// Compilers make vectors of bytes, but not of bools.
+template <class T>
+auto as_stored(T value) {
+  return static_cast<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>>(value);
 }
 
 template <class T, class Function>
 MapKernel unary(Function /*function*/) {
-  return [](const Map& all) {
-    fill(all, [](const Map& map, int64_t r, int64_t c) { return Function{}(element<T>(map.in[0], r, c)); });
-  };
+  return [](const Map& map) { map_unary<T>(map, [](T x) { return as_stored(Function{}(x)); }); };
 }
 
 template <class T, class Function>
 MapKernel binary(Function /*function*/) {
-  return [](const Map& all) {
-    fill(all, [](const Map& map, int64_t r, int64_t c) {
-      return Function{}(element<T>(map.in[0], r, c), element<T>(map.in[1], r, c));
-    });
-  };
+  return [](const Map& map) { map_binary<T>(map, [](T a, T b) { return as_stored(Function{}(a, b)); }); };
 }
 
 template <class T>
@@ -74,6 +113,19 @@ MapKernel float_binary(BinaryKind kind) {
   }
 }
 
+/// Any function of two integers, with a call for each element.
+template <class T, class Result>
+void any_integer_binary(const Map& map) {
+  map_binary<T>(map, [kind = static_cast<const Binary*>(map.constants->extra)->kind](T a, T b) {
+    return static_cast<Result>(apply_to_integers(kind, a, b, std::is_signed_v<T>));
+  });
+}
+
+template <class T>
+MapKernel narrow_binary(BinaryKind kind) {
+  return Binary{kind}.compares() ? any_integer_binary<T, uint8_t> : any_integer_binary<T, T>;
+}
+
 template <class T>
 MapKernel integer_binary(BinaryKind kind) {
   using Wrapping = std::make_unsigned_t<T>;
@@ -83,14 +135,16 @@ MapKernel integer_binary(BinaryKind kind) {
     case BinaryKind::Mul: return binary<Wrapping>(std::multiplies<>{});
     case BinaryKind::Min: return binary<T>([](T a, T b) { return std::min(a, b); });
     case BinaryKind::Max: return binary<T>([](T a, T b) { return std::max(a, b); });
-    default: return comparison<T>(kind);
+    default: return Binary{kind}.compares() ? comparison<T>(kind) : any_integer_binary<T, T>;
   }
 }
 
 MapKernel flag_binary(BinaryKind kind) {
   switch (kind) {
-    case BinaryKind::And: return binary<uint8_t>(std::logical_and<>{});
-    case BinaryKind::Or: return binary<uint8_t>(std::logical_or<>{});
+    case BinaryKind::Min:
+    case BinaryKind::And: return binary<uint8_t>([](uint8_t a, uint8_t b) { return std::min(a, b) != 0; });
+    case BinaryKind::Max:
+    case BinaryKind::Or: return binary<uint8_t>([](uint8_t a, uint8_t b) { return std::max(a, b) != 0; });
     case BinaryKind::Equal: return binary<uint8_t>([](uint8_t a, uint8_t b) { return (a == 0) == (b == 0); });
     case BinaryKind::Xor:
     case BinaryKind::NotEqual: return binary<uint8_t>([](uint8_t a, uint8_t b) { return (a == 0) != (b == 0); });
@@ -131,7 +185,10 @@ MapKernel with_type(DataType type, Use use) {
   switch (type) {
     case DataType::Float32: return use(float{});
     case DataType::Float16: return use(Half{});
+    case DataType::Float64: return use(double{});
+    case DataType::Int8: return use(int8_t{});
     case DataType::UInt8: return use(uint8_t{});
+    case DataType::Int16: return use(int16_t{});
     case DataType::Int32: return use(int32_t{});
     case DataType::Int64: return use(int64_t{});
     case DataType::Bool: return use(Flag{});
@@ -139,31 +196,58 @@ MapKernel with_type(DataType type, Use use) {
   }
 }
 
-template <class T>
-void choose(const Map& all) {
-  fill(all, [](const Map& map, int64_t r, int64_t c) {
-    const T yes = element<T>(map.in[1], r, c);
-    const T no = element<T>(map.in[2], r, c);
-    return element<uint8_t>(map.in[0], r, c) ? yes : no;
+template <class T, DataType Type>
+void any_integer_unary(const Map& map) {
+  map_unary<T>(map, [&op = *static_cast<const Unary*>(map.constants->extra)](T x) {
+    const std::optional<int64_t> exact = apply_to_integer(op, x, Type);
+    return exact ? static_cast<T>(*exact) : converted_to<T>(op.apply(static_cast<double>(x)));
   });
+}
+
+void any_float_unary(const Map& map) {
+  map_unary<float>(map, [&op = *static_cast<const Unary*>(map.constants->extra)](float x) {
+    return static_cast<float>(op.apply(x));
+  });
+}
+
+template <class T>
+void choose(const Map& map) {
+  const auto pick = [](uint8_t condition, T yes, T no) { return condition ? yes : no; };
+  for (int64_t r = 0; r < map.rows; ++r) {
+    with_row<uint8_t>(map.in[0], r, [&](auto condition) {
+      with_row<T>(map.in[1], r, [&](auto yes) {
+        with_row<T>(map.in[2], r, [&](auto no) { fill_row(map, r, pick, condition, yes, no); });
+      });
+    });
+  }
 }
 
 }  // namespace
 
 MapKernel scalar_unary(const Unary& op, DataType type) {
-  if (type == DataType::Bool && op.kind == UnaryKind::Not) return unary<uint8_t>(std::logical_not<>{});
-  if (type != DataType::Float32) return nullptr;
-  return [](const Map& all) {
-    fill(all, [](const Map& map, int64_t r, int64_t c) {
-      return static_cast<float>(
-          static_cast<const Unary*>(map.constants->extra)->apply(element<float>(map.in[0], r, c)));
-    });
-  };
+  using enum DataType;
+  switch (type) {
+    case Float32:
+      return op.kind == UnaryKind::IsNan ? unary<float>([](float x) { return std::isnan(x) ? 1.0F : 0.0F; })
+                                         : any_float_unary;
+    case Int8: return any_integer_unary<int8_t, Int8>;
+    case UInt8: return any_integer_unary<uint8_t, UInt8>;
+    case Int32: return any_integer_unary<int32_t, Int32>;
+    case Int64: return any_integer_unary<int64_t, Int64>;
+    case Bool: return op.kind == UnaryKind::Not ? unary<uint8_t>(std::logical_not<>{}) : nullptr;
+    default: return nullptr;
+  }
+}
+
+void zero_nans(const Map& map) {
+  map_unary<float>(map, [](float x) { return std::isnan(x) ? 0 : x; });
 }
 
 MapKernel scalar_binary(BinaryKind kind, DataType type) {
   switch (type) {
     case DataType::Float32: return float_binary(kind);
+    case DataType::Int8: return narrow_binary<int8_t>(kind);
+    case DataType::UInt8: return narrow_binary<uint8_t>(kind);
     case DataType::Int32: return integer_binary<int32_t>(kind);
     case DataType::Int64: return integer_binary<int64_t>(kind);
     case DataType::Bool: return flag_binary(kind);

@@ -7,11 +7,14 @@
 // function gives null for what it does not cover.
 namespace ferrule::cpu {
 
-/// For floats, `extra` is the Unary.
+// `extra` must be the Unary or the Binary, but for a Binary of floats.
 MapKernel scalar_unary(const Unary& op, DataType type);
 MapKernel scalar_binary(BinaryKind kind, DataType type);
+
 MapKernel scalar_cast(DataType from, DataType to);
 /// For elements of `size` bytes.
 MapKernel scalar_select(int64_t size);
+/// Replaces each NaN among floats with 0.
+void zero_nans(const Map& map);
 
 }  // namespace ferrule::cpu

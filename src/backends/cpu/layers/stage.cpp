@@ -82,7 +82,7 @@ bool zero_points_follow_rows(const Node& node) {
 }  // namespace
 
 std::string Stage::refusal(const Node& node) {
-  if (window_of(node) && node.input(0)->rank() > 4) return "it has no kernel for more than two spatial axes";
+  if (window_of(node) && node.input(0)->rank() > 4) return "it has no such kernel for more than two spatial axes";
   if (const auto* pool = node.as<Pool>()) {
     const ElementType& type = node.input(0)->type;
     if (!node.input(0)->shape.back().known()) return "the number of channels is not fixed";

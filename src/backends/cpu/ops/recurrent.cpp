@@ -53,17 +53,25 @@ class Weights {
   /// For each thread.
   int64_t scratch_bytes() const { return round_up(product_->scratch_bytes(), kAlignment); }
 
-  /// The rows of `in` and of `out` are `stride` bytes apart.
-  void multiply(const float* in, float* out, int64_t rows, int64_t stride, int threads, std::byte* scratch) const {
-    const auto multiply_panel = [&](int64_t p, int thread) {
-      Dot dot{.patches = {bytes_of(in), stride, product_->panels.depth() * 4},
-              .rows = rows,
-              .finish = finish_,
-              .out = {bytes_of(out + panels_[p].columns.begin), stride}};
-      product_->multiply(packed_.get(), panels_[p], dot, thread == 0 ? scratch : scratch + thread * scratch_bytes());
+  /// For rows that are `stride` bytes apart. Filling this in takes as long as a small product, so all steps share it.
+  Dot prepare(const float* in, int64_t rows, int64_t stride) const {
+    return {.patches = {bytes_of(in), stride, product_->panels.depth() * 4}, .rows = rows, .finish = finish_};
+  }
+
+  /// The rows of `out` are as far apart as the input's.
+  void multiply(Dot& dot, float* out, int threads, std::byte* scratch) const {
+    const auto multiply_panel = [&](Dot& own, const Panel& panel, std::byte* spare) {
+      own.out = {bytes_of(out + panel.columns.begin), own.patches.row_stride};
+      product_->multiply(packed_.get(), panel, own, spare);
     };
-    if (threads > 1) return parallel_for(threads, std::ssize(panels_), multiply_panel);
-    for (int64_t p = 0; p < std::ssize(panels_); ++p) multiply_panel(p, 0);
+    if (threads == 1) {
+      for (const Panel& panel : panels_) multiply_panel(dot, panel, scratch);
+      return;
+    }
+    parallel_for(threads, std::ssize(panels_), [&](int64_t p, int thread) {
+      Dot own = dot;
+      multiply_panel(own, panels_[p], scratch + thread * scratch_bytes());
+    });
   }
 
  private:
@@ -237,10 +245,12 @@ class Recurrence {
         std::copy_n(call.input<float>(initial_cell_) + s * units, units, part(s, layout.cell));
     }
 
-    const auto multiply = [&](const Weights& weights, int64_t from, int64_t to) {
-      weights.multiply(part(sequences.begin, from), part(sequences.begin, to), sequences.size(), layout.row_bytes,
-                       layout.threads, spare);
+    const auto prepare = [&](const Weights& weights, int64_t from) {
+      return weights.prepare(part(sequences.begin, from), sequences.size(), layout.row_bytes);
     };
+    Dot first = prepare(*first_, 0);
+    Dot second = second_ ? prepare(*second_, layout.operand) : first;
+    float* const sums = part(sequences.begin, layout.sums);
     for (int64_t count = 0; count < longest; ++count) {
       const auto for_each_row = [&](auto visit) {
         for (int64_t s = sequences.begin; s < sequences.end; ++s) {
@@ -250,10 +260,10 @@ class Recurrence {
                         part(s, layout.sums), part(s, 0), part(s, layout.cell), part(s, layout.operand), out(step, s)});
         }
       };
-      multiply(*first_, 0, layout.sums);
+      first_->multiply(first, sums, layout.threads, spare);
       for_each_row([&](const CellRow& row) { after_first_(cell_, row); });
       if (!second_) continue;
-      multiply(*second_, layout.operand, layout.sums + (is_lstm_ ? 0 : 2 * units * 4));
+      second_->multiply(second, sums + (is_lstm_ ? 0 : 2 * units), layout.threads, spare);
       for_each_row([&](const CellRow& row) {
         is_lstm_ ? kernels_.cell->keep_sums(cell_, row, hidden_) : kernels_.cell->gru(cell_, row);
       });

@@ -32,7 +32,12 @@ void interleave(const int16_t* rows, const ProductShape& shape, int64_t padded_r
 }  // namespace
 
 Panels::Panels(const Kernels& kernels, const DotFormat& format, const ProductShape& shape)
-    : format(format), shape(shape), move_(kernels.move), lanes_(kernels.lanes) {
+    : format(format),
+      shape(shape),
+      move_(kernels.move),
+      lanes_(kernels.lanes),
+      slots_(shape.groups * round_up(shape.columns, lanes_)),
+      padded_run_(round_up(shape.run, format.group)) {
   // Equal widths, since a narrow last panel would run slowly.
   per_group_ = ceil_div(shape.columns, kernels.panel_width);
   width_ = round_up(ceil_div(shape.columns, per_group_), lanes_);

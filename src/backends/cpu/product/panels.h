@@ -32,9 +32,9 @@ class Panels {
   Panel operator[](int64_t index) const;
   int64_t widest() const { return width_; }
   /// The columns of all the panels, with their padding.
-  int64_t slots() const { return shape.groups * round_up(shape.columns, lanes_); }
+  int64_t slots() const { return slots_; }
   /// Each run is padded with zeros to whole groups of the format.
-  int64_t padded_run() const { return round_up(shape.run, format.group); }
+  int64_t padded_run() const { return padded_run_; }
   int64_t depth() const { return shape.taps * padded_run(); }
 
   void pack_floats(const Filters& filters, const Panel& panel, float* out) const;
@@ -47,6 +47,9 @@ class Panels {
  private:
   const MoveKernels& move_;
   int64_t lanes_;
+  // Kept, because a division takes as long as a small product.
+  int64_t slots_;
+  int64_t padded_run_;
   int64_t width_;
   int64_t per_group_;
 };

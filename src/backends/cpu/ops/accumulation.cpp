@@ -1,0 +1,168 @@
+#include <cmath>
+
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/operators.h"
+#include "backends/cpu/sequence.h"
+#include "backends/cpu/walk.h"
+#include "ops/reduction.h"
+#include "ops/reshaping.h"
+
+// Running sums, ranges, and the reductions that have no vector kernel. They mostly make masks and positions, so plain
+// loops do. Floats add up in double, and integers wrap round.
+namespace ferrule::cpu {
+namespace {
+
+using Planner = Step (*)(const Node& node, const Planning& planning);
+
+template <class T>
+using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+
+template <class T>
+Step plan_cum_sum(const Node& node, const Planning& planning) {
+  const CumSum& op = *node.as<CumSum>();
+  const AxisSplit split(planning.inputs[0].shape(), op.axis);
+  const int threads = useful_threads(planning.threads, 4 * static_cast<double>(planning.inputs[0].size()));
+  return {[=](const Call& call) {
+    for_each_line(threads, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
+      const T* x = call.input<T>();
+      T* out = call.output<T>();
+      int64_t place = (outer * split.length + (op.reverse ? split.length - 1 : 0)) * split.inner + inner;
+      Total<T> sum = 0;
+      for (int64_t i = 0; i < split.length; ++i, place += op.reverse ? -split.inner : split.inner) {
+        const Total<T> before = sum;
+        sum += x[place];
+        out[place] = static_cast<T>(op.exclusive ? before : sum);
+      }
+    });
+  }};
+}
+
+template <class T>
+Step plan_range(const Node& /*node*/, const Planning& planning) {
+  return {[count = planning.outputs[0].size()](const Call& call) {
+    const Total<T> start = *call.input<T>(0);
+    const Total<T> step = *call.input<T>(2);
+    for (int64_t i = 0; i < count; ++i) call.output<T>()[i] = static_cast<T>(start + static_cast<Total<T>>(i) * step);
+  }};
+}
+
+/// Some of a tensor's axes, merged where they can be. Strides are in elements.
+struct Axes {
+  Shape shape;
+  Shape strides;
+};
+
+/// The elements that are reduced to one.
+template <class T>
+struct Group {
+  const T* first;
+  /// All but the last of the reduced axes, which has `length` and `stride`.
+  const Shape& lines;
+  const Shape& strides;
+  int64_t length;
+  int64_t size;
+
+  template <class Result, class Combine>
+  Result fold(Result result, Combine combine) const {
+    const int64_t stride = strides.back();
+    Walk walk(lines, 0);
+    for (int64_t done = 0; done < size; done += length, walk.next()) {
+      const T* line = first + walk.offset(strides);
+      for (int64_t i = 0; i < length; ++i) result = combine(result, line[i * stride]);
+    }
+    return result;
+  }
+
+  T largest() const {
+    return fold(*first, [](T a, T b) { return a > b || std::isnan(a) ? a : b; });
+  }
+  T product() const { return static_cast<T>(fold(Total<T>{1}, std::multiplies<Total<T>>{})); }
+};
+
+float reduce(ReduceKind kind, const Group<float>& group) {
+  if (kind == ReduceKind::Product) return group.product();
+  const float largest = group.largest();
+  if (!std::isfinite(largest)) return largest;
+  const double sum = group.fold(0.0, [&](double total, float x) { return total + std::exp(x - largest); });
+  return static_cast<float>(largest + std::log(sum));
+}
+
+template <std::integral T>
+T reduce(ReduceKind kind, const Group<T>& group) {
+  if (kind == ReduceKind::Product) return group.product();
+  if (kind == ReduceKind::Max) return group.largest();
+  if (kind == ReduceKind::Min) return group.fold(*group.first, [](T a, T b) { return std::min(a, b); });
+  const auto sum = static_cast<int64_t>(group.fold(uint64_t{0}, std::plus<uint64_t>{}));
+  return static_cast<T>(kind == ReduceKind::Mean ? sum / group.size : sum);
+}
+
+template <class T>
+Step plan_reduce(const Node& node, const Planning& planning) {
+  const Reduce& op = *node.as<Reduce>();
+  const Tensor& x = planning.inputs[0];
+  Axes kept;
+  Axes reduced;
+  for (int64_t axis = 0; axis < std::ssize(x.shape()); ++axis) {
+    Axes& side = contains(op.axes, axis) ? reduced : kept;
+    side.shape.push_back(x.shape()[axis]);
+    side.strides.push_back(x.strides()[axis]);
+  }
+  for (Axes* side : {&kept, &reduced}) merge_axes(side->shape, {&side->strides, 1});
+  const Shape lines(reduced.shape.begin(), reduced.shape.end() - 1);
+  const int threads = useful_threads(planning.threads, 2 * static_cast<double>(x.size()));
+  return {
+      [=, kind = op.kind, count = element_count(kept.shape), size = element_count(reduced.shape)](const Call& call) {
+        for_each_range(threads, count, [&](Range results, int /*thread*/) {
+          Walk walk(kept.shape, results.begin);
+          for (int64_t i = results.begin; i < results.end; ++i, walk.next()) {
+            const T* first = call.input<T>() + walk.offset(kept.strides);
+            call.output<T>()[i] = reduce(kind, Group<T>{first, lines, reduced.strides, reduced.shape.back(), size});
+          }
+        });
+      }};
+}
+
+template <class T>
+Planner planner_for(const Node& node) {
+  return node.as<Reduce>() ? plan_reduce<T> : node.as<CumSum>() ? plan_cum_sum<T> : plan_range<T>;
+}
+
+/// Null if there is none.
+Planner planner_of(const Node& node) {
+  const ElementType& type = node.input(0)->type;
+  const auto is_kind = [&](ReduceKind kind) { return node.as<Reduce>() && node.as<Reduce>()->kind == kind; };
+  if (is_like_floats(type) && is_like_floats(node.output()->type)) {
+    const bool has_vector_kernel =
+        node.as<Reduce>() && !is_kind(ReduceKind::Product) && !is_kind(ReduceKind::LogSumExp);
+    return has_vector_kernel ? nullptr : planner_for<float>(node);
+  }
+  if (type != node.output()->type || is_real(type) || is_kind(ReduceKind::LogSumExp)) return nullptr;
+  switch (type.data_type()) {
+    case DataType::Bool: return node.as<Reduce>() ? plan_reduce<uint8_t> : nullptr;
+    case DataType::UInt8: return planner_for<uint8_t>(node);
+    case DataType::Int8: return planner_for<int8_t>(node);
+    case DataType::Int32: return planner_for<int32_t>(node);
+    case DataType::Int64: return planner_for<int64_t>(node);
+    default: return nullptr;
+  }
+}
+
+void compile(const Node& node, Draft& draft) {
+  for (const Value* input : node.inputs) draft.read(input);
+  draft.write(node.output());
+  draft.kernel.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
+  convert_operands_to_floats(draft);
+}
+
+std::string refusal(const Node& node) {
+  return planner_of(node) ? "" : text("it has no kernel from ", node.input(0)->type, " to ", node.output()->type);
+}
+
+constexpr Operator kOperators[] = {
+    {"CumSum", refusal, compile}, {"Range", refusal, compile}, {"Reduce", refusal, compile}};
+
+}  // namespace
+
+Operators accumulation_operators() { return kOperators; }
+
+}  // namespace ferrule::cpu
