@@ -6,6 +6,20 @@
 #include "base/memory.h"
 
 namespace ferrule::cpu {
+namespace {
+
+using End = std::atomic<const std::byte*>;
+
+/// What weights are being allocated from. It starts with the End of what is in use.
+struct Slab {
+  std::weak_ptr<std::byte> memory;
+  size_t size = 0;
+  size_t used = 0;
+  End* end = nullptr;
+};
+thread_local Slab slab;
+
+}  // namespace
 
 Fusion::Fusion(const Kernels& kernels, const Subgraph& subgraph) : kernels(kernels), taken_(subgraph.nodes.size()) {
   for (const Node* node : subgraph.nodes) positions_.emplace(node, positions_.size());
@@ -36,23 +50,19 @@ std::shared_ptr<std::byte> Draft::allocate_weights(size_t bytes) {
   // Slabs grow, so that a small model takes little memory and a large one gets huge pages.
   constexpr size_t kFirstSlab = 64 << 10;
   constexpr size_t kLargestSlab = 32 << 20;
-  struct Slab {
-    std::weak_ptr<std::byte> memory;
-    size_t size = 0;
-    size_t used = 0;
-  };
-  thread_local Slab slab;
-
   bytes = round_up(static_cast<int64_t>(bytes), kAlignment);
   kernel.weight_bytes += bytes;
   std::shared_ptr<std::byte> memory = slab.memory.lock();
   if (!memory || slab.used + bytes > slab.size) {
-    const size_t size = std::max(bytes, memory ? std::min(slab.size * 4, kLargestSlab) : kFirstSlab);
+    const size_t size = std::max(bytes + kAlignment, memory ? std::min(slab.size * 4, kLargestSlab) : kFirstSlab);
     memory = allocate(size);
-    slab = {memory, size, 0};
+    slab = {memory, size, kAlignment, new (memory.get()) End};
   }
   slab.used += bytes;
+  slab.end->store(memory.get() + slab.used, std::memory_order_relaxed);
   return {memory, memory.get() + slab.used - bytes};
 }
+
+const End& Draft::end_of_weights() { return *slab.end; }
 
 }  // namespace ferrule::cpu

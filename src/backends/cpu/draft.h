@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <unordered_map>
 
 #include "backends/backend.h"
@@ -40,6 +41,8 @@ class Draft {
   /// Memory for packed weights. Successive calls mostly give adjoining blocks, so that what a kernel prefetches past
   /// the end of its weights is the next kernel's.
   std::shared_ptr<std::byte> allocate_weights(size_t bytes);
+  /// For the latest such block: where those that adjoin it end. That moves on as more are added.
+  static const std::atomic<const std::byte*>& end_of_weights();
 
   const Kernels& kernels;
   Fusion& fusion;

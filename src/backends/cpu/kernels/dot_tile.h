@@ -47,6 +47,22 @@ FERRULE_INLINE void take_rows(const Patches& patches, Cursor& cursor, const std:
   cursor.row_in_line = position;
 }
 
+/// They arrive while the tile is summed.
+template <int Rows, int Vectors>
+FERRULE_INLINE void prefetch_results(const Dot& dot, int64_t first_row) {
+  const auto prefetch = [&](const std::byte* first, int64_t stride, int lines) __attribute__((always_inline)) {
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      FERRULE_UNROLL
+      for (int line = 0; line < lines; ++line) __builtin_prefetch(first + (first_row + r) * stride + line * 64);
+    }
+  };
+  constexpr int kLines = (Vectors * kVectorBytes + 63) / 64;
+  if (dot.finish.number != Number::Float) return prefetch(dot.out.data, dot.out.stride, 1);
+  prefetch(dot.out.data, dot.out.stride, kLines);
+  if (dot.addend.data && dot.addend.data != dot.out.data) prefetch(dot.addend.data, dot.addend.stride, kLines);
+}
+
 /// Runs tiles until `end_row`.
 template <class Arithmetic, int Rows, int Vectors>
 void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
@@ -55,6 +71,8 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
     const std::byte* rows[Rows];
     take_rows(patches, cursor, rows);
     typename Arithmetic::template Tile<Rows, Vectors> tile(dot, cursor.row);
+
+    if (dot.out_is_cold) prefetch_results<Rows, Vectors>(dot, cursor.row);
 
     const std::byte* weights = dot.panel;
     const std::byte* prefetch = cursor.prefetch;
@@ -108,9 +126,11 @@ void run_dot(const Dot& dot) {
   const int64_t bytes_summed = (whole_tiles + (rest > 0)) * patches.run * patches.inner.count * patches.outer.count;
   const int64_t panel_bytes = Arithmetic::kWeightVectors * Vectors * kVectorBytes / Arithmetic::kStepBytes *
                               patches.run * patches.inner.count * patches.outer.count;
-  const auto step = static_cast<int64_t>(
-      static_cast<float>(dot.prefetch_bytes * kBytesPerPrefetch) / static_cast<float>(bytes_summed) + 0.9F);
-  Cursor cursor{0, patches.data, patches.first_row, dot.panel + (step > 0 ? panel_bytes : 0), least(step, 64)};
+  const std::byte* next = dot.panel + panel_bytes;
+  const int64_t ahead = dot.weights_end ? least(panel_bytes, dot.weights_end - next) : 0;
+  const auto step =
+      static_cast<int64_t>(static_cast<float>(ahead * kBytesPerPrefetch) / static_cast<float>(bytes_summed));
+  Cursor cursor{0, patches.data, patches.first_row, step > 0 ? next : dot.panel, step > 0 ? least(step, 64) : 0};
 
   // A short tile waits on its own sums, so a few rows left over share two tiles with the last whole one.
   const bool shares = whole_tiles > 0 && rest > 0 && rest < kRows - 1;

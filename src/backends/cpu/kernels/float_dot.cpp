@@ -9,7 +9,7 @@ struct FloatArithmetic {
 #if defined(__aarch64__)
   static constexpr int kLongStepBytes = 16;
 #else
-  static constexpr int kLongStepBytes = 0;
+  static constexpr int kLongStepBytes = 8;
 #endif
 
   template <int Rows, int Vectors>
@@ -55,6 +55,11 @@ struct FloatArithmetic {
           }
         }
       }
+    }
+#else
+    FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+      step(rows, at, panel);
+      step(rows, at + 4, panel);
     }
 #endif
 

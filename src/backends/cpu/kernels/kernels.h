@@ -65,8 +65,9 @@ struct Dot {
   int64_t columns;
   /// As wide as `columns` rounded up to whole vectors, as are the arrays with an element for each column.
   const std::byte* panel;
-  /// How much of what follows the panel to fetch into the cache meanwhile.
-  int64_t prefetch_bytes;
+  /// If not null, the weights that follow the panel are fetched into the cache meanwhile, as far as this. Prefetching
+  /// memory that was never touched is slow.
+  const std::byte* weights_end;
   /// Floats or int32, or null.
   const void* bias;
   /// Floats only. May be null, or `out` itself.
@@ -77,6 +78,8 @@ struct Dot {
   const int32_t* column_sums;
   Finish finish;
   Target out;
+  /// Whether the output and the addend are unlikely to be in the core's cache.
+  bool out_is_cold;
 };
 
 struct DotKernel {

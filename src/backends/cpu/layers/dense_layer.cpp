@@ -161,7 +161,8 @@ class DenseLayer final : public Layer {
     const bool is_uniform = width == 1 || out.line_stride == width * out.pixel_stride;
     const int64_t lines_at_once = is_uniform ? piece.lines.size() : 1;
     const Patches patches = patches_in(in, geometry);
-    Dot dot{.patches = patches, .rows = lines_at_once * width, .finish = finish_};
+    Dot dot{.patches = patches, .rows = lines_at_once * width, .weights_end = piece.packed.end, .finish = finish_};
+    dot.out_is_cold = !out.ring && geometry.y.output * out.line_stride > core_cache_bytes() / 4;
     if (piece.zero_points.data) {
       auto* zero_points = reinterpret_cast<int32_t*>(piece.scratch + scratch.zero_points);
       const int64_t first = piece.row(piece.lines.begin);
@@ -178,7 +179,7 @@ class DenseLayer final : public Layer {
                            panel.group * shape_.inputs * product_->staged_size;
         dot.out = {out.line(y) + panel.columns.begin * out_size_, width == 1 ? out.line_stride : out.pixel_stride};
         if (piece.epilogue) dot.addend = piece.epilogue->addend(piece.call, piece.row(y), panel.columns.begin);
-        product_->multiply(piece.packed, panel, dot, piece.scratch);
+        product_->multiply(piece.packed.data, panel, dot, piece.scratch);
       }
       piece.finish(piece.lines, panel.columns, out_size_);
     }

@@ -47,13 +47,19 @@ struct ZeroPoints {
   }
 };
 
+struct Weights {
+  const std::byte* data;
+  /// As in a Dot.
+  const std::byte* end;
+};
+
 /// Some lines and channels of one image.
 struct Piece {
   const Call& call;
   const Geometry& geometry;
   /// Null for none.
   const Epilogue::Planned* epilogue;
-  const std::byte* packed;
+  Weights packed;
   ZeroPoints zero_points;
   int64_t image;
   Range lines;

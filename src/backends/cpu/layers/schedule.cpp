@@ -125,7 +125,7 @@ Step plan_alone(const Stage& stage, const Planning& planning) {
       layer.run({call,
                  planned.geometry,
                  &planned.epilogue,
-                 operands.empty() ? stage.packed() : call.scratch,
+                 operands.empty() ? stage.packed() : Weights{call.scratch},
                  given,
                  image,
                  {own.begin * unit, std::min(own.end * unit, planned.geometry.y.output)},

@@ -139,7 +139,7 @@ class DepthwiseLayer final : public SlidingLayer {
   }
 
   void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
-    kernels_.depthwise(slide, piece.packed + offset_of_channel(channels.begin));
+    kernels_.depthwise(slide, piece.packed.data + offset_of_channel(channels.begin));
   }
 
   int64_t taps_;

@@ -176,6 +176,7 @@ void Stage::compile_product(Draft& draft) {
   }
   if (!filters) return;
   packed_ = draft.allocate_weights(layer_->packed_bytes());
+  weights_end_ = &Draft::end_of_weights();
   layer_->pack(*filters, packed_.get());
   release(node_.input(kWeights)->data);
 }

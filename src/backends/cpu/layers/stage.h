@@ -28,7 +28,7 @@ class Stage {
   double flops(const Geometry& geometry) const;
 
   /// Null if the weights come with each run. Then they are packed into scratch memory.
-  const std::byte* packed() const { return packed_.get(); }
+  Weights packed() const { return {packed_.get(), packed_ ? weights_end_->load(std::memory_order_relaxed) : nullptr}; }
   bool packs_in_each_run() const { return !packed_ && layer_->packed_bytes() > 0; }
   void pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const;
 
@@ -45,6 +45,7 @@ class Stage {
   std::optional<Epilogue> epilogue_;
   std::unique_ptr<const Layer> layer_;
   std::shared_ptr<std::byte> packed_;
+  const std::atomic<const std::byte*>* weights_end_ = nullptr;
   std::array<size_t, 5> operands_{kAbsent, kAbsent, kAbsent, kAbsent, kAbsent};
   bool needs_floats_ = false;
   /// Whether the node has one spatial axis that matters, and the layer takes it as y or as x.

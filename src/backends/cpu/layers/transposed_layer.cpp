@@ -100,7 +100,7 @@ class TransposedLayer final : public Layer {
       phase.layer->run({piece.call,
                         geometry,
                         nullptr,
-                        piece.packed + phase.offset,
+                        {piece.packed.data + phase.offset, piece.packed.end},
                         {},
                         piece.image,
                         lines,

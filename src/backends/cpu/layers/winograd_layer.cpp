@@ -172,16 +172,16 @@ class WinogradLayer final : public Layer {
       Dot dot{.patches = {nullptr, row_bytes_, run_bytes_},
               .rows = tiles.size(),
               .columns = panel.width,
-              .prefetch_bytes = run_bytes_ * panel.width,
+              .weights_end = piece.packed.end,
               .finish = {input_.number == Number::Float ? Number::Float : Number::Int32, -kInfinity, kInfinity}};
       for (int64_t place = 0; place < places_; ++place) {
         dot.patches.data = inputs.data + place * inputs.stride;
-        dot.panel = piece.packed + offset_of_slot(panel.first_slot) + place * dot.prefetch_bytes;
+        dot.panel = piece.packed.data + offset_of_slot(panel.first_slot) + place * run_bytes_ * panel.width;
         dot.out = {sums.data + place * sums.stride, panel.width * 4};
         dot_.run(dot);
       }
 
-      const float* bias = floats_at(piece.packed) + panel.first_slot;
+      const float* bias = floats_at(piece.packed.data) + panel.first_slot;
       const int64_t width = piece.geometry.x.output;
       const int64_t column_offset = panel.columns.begin * size_of(finish_.number);
       for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {

@@ -25,9 +25,8 @@ class FloatProduct : public Product {
 
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* /*scratch*/) const override {
     const float* weights = floats_at(packed) + panels.slots() + panel.first_slot * panels.depth();
-    sum_in_pieces(packed, panel, dot, most_depth_, [&](Dot& piece, int64_t first, int64_t count) {
+    sum_in_pieces(packed, panel, dot, most_depth_, [&](Dot& piece, int64_t first, int64_t /*count*/) {
       piece.panel = bytes_of(weights + first * panel.width);
-      piece.prefetch_bytes = count * panel.width * 4;
     });
   }
 
@@ -54,6 +53,7 @@ class FloatProduct : public Product {
       find(piece, first, count);
       kernel.run(piece);
       piece.bias = nullptr;
+      piece.out_is_cold = false;
       piece.addend = {dot.out.data, dot.out.stride};
     });
   }
@@ -111,7 +111,7 @@ class NarrowProduct final : public FloatProduct {
     sum_in_pieces(packed, panel, dot, kRowsAtOnce, [&](Dot& piece, int64_t first, int64_t count) {
       move_.widen_panel(narrow, first, count, floats_at(scratch));
       piece.panel = scratch;
-      piece.prefetch_bytes = 0;
+      piece.weights_end = nullptr;
     });
   }
 

@@ -88,10 +88,10 @@ class IntegerProduct final : public Product {
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* scratch) const override {
     dot.columns = panel.columns.size();
     dot.panel = packed + weights_ + panel.first_slot * column_bytes();
-    dot.prefetch_bytes = is_nibbles_ ? 0 : panel.width * column_bytes();
     if (is_nibbles_) {
       move_.unpack_nibbles(dot.panel, panel.width * nibble_depth(), kernel.format.number, scratch);
       dot.panel = scratch;
+      dot.weights_end = nullptr;
     }
     dot.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
     dot.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;

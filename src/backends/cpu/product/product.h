@@ -25,7 +25,8 @@ class Product {
   virtual void stage_padding(std::byte* to, int64_t count, int32_t zero_point) const;
 
   virtual int64_t scratch_bytes() const { return 0; }
-  /// `dot` has its patches, rows, addend, zero points, finish and output, all at the panel's first column.
+  /// `dot` has its patches, rows, end of weights, addend, zero points, finish and output, all at the panel's first
+  /// column.
   virtual void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* scratch) const = 0;
 
   const DotKernel& kernel;
