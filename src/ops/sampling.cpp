@@ -4,17 +4,13 @@
 #include <cmath>
 
 #include "base/function_ref.h"
+#include "ops/grid_taps.h"
 #include "ops/operands.h"
 
 namespace ferrule {
 namespace {
 
-/// A pixel along one axis, and its share of a sample.
-struct Tap {
-  int64_t index;
-  double weight;
-};
-using Taps = std::vector<Tap>;
+using Taps = std::vector<PixelTap>;
 
 /// Keys' cubic convolution kernel, with the coefficient that PyTorch and OpenCV use.
 double cubic_weight(double distance) {
@@ -38,32 +34,6 @@ double padded_position(const GridSample& op, double position, double size) {
   return std::min(std::max(position, 0.0), size - 1);
 }
 
-/// Only the taps that lie inside the image, so none for a coordinate that is not a number.
-void find_grid_taps(const GridSample& op, double coordinate, int64_t pixels, Taps& taps) {
-  const auto size = static_cast<double>(pixels);
-  double position = coordinate;
-  if (op.units == GridUnits::Edges) position = ((coordinate + 1) * size - 1) / 2;
-  if (op.units == GridUnits::Centers) position = (coordinate + 1) / 2 * (size - 1);
-  // Positions that are ties in float32, where grids are made, must be ties here.
-  if (op.interpolation == Interpolation::Nearest) position = static_cast<float>(position);
-  if (op.interpolation != Interpolation::Cubic) position = padded_position(op, position, size);
-
-  taps.clear();
-  const auto add = [&](double pixel, double weight) {
-    pixel = padded_position(op, pixel, size);
-    if (pixel >= 0 && pixel < size) taps.push_back({static_cast<int64_t>(pixel), weight});
-  };
-  const double below = std::floor(position);
-  if (op.interpolation == Interpolation::Nearest) {
-    add(std::nearbyint(position), 1);
-  } else if (op.interpolation == Interpolation::Linear) {
-    add(below, 1 - (position - below));
-    add(below + 1, position - below);
-  } else {
-    for (int step = -1; step <= 2; ++step) add(below + step, cubic_weight(std::fabs(below + step - position)));
-  }
-}
-
 /// Adds every combination of one tap for each axis to `sums`, which has an element for each channel.
 void add_taps(const double* pixels, std::span<const Taps> axes, const int64_t* strides, double weight,
               std::span<double> sums) {
@@ -71,7 +41,7 @@ void add_taps(const double* pixels, std::span<const Taps> axes, const int64_t* s
     for (size_t channel = 0; channel < sums.size(); ++channel) sums[channel] += weight * pixels[channel];
     return;
   }
-  for (const Tap& tap : axes[0]) {
+  for (const PixelTap& tap : axes[0]) {
     add_taps(pixels + tap.index * strides[0], axes.subspan(1), strides + 1, weight * tap.weight, sums);
   }
 }
@@ -124,8 +94,8 @@ void pool_regions(const Evaluation& io, float scale, bool max, FindTaps find_tap
     result += output[3];
     if (!max) return add_taps(first, taps, &strides[1], 1, bin);
     if (!taps[0].empty() && !taps[1].empty()) std::fill(bin.begin(), bin.end(), -HUGE_VAL);
-    for (const Tap& row : taps[0]) {
-      for (const Tap& column : taps[1]) {
+    for (const PixelTap& row : taps[0]) {
+      for (const PixelTap& column : taps[1]) {
         const double* pixel = first + row.index * strides[1] + column.index * strides[2];
         for (size_t c = 0; c < bin.size(); ++c) bin[c] = std::max(bin[c], row.weight * column.weight * pixel[c]);
       }
@@ -173,6 +143,30 @@ Taps whole_pixel_taps(const Bin& bin) {
 
 }  // namespace
 
+GridTaps::GridTaps(const GridSample& op, double coordinate, int64_t pixels) {
+  const auto size = static_cast<double>(pixels);
+  double position = coordinate;
+  if (op.units == GridUnits::Edges) position = ((coordinate + 1) * size - 1) / 2;
+  if (op.units == GridUnits::Centers) position = (coordinate + 1) / 2 * (size - 1);
+  // Positions that are ties in float32, where grids are made, must be ties here.
+  if (op.interpolation == Interpolation::Nearest) position = static_cast<float>(position);
+  if (op.interpolation != Interpolation::Cubic) position = padded_position(op, position, size);
+
+  const auto add = [&](double pixel, double weight) {
+    pixel = padded_position(op, pixel, size);
+    if (pixel >= 0 && pixel < size) taps[count++] = {static_cast<int64_t>(pixel), weight};
+  };
+  const double below = std::floor(position);
+  if (op.interpolation == Interpolation::Nearest) {
+    add(std::nearbyint(position), 1);
+  } else if (op.interpolation == Interpolation::Linear) {
+    add(below, 1 - (position - below));
+    add(below + 1, position - below);
+  } else {
+    for (int step = -1; step <= 2; ++step) add(below + step, cubic_weight(std::fabs(below + step - position)));
+  }
+}
+
 void GridSample::infer(Inference& in) const {
   const TensorInfo& x = in.input(0);
   const TensorInfo& grid = in.input(1);
@@ -197,7 +191,8 @@ void GridSample::evaluate(const Evaluation& io) const {
   std::vector<Taps> taps(rank);
   for (int64_t point = 0; point < points && !pixels.empty(); ++point) {
     for (size_t axis = 0; axis < rank; ++axis) {
-      find_grid_taps(*this, grid[point * rank + rank - 1 - axis], input[1 + axis], taps[axis]);
+      const GridTaps found(*this, grid[point * rank + rank - 1 - axis], input[1 + axis]);
+      taps[axis].assign(found.begin(), found.end());
     }
     const int64_t image = point / (points / input[0]);
     add_taps(&pixels[image * strides[0]], taps, &strides[1], 1, std::span(results).subspan(point * channels, channels));

@@ -43,6 +43,9 @@ TEST(CpuIndexing, Gathers) {
     const int64_t axis = t.between(0, 3);
     t.graph.add_output(t.graph.add(GatherElements{axis}, {x, element_indices(t, shape, axis)}));
     t.graph.add_output(t.graph.add(GatherNd{axis % 3}, {x, row_indices(t, shape, axis % 3)}));
+    Shape batched(shape.begin(), shape.begin() + axis);
+    if (t.chance()) batched.push_back(t.between(1, 9));
+    t.graph.add_output(t.graph.add(Gather{axis, axis}, {x, random_indices(t, batched, {shape[axis]})}));
   });
 }
 

@@ -18,7 +18,7 @@ const Operator* find_operator(const Node& node) {
        {elementwise_operators, layer_operators, matmul_operators, row_operators, reduction_operators, resize_operators,
         movement_operators, attention_operators, quantization_operators, recurrent_operators, indexing_operators,
         selection_operators, accumulation_operators, fourier_operators, suppression_operators, view_operators,
-        scaling_operators, volume_operators}) {
+        scaling_operators, volume_operators, sampling_operators}) {
     for (const Operator& candidate : family()) {
       if (candidate.name != node.op.name()) continue;
       if (candidate.refusal(node).empty()) return &candidate;
@@ -30,10 +30,9 @@ const Operator* find_operator(const Node& node) {
 
 /// Sums over nothing are too rare to repay every kernel's care, so the plain evaluation takes them.
 void leave_out_empty_inputs(Kernel& kernel) {
-  kernel.plan = [whole = std::make_shared<const Kernel>(kernel)](const Planning& planning) {
-    const auto is_empty = [](const Tensor& input) { return input.size() == 0; };
-    return std::ranges::any_of(planning.inputs, is_empty) ? plan_plainly(*whole, planning) : whole->plan(planning);
-  };
+  plan_plainly_unless(kernel, [](const Planning& planning) {
+    return std::ranges::none_of(planning.inputs, [](const Tensor& input) { return input.size() == 0; });
+  });
 }
 
 class CpuBackend final : public Backend {

@@ -33,5 +33,6 @@ Operators suppression_operators();
 Operators view_operators();
 Operators scaling_operators();
 Operators volume_operators();
+Operators sampling_operators();
 
 }  // namespace ferrule::cpu

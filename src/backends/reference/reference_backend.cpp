@@ -87,4 +87,10 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning) {
   }};
 }
 
+void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits) {
+  kernel.plan = [whole = std::make_shared<const Kernel>(kernel), suits = std::move(suits)](const Planning& planning) {
+    return suits(planning) ? whole->plan(planning) : plan_plainly(*whole, planning);
+  };
+}
+
 }  // namespace ferrule

@@ -10,5 +10,7 @@ const Backend& reference_backend();
 /// A step that does the work of any kernel that way. Other back ends use it for the sizes that deserve no fast path,
 /// such as a product over no elements.
 Step plan_plainly(const Kernel& kernel, const Planning& planning);
+/// Leaves the sizes that a kernel does not `suit` to plan_plainly.
+void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits);
 
 }  // namespace ferrule

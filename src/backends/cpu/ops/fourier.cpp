@@ -185,10 +185,10 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output());
   draft.kernel.plan = [&node](const Planning& planning) { return plan_transform(node, planning); };
   convert_operands_to_floats(draft);
-  draft.kernel.plan = [&node, fast = std::make_shared<const Kernel>(draft.kernel)](const Planning& planning) {
+  plan_plainly_unless(draft.kernel, [&node](const Planning& planning) {
     const Ints factors = factors_of(length_of(node, planning));
-    return factors.empty() || factors.back() <= kLargestFactor ? fast->plan(planning) : plan_plainly(*fast, planning);
-  };
+    return factors.empty() || factors.back() <= kLargestFactor;
+  });
 }
 
 constexpr Operator kOperators[] = {

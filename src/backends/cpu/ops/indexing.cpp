@@ -31,7 +31,11 @@ class Addressing {
       grid_strides_[axis] = 0;
       index_axis(axis);
     } else {
-      const size_t batch_axes = node.as<GatherNd>() ? node.as<GatherNd>()->batch_axes : 0;
+      // To a Gather whose axis follows its batch axes, each index is a list of one.
+      if (node.as<Gather>()) grid_.push_back(1);
+      const size_t batch_axes = node.as<Gather>()     ? node.as<Gather>()->batch_axes
+                                : node.as<GatherNd>() ? node.as<GatherNd>()->batch_axes
+                                                      : 0;
       row_axis = batch_axes + grid_.back();
       grid_.erase(grid_.size() - 1);
       for (size_t axis = 0; axis < grid_.size(); ++axis) grid_strides_.push_back(axis < batch_axes ? strides[axis] : 0);
@@ -198,14 +202,19 @@ std::string gather_refusal(const Node& node) {
   return index_refusal(node.input(1));
 }
 
+std::string batched_gather_refusal(const Node& node) {
+  const Gather& op = *node.as<Gather>();
+  const bool fits = op.batch_axes > 0 && op.batch_axes == op.axis && node.input(1)->rank() < kMaxRank;
+  return fits ? gather_refusal(node) : "its axis must follow the batch axes";
+}
+
 std::string scatter_refusal(const Node& node) {
   return row_writer(node, 0) ? gather_refusal(node) : text("it cannot combine updates of ", node.output()->type);
 }
 
 constexpr Operator kOperators[] = {
-    {"GatherElements", gather_refusal, compile_gather},
-    {"GatherNd", gather_refusal, compile_gather},
-    {"ScatterElements", scatter_refusal, compile_scatter},
+    {"Gather", batched_gather_refusal, compile_gather}, {"GatherElements", gather_refusal, compile_gather},
+    {"GatherNd", gather_refusal, compile_gather},       {"ScatterElements", scatter_refusal, compile_scatter},
     {"ScatterNd", scatter_refusal, compile_scatter},
 };
 
