@@ -75,6 +75,16 @@ TEST(CpuElementwise, ChainsMatch) {
   });
 }
 
+TEST(CpuElementwise, ShortRowsMatch) {
+  compare_with_reference(30, {}, [](Trial& t) {
+    const int64_t columns = t.between(1, 63);
+    const DataType type = t.one_of({Float32, Float16});
+    Value* x =
+        t.graph.add(Binary{BinaryKind::Mul}, {t.input(type, {t.between(64, 400), columns}), t.input(type, {columns})});
+    t.graph.add_output(t.graph.add(Binary{BinaryKind::Sub}, {t.input(type, {t.chance() ? 1 : columns}), x}));
+  });
+}
+
 TEST(CpuElementwise, QuantizedArithmeticIsWithinAStep) {
   compare_with_reference(150, {.steps = 1}, [](Trial& t) {
     using enum BinaryKind;

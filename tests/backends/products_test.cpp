@@ -126,6 +126,13 @@ void transposed_convolution(Trial& t, Products& products) {
       products.add(op, products.input(shape.input), weights, static_cast<int>(weights.size()) - 1, groups * outputs));
 }
 
+/// Long enough that neighbouring pixels are joined.
+void few_outputs(Trial& t, Products& products) {
+  RandomWindow shape(t, t.between(1, 5), 9);
+  shape.input[shape.input.size() - 2] += t.between(40, 200);
+  t.graph.add_output(products.conv(products.input(shape.input), t.one_of({1, 2, 3, 8}), shape.kernel, shape.window));
+}
+
 /// Wide enough that Winograd's tiles of either size are chosen.
 void three_by_three(Trial& t, Products& products) {
   Value* x = products.input({t.between(1, 2), t.between(5, 18), t.between(6, 18), t.one_of({32, 37, 48})});
@@ -177,7 +184,8 @@ INSTANTIATE_TEST_SUITE_P(Cpu, ProductFamily,
                                            Family{"Depthwise", depthwise_convolution, 60},
                                            Family{"Transposed", transposed_convolution, 40},
                                            Family{"ThreeByThree", three_by_three, 10},
-                                           Family{"Bottleneck", bottleneck, 4}, Family{"MatMul", matrix_product, 50}),
+                                           Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
+                                           Family{"MatMul", matrix_product, 50}),
                          [](const auto& info) { return info.param.name; });
 
 /// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.

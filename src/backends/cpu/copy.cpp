@@ -83,7 +83,7 @@ Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int
   }
 
   const double cycles = static_cast<double>(to.size()) * (by_rows ? static_cast<double>(size) / 16 : 0.5);
-  const Blocks blocks(axes.shape, useful_threads(threads, cycles), transposes ? kernels.lanes : 1);
+  const Blocks blocks(axes.shape, useful_threads(threads, cycles), by_rows ? 1 : kernels.lanes);
   return {[=, &move = kernels.move](const Call& call) {
     const auto& [source, target] = axes.strides;
     blocks.for_each([&](const Shape& first, int64_t rows, int64_t columns) {
@@ -93,6 +93,8 @@ Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int
         move.copy_rows({in, source[last - 1]}, {out, target[last - 1]}, rows, columns * size, 0);
       } else if (transposes) {
         move.transpose({in, source[last]}, {out, target[last - 1]}, columns, rows);
+      } else if (size == 1 && rows == 3 && source[last] == 1 && target[last - 1] == 1 && target[last] == 3) {
+        move.interleave_bytes({in, source[last - 1]}, out, columns);
       } else {
         element_copier(size)(in, {source[last - 1], source[last]}, out, {target[last - 1], target[last]}, rows,
                              columns);

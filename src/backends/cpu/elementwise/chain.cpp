@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "backends/cpu/elementwise/instructions.h"
 #include "backends/cpu/numbers.h"
+#include "base/arithmetic.h"
 #include "base/memory.h"
 
 namespace ferrule::cpu {
@@ -15,6 +17,9 @@ constexpr size_t kMostNodes = 8;
 /// Each node's result, and the floats that one node's quantised operands become.
 constexpr size_t kBuffers = kMostNodes + 3;
 constexpr int64_t kBufferBytes = 4096;
+constexpr int64_t kShortRow = 64;
+/// That many rows are whole vectors, whatever their length.
+constexpr int64_t kJoinedRows = 16;
 
 template <class Item>
 bool holds(const std::vector<const Item*>& items, const Item* item) {
@@ -93,6 +98,7 @@ void Chain::assign_buffers() {
 void Chain::run(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const {
   const size_t count = input_sizes_.size();
   const int64_t out_size = instructions_.back().size;
+  if (columns < kShortRow && rows >= 4 * kJoinedRows && run_joined(inputs, out, rows, columns)) return;
   bool is_one_run = rows > 1 && out.stride == columns * out_size;
   for (size_t k = 0; k < count && is_one_run; ++k) {
     is_one_run = inputs[k].stride == (inputs[k].repeats ? 0 : columns * input_sizes_[k]);
@@ -113,6 +119,39 @@ void Chain::run(const MapInput* inputs, Target out, int64_t rows, int64_t column
                std::min(tile_rows, rows - row), std::min(tile_columns, columns - column));
     }
   }
+}
+
+bool Chain::run_joined(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const {
+  constexpr size_t kMostCopies = 4;
+  const size_t count = input_sizes_.size();
+  const auto is_shared_row = [&](size_t k) { return inputs[k].stride == 0 && !inputs[k].repeats; };
+  size_t copy_count = 0;
+  for (size_t k = 0; k < count; ++k) {
+    const bool follows_on = inputs[k].stride == (inputs[k].repeats ? 0 : columns * input_sizes_[k]);
+    if (is_shared_row(k) ? input_sizes_[k] > 4 || ++copy_count > kMostCopies : !follows_on) return false;
+  }
+  if (copy_count == 0 || out.stride != columns * instructions_.back().size) return false;
+
+  const int64_t joined = kJoinedRows * ceil_div(kJoinedRows, columns);
+  alignas(kAlignment) std::array<std::array<std::byte, kJoinedRows * kShortRow * 4>, kMostCopies> copies;
+  std::array<MapInput, kMostInputs> wide;
+  for (size_t k = 0; k < count; ++k) {
+    wide[k] = {inputs[k].data, inputs[k].stride * joined, inputs[k].repeats};
+    if (!is_shared_row(k)) continue;
+    std::byte* copy = copies[--copy_count].data();
+    const int64_t bytes = columns * input_sizes_[k];
+    std::memcpy(copy, inputs[k].data, bytes);
+    for (int64_t done = bytes; done < joined * bytes; done *= 2) {
+      std::memcpy(copy + done, copy, std::min(done, joined * bytes - done));
+    }
+    wide[k].data = copy;
+  }
+  const int64_t whole = rows / joined;
+  if (whole > 0) run(wide.data(), {out.data, out.stride * joined}, whole, columns * joined);
+  if (rows == whole * joined) return true;
+  for (size_t k = 0; k < count; ++k) wide[k].data += whole * wide[k].stride;
+  run(wide.data(), {out.data + whole * joined * out.stride, 0}, 1, (rows - whole * joined) * columns);
+  return true;
 }
 
 void Chain::run_tile(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const {

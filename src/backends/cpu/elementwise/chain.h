@@ -50,6 +50,8 @@ class Chain {
 
  private:
   void assign_buffers();
+  /// Runs short rows several at a time, with copies of the inputs that all rows share. False if others have gaps.
+  bool run_joined(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const;
   void run_tile(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const;
 
   std::vector<const Value*> inputs_;

@@ -104,7 +104,12 @@ class Writer {
     return add({kernels_.dequantize, {slot_of(value)}, 4, {.in = {coding_of(type)}}});
   }
 
-  Slot convert(Slot slot, DataType from, DataType to) { return add({scalar_cast(from, to), {slot}, size_of(to)}); }
+  Slot convert(Slot slot, DataType from, DataType to) {
+    const MapKernel kernel = from == DataType::Float16 && to == DataType::Float32   ? kernels_.widen_halves
+                             : from == DataType::Float32 && to == DataType::Float16 ? kernels_.narrow_halves
+                                                                                    : nullptr;
+    return add({kernel ? kernel : scalar_cast(from, to), {slot}, size_of(to)});
+  }
 
   static MapConstants stored_as(const ElementType& type, const Unary& clamp = kNoClamp) {
     const Finish finish = finish_of(type, clamp);

@@ -148,7 +148,8 @@ void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
     const auto* weights = reinterpret_cast<const Sum*>(packed);
     for (int64_t next = 0; next < slide.channels; next += kLanes, weights += kFirstTap + slide.height * slide.width) {
       const int64_t channel = least(next, slide.channels - lanes.count);
-      const int64_t offset = x * slide.in_pixel_stride + channel * int64_t{sizeof(typename Sums::Element)};
+      const int64_t offset =
+          slide.line_offset + x * slide.in_pixel_stride + channel * int64_t{sizeof(typename Sums::Element)};
       const Sum start = Sums::kQuantized ? weights[kLowBias] - padding * weights[kTapSum] : weights[kLowBias];
       const std::byte* const* line = slide.lines;
       std::byte* out = slide.out.data + first * slide.out_pixel_stride + channel * out_size;

@@ -7,7 +7,7 @@
 // (or one group) of each row.
 //
 // An `Arithmetic` has a class template `Tile`. Its `step` takes `kStepBytes` of each row and `kWeightVectors` of the
-// panel for each vector of columns, and its `long_step`, if there is one, takes `kLongStepBytes`.
+// panel for each vector of columns, and its `long_step`, if there is one, takes `long_step_bytes`.
 namespace ferrule::cpu::FERRULE_ISA {
 
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
@@ -83,8 +83,8 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
       do {
         int64_t at = outer * patches.outer.stride + inner * patches.inner.stride;
         const int64_t end = at + patches.run;
-        if constexpr (Arithmetic::kLongStepBytes > 0) {
-          for (; at + Arithmetic::kLongStepBytes <= end; at += Arithmetic::kLongStepBytes) {
+        if constexpr (Arithmetic::long_step_bytes(Vectors) > 0) {
+          for (; at + Arithmetic::long_step_bytes(Vectors) <= end; at += Arithmetic::long_step_bytes(Vectors)) {
             tile.long_step(rows, at, weights);
             __builtin_prefetch(prefetch, 0, 2);
             prefetch += prefetch_step;
@@ -122,7 +122,7 @@ void run_dot(const Dot& dot) {
 
   // The prefetches are spread evenly over the steps, so that memory keeps pace without ever stalling them.
   constexpr int kBytesPerPrefetch =
-      Arithmetic::kLongStepBytes > 0 ? Arithmetic::kLongStepBytes : Arithmetic::kStepBytes;
+      Arithmetic::long_step_bytes(Vectors) > 0 ? Arithmetic::long_step_bytes(Vectors) : Arithmetic::kStepBytes;
   const int64_t bytes_summed = (whole_tiles + (rest > 0)) * patches.run * patches.inner.count * patches.outer.count;
   const int64_t panel_bytes = Arithmetic::kWeightVectors * Vectors * kVectorBytes / Arithmetic::kStepBytes *
                               patches.run * patches.inner.count * patches.outer.count;

@@ -7,9 +7,9 @@ struct FloatArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
 #if defined(__aarch64__)
-  static constexpr int kLongStepBytes = 16;
+  static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
 #else
-  static constexpr int kLongStepBytes = 8;
+  static constexpr int long_step_bytes(int vectors) { return vectors == 1 ? 16 : 8; }
 #endif
 
   template <int Rows, int Vectors>
@@ -58,8 +58,21 @@ struct FloatArithmetic {
     }
 #else
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      step(rows, at, panel);
-      step(rows, at + 4, panel);
+      if constexpr (Vectors > 1) {
+        step(rows, at, panel);
+        step(rows, at + 4, panel);
+      } else {
+        // Each multiplication has a load of its own, and Intel's cores fuse the two only if the address has no index.
+        FERRULE_UNROLL
+        for (int r = 0; r < Rows; ++r) {
+          const std::byte* x = rows[r] + at;
+          asm("" : "+r"(x));
+          FERRULE_UNROLL
+          for (int k = 0; k < 4; ++k)
+            sums[r][0] = fma(splat(load<float>(x + 4 * k)), load(panel + k * kVectorBytes), sums[r][0]);
+        }
+        panel += 4 * kVectorBytes;
+      }
     }
 #endif
 

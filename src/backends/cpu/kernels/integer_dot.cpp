@@ -116,9 +116,9 @@ struct IntegerArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
 #if defined(__aarch64__)
-  static constexpr int kLongStepBytes = 16;
+  static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
 #else
-  static constexpr int kLongStepBytes = 0;
+  static constexpr int long_step_bytes(int /*vectors*/) { return 0; }
 #endif
 
   template <int Rows, int Vectors>
@@ -170,7 +170,7 @@ struct BlockArithmetic {
   static constexpr int kProductsPerCycle = 16 * kLanes;
   static constexpr int kStepBytes = 8;
   static constexpr int kWeightVectors = 2;
-  static constexpr int kLongStepBytes = 0;
+  static constexpr int long_step_bytes(int /*vectors*/) { return 0; }
 
   template <int Rows, int Vectors>
   struct Tile {

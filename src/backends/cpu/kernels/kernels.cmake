@@ -6,7 +6,7 @@ function(add_kernels isa)
   target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${isa} PRIVATE FERRULE_ISA=${isa})
   # Tiles stay in registers only if they are optimised, so that holds for debug builds too.
-  target_compile_options(kernels_${isa} PRIVATE -O2 -fwrapv -fno-math-errno -fno-exceptions -falign-loops=32 ${_FLAGS})
+  target_compile_options(kernels_${isa} PRIVATE -O2 -fwrapv -fopenmp-simd -fno-math-errno -fno-exceptions -falign-loops=32 ${_FLAGS})
   target_sources(ferrule PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 

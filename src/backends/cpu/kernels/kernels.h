@@ -121,6 +121,8 @@ struct Slide {
   int32_t zero_point;
   Finish finish;
   Target out;
+  /// For a depthwise convolution: where each input line's first pixel is.
+  int64_t line_offset;
 };
 
 /// The vectors at the start of each vector of channels' weights; its taps follow. All are floats, or int32 for 16-bit
@@ -214,6 +216,8 @@ struct MapKernels {
   MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu;
   // Between floats and any other number
   MapKernel dequantize, quantize;
+  /// From and to float16. Null where there is no instruction for that.
+  MapKernel widen_halves, narrow_halves;
   /// As TFLite's hybrid operators do, to int8. The output's scale is the inverse one.
   MapKernel quantize_away_from_zero;
   /// For 8-bit operands that are all signed or all unsigned. Alpha and beta bound the stored result.
@@ -229,6 +233,8 @@ enum class Fold : uint8_t { Sum, Min, Max };
 struct RowKernels {
   /// softmax(scale * x + mask), or its logarithm; `mask` may be null. Returns the largest argument.
   float (*softmax)(const float* x, const float* mask, float scale, bool log, int64_t length, float* out);
+  /// The same down each column, with no mask.
+  void (*softmax_columns)(Source x, float scale, bool log, int64_t rows, int64_t columns, Target out);
   /// `scale` and `bias` may be null.
   void (*normalize)(const float* x, const float* scale, const float* bias, float epsilon, bool center, int64_t length,
                     float* out);
@@ -259,6 +265,8 @@ struct MoveKernels {
   void (*widen_rows)(Source from, Target to, int64_t rows, int64_t columns, Number number);
   /// Of elements of four bytes. `from` has `rows` rows.
   void (*transpose)(Source from, Target to, int64_t rows, int64_t columns);
+  /// Three planes of bytes into pixels.
+  void (*interleave_bytes)(Source from, std::byte* to, int64_t pixels);
   void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);
   /// Each run of bytes gives the signed numbers in its low halves, then those in its high halves. Runs are whole.
   void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);

@@ -114,6 +114,15 @@ void transpose(Source from, Target to, int64_t rows, int64_t columns) {
   }
 }
 
+void interleave_bytes(Source from, std::byte* __restrict to, int64_t pixels) {
+#pragma omp simd
+  for (int64_t i = 0; i < pixels; ++i) {
+    to[3 * i] = from.data[i];
+    to[3 * i + 1] = from.data[from.stride + i];
+    to[3 * i + 2] = from.data[2 * from.stride + i];
+  }
+}
+
 void widen_panel(const NarrowPanel& given, int64_t first_row, int64_t rows, float* out) {
   const NarrowPanel panel = given;  // Stores cannot alias a copy.
   const int64_t width = panel.width;
@@ -164,6 +173,8 @@ void unpack_nibbles(const std::byte* from, int64_t count, Number number, std::by
 
 }  // namespace
 
-void add_move(Kernels& kernels) { kernels.move = {copy_rows, widen_rows, transpose, widen_panel, unpack_nibbles}; }
+void add_move(Kernels& kernels) {
+  kernels.move = {copy_rows, widen_rows, transpose, interleave_bytes, widen_panel, unpack_nibbles};
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -68,6 +68,25 @@ float softmax(const float* x, const float* mask, float scale, bool logarithm, in
   return largest;
 }
 
+void softmax_columns(Source x, float scale, bool logarithm, int64_t rows, int64_t columns, Target out) {
+  for_each_vector(columns, [&](int64_t column, auto lanes) {
+    const auto argument = [&](int64_t r) { return load(x.data + r * x.stride + column * 4, lanes) * scale; };
+    const auto result = [&](int64_t r) { return out.data + r * out.stride + column * 4; };
+    Floats largest = splat(-kInfinity);
+    for (int64_t r = 0; r < rows; ++r) largest = max(argument(r), largest);
+    Floats sum{};
+    for (int64_t r = 0; r < rows; ++r) {
+      const Floats shifted = argument(r) - largest;
+      const Floats power = exp2(shifted * kLog2E);
+      store(result(r), logarithm ? shifted : power, lanes);
+      sum += power;
+    }
+    const Floats factor = logarithm ? splat(1.0F) : 1 / sum;
+    const Floats offset = logarithm ? -log(sum) : Floats{};
+    for (int64_t r = 0; r < rows; ++r) store(result(r), fma(load(result(r), lanes), factor, offset), lanes);
+  });
+}
+
 void normalize(const float* x, const float* scale, const float* bias, float epsilon, bool center, int64_t length,
                float* out) {
   const auto count = static_cast<float>(length);
@@ -207,7 +226,8 @@ void find_range(const float* x, int64_t length, float* range) {
 }  // namespace
 
 void add_rows(Kernels& kernels) {
-  kernels.row = {softmax, normalize, fold_rows, fold_columns, dot_rows, weigh_rows, resample, rotate, find_range};
+  kernels.row = {softmax,  softmax_columns, normalize, fold_rows, fold_columns,
+                 dot_rows, weigh_rows,      resample,  rotate,    find_range};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

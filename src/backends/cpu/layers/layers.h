@@ -28,6 +28,11 @@ std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe);
 int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels);
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile);
 
+/// For a convolution with this stride along its last spatial axis, and about `length` outputs along it: how many of
+/// them are best computed as one pixel.
+int64_t best_widening(const LayerRecipe& recipe, int64_t stride, int64_t length);
+std::unique_ptr<const Layer> make_widened_layer(const LayerRecipe& recipe, int64_t stride, int64_t pixels);
+
 /// Its geometry's axes are those of the forward convolution, with input and output exchanged.
 std::unique_ptr<const Layer> make_transposed_layer(const LayerRecipe& recipe, int64_t y_stride, int64_t x_stride);
 

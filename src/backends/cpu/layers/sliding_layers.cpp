@@ -139,7 +139,24 @@ class DepthwiseLayer final : public SlidingLayer {
   }
 
   void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
-    kernels_.depthwise(slide, piece.packed.data + offset_of_channel(channels.begin));
+    const std::byte* weights = piece.packed.data + offset_of_channel(channels.begin);
+    if (slide.dilation == 1 || slide.stride > 1 || slide.out_pixels < 4 * slide.dilation) {
+      return kernels_.depthwise(slide, weights);
+    }
+    // The pixels that are a dilation apart are an image of their own, in which the window has no gaps.
+    const int64_t step = slide.dilation;
+    Slide phase = slide;
+    phase.dilation = 1;
+    phase.in_pixel_stride *= step;
+    phase.out_pixel_stride *= step;
+    for (int64_t first = 0; first < step; ++first, phase.out.data += slide.out_pixel_stride) {
+      phase.pad = -floor_div(first - slide.pad, step);
+      const int64_t first_input = first - slide.pad + phase.pad * step;
+      phase.line_offset = slide.line_offset + first_input * slide.in_pixel_stride;
+      phase.in_pixels = ceil_div(std::max<int64_t>(slide.in_pixels - first_input, 0), step);
+      phase.out_pixels = ceil_div(slide.out_pixels - first, step);
+      kernels_.depthwise(phase, weights);
+    }
   }
 
   int64_t taps_;
@@ -188,9 +205,10 @@ bool suits_depthwise_layer(const LayerRecipe& recipe) {
   const auto& [kernels, kind, shape, filters, finish] = recipe;
   if (shape.inputs != 1 || shape.outputs != 1 || shape.groups == 1 || !filters) return false;
   if (kind.is_real()) return true;
-  if (filters->largest_bias() > INT32_MAX / 2) return false;
-  if (size_of(kind.input) == 2)
-    return size_of(kind.output) == 2 && filters->largest_sum(1 << 16, 1 << 16) <= INT32_MAX / 2;
+  if (filters->largest_bias() > INT32_MAX) return false;
+  if (size_of(kind.input) == 2) {
+    return size_of(kind.output) == 2 && filters->largest_sum(1 << 16, 1 << 16) <= INT32_MAX - filters->largest_bias();
+  }
   // Floats hold every whole number up to 2^24. A partial sum has both the inputs' and the zero point's products in it.
   return size_of(kind.output) != 2 && filters->largest_sum(512, 512) < 1 << 24;
 }

@@ -59,6 +59,38 @@ bool has_winograd_window(const Node& node) {
   return conv && conv->groups == 1 && node.input(0)->rank() == 4 && fits(0) && fits(1);
 }
 
+struct LayerChoice {
+  std::function<std::unique_ptr<const Layer>(const LayerRecipe&)> make;
+  /// Whether its kernel can add a residual.
+  bool adds = false;
+  bool is_depthwise = false;
+};
+
+LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
+  const Window* window = window_of(node);
+  if (!window) return {make_dense_layer, true};
+  if (node.as<ConvTranspose>()) {
+    const int64_t x_stride = recipe.shape.is_one_column ? 1 : window->stride(1);
+    return {[=](const LayerRecipe& whole) { return make_transposed_layer(whole, window->stride(0), x_stride); }};
+  }
+  if (suits_depthwise_layer(recipe)) return {make_depthwise_layer, false, true};
+
+  const auto size = [&](size_t axis, int64_t guess) {
+    const Dim dim = node.output()->shape[axis];
+    return dim.known() ? std::min<int64_t>(dim.number(), 1 << 20) : guess;
+  };
+  const size_t last = lone_axis(node).value_or(1);
+  const int64_t stride = window->stride(last);
+  if (const int64_t pixels = best_widening(recipe, stride, size(last + 1, 255)); pixels > 1) {
+    return {[=](const LayerRecipe& whole) { return make_widened_layer(whole, stride, pixels); }};
+  }
+  if (const int tile =
+          has_winograd_window(node) ? best_winograd_tile(recipe, size(0, 1), size(1, 28), size(2, 28)) : 0) {
+    return {[=](const LayerRecipe& whole) { return make_winograd_layer(whole, tile); }, true};
+  }
+  return {make_dense_layer, true};
+}
+
 bool is_constant(const Value* value) { return !value || value->data; }
 Tensor data_of(const Value* value) { return value ? value->data : Tensor(); }
 
@@ -148,32 +180,16 @@ void Stage::compile_product(Draft& draft) {
   if (kind.zero_points_vary) operands_[kInputZeroPoint] = draft.read(node_.input(kInputZeroPoint));
 
   LayerRecipe recipe{draft.kernels, kind, filter_shape(node_), filters ? &*filters : nullptr};
-  keeps_channels_apart_ = node_.as<Conv>() && suits_depthwise_layer(recipe);
+  const LayerChoice choice = choose_layer(node_, recipe);
+  keeps_channels_apart_ = choice.is_depthwise;
   needs_floats_ = kind.input != node_.input(kInput)->type || kind.output != node_.output()->type;
-  const auto* transposed = node_.as<ConvTranspose>();
   if (needs_floats_) {
     epilogue_.emplace(node_.output());
   } else {
-    epilogue_.emplace(node_.output(), Epilogue::Abilities{!keeps_channels_apart_ && !transposed, true}, draft);
+    epilogue_.emplace(node_.output(), Epilogue::Abilities{choice.adds, true}, draft);
   }
   recipe.finish = epilogue_->finish();
-
-  // An image of unknown size is taken to be large.
-  const auto size = [&](size_t axis, int64_t guess) {
-    const Dim dim = node_.output()->shape[axis];
-    return dim.known() ? std::min<int64_t>(dim.number(), 1 << 20) : guess;
-  };
-  if (transposed) {
-    layer_ = make_transposed_layer(recipe, transposed->window.stride(0),
-                                   recipe.shape.is_one_column ? 1 : transposed->window.stride(1));
-  } else if (keeps_channels_apart_) {
-    layer_ = make_depthwise_layer(recipe);
-  } else if (const int tile =
-                 has_winograd_window(node_) ? best_winograd_tile(recipe, size(0, 1), size(1, 28), size(2, 28)) : 0) {
-    layer_ = make_winograd_layer(recipe, tile);
-  } else {
-    layer_ = make_dense_layer(recipe);
-  }
+  layer_ = choice.make(recipe);
   if (!filters) return;
   packed_ = draft.allocate_weights(layer_->packed_bytes());
   weights_end_ = &Draft::end_of_weights();

@@ -56,15 +56,52 @@ void take_rows(const Node& node, const Ints& axes, Draft& draft) {
   draft.write(node.output(), layout);
 }
 
-void compile_softmax(const Node& node, Draft& draft) {
-  const Softmax op = *node.as<Softmax>();
-  take_rows(node, {op.axis}, draft);
-  draft.kernel.plan = [op, &kernels = draft.kernels](const Planning& planning) {
-    Sequence sequence(kernels, planning);
-    add_rows(sequence, {op.axis}, [op, &kernels](const Call& /*call*/, const float* x, int64_t length, float* out) {
-      kernels.row.softmax(x, nullptr, op.beta, op.log, length, out);
+/// Along the middle axis of a dense [outer, length, inner].
+Step plan_softmax_columns(const Kernels& kernels, const Softmax& op, const Planning& planning) {
+  const Shape& shape = planning.inputs[0].shape();
+  const Blocks blocks({shape[0], shape[2]},
+                      useful_threads(planning.threads, static_cast<double>(element_count(shape))));
+  return {[=, &kernels, length = shape[1], stride = shape[2] * 4](const Call& call) {
+    blocks.for_each([&](const Shape& first, int64_t matrices, int64_t columns) {
+      for (int64_t m = first[0]; m < first[0] + matrices; ++m) {
+        const int64_t at = m * length * stride + first[1] * 4;
+        kernels.row.softmax_columns({call.input() + at, stride}, op.beta, op.log, length, columns,
+                                    {call.output() + at, stride});
+      }
     });
-    return std::move(sequence).finish();
+  }};
+}
+
+Step plan_softmax(const Kernels& kernels, const Softmax& op, const Planning& planning) {
+  Sequence sequence(kernels, planning);
+  const Place in = sequence.input();
+  const Place out = sequence.output();
+  const auto [outer, length, inner] = AxisSplit(in.view.shape(), op.axis);
+  const auto columns = [&](const Planning& part) { return plan_softmax_columns(kernels, op, part); };
+  const Shape split{outer, length, inner};
+  if (inner >= 8 && in.view.is_contiguous() && out.view.is_contiguous()) {
+    sequence.add(columns, {in.with(in.view.reshape(split))}, {out.with(out.view.reshape(split))});
+  } else if (length <= 8 && outer * inner >= 32) {
+    // Rows so short would spend their time combining lanes.
+    const Ints order = move_axis(in.view.rank(), op.axis, 0);
+    const Place moved = sequence.temporary(DataType::Float32, in.view.permute(order).shape());
+    const Place matrix = moved.with(moved.view.reshape({1, length, outer * inner}));
+    sequence.copy(in.with(in.view.permute(order)), moved);
+    sequence.add(columns, {matrix}, {matrix});
+    sequence.copy(moved, out.with(out.view.permute(order)));
+  } else {
+    add_rows(sequence, {op.axis}, [op, &kernels](const Call& /*call*/, const float* x, int64_t count, float* result) {
+      kernels.row.softmax(x, nullptr, op.beta, op.log, count, result);
+    });
+  }
+  return std::move(sequence).finish();
+}
+
+void compile_softmax(const Node& node, Draft& draft) {
+  const Softmax& op = *node.as<Softmax>();
+  take_rows(node, {op.axis}, draft);
+  draft.kernel.plan = [&op, &kernels = draft.kernels](const Planning& planning) {
+    return plan_softmax(kernels, op, planning);
   };
   convert_operands_to_floats(draft);
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/product/filters.h"
 
+#include <utility>
+
 #include "backends/cpu/numbers.h"
 #include "base/mapped_file.h"
 
@@ -101,6 +103,13 @@ Filters Filters::with_weights(Tensor centered) const {
   Filters other = *this;
   other.weights_ = std::move(centered);
   other.zero_points_ = {0};
+  const auto repeat = [&](auto& list) {
+    for (size_t c = list.size(); !list.empty() && std::cmp_less(c, other.channels()); ++c)
+      list.push_back(list[c - channels()]);
+  };
+  repeat(other.real_bias);
+  repeat(other.integer_bias);
+  repeat(other.multipliers);
   return other;
 }
 

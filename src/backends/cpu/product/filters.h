@@ -35,7 +35,7 @@ class Filters {
   /// `zero_points` is absent, or has one element or one for each channel.
   Filters(const ProductKind& kind, Tensor weights, const Tensor& bias, const Tensor& zero_points);
 
-  /// Replaces the weights. Integers have had their zero points subtracted.
+  /// Replaces the weights, whose integers have had their zero points subtracted. With more channels, the biases repeat.
   Filters with_weights(Tensor centered) const;
 
   const Tensor& weights() const { return weights_; }
