@@ -5,7 +5,7 @@ namespace ferrule::testing {
 namespace {
 
 TEST(CpuFourier, EveryKindOfLength) {
-  compare_with_reference(150, {2e-6}, [](Trial& t) {
+  compare_with_reference(200, {2e-6}, [](Trial& t) {
     const Dft op{t.between(0, 1), t.chance(), t.chance()};
     const int64_t length = t.chance() ? t.between(1, 40) : t.one_of({64, 127, 128, 262, 400, 512, 539});
     Shape shape{t.between(1, 5), t.between(1, 5), t.between(1, 3), t.between(1, 2)};

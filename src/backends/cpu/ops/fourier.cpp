@@ -29,6 +29,8 @@ struct Complex {
   Complex operator*(Root root) const {
     return {real * root.real() - imaginary * root.imag(), real * root.imag() + imaginary * root.real()};
   }
+  Complex operator*(float factor) const { return {real * factor, imaginary * factor}; }
+  Complex conjugate() const { return {real, -imaginary}; }
   Complex times_minus_i() const { return {imaginary, -real}; }
 };
 
@@ -43,16 +45,21 @@ Ints factors_of(int64_t length) {
   return factors;
 }
 
+/// exp(-2 pi i k / length), for each k.
+std::vector<Root> roots_of(int64_t length) {
+  std::vector<Root> roots(length);
+  for (int64_t k = 0; k <= length / 2; ++k) {
+    const Root root(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length)));
+    roots[(length - k) % length] = std::conj(root);
+    roots[k] = root;
+  }
+  return roots;
+}
+
 /// The forward transform of one length.
 class Fft {
  public:
-  Fft(int64_t length, Ints factors) : factors_(std::move(factors)), roots_(length) {
-    for (int64_t k = 0; k <= length / 2; ++k) {
-      const Root root(std::polar(1.0, -2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(length)));
-      roots_[(length - k) % length] = std::conj(root);
-      roots_[k] = root;
-    }
-  }
+  explicit Fft(int64_t length) : factors_(factors_of(length)), roots_(roots_of(length)) {}
 
   /// Returns the buffer that holds the result.
   Complex* transform(Complex* line, Complex* spare) const {
@@ -102,7 +109,6 @@ class Fft {
   }
 
   Ints factors_;
-  /// exp(-2 pi i k / length).
   std::vector<Root> roots_;
 };
 
@@ -120,8 +126,21 @@ struct Lines {
   int64_t parts;
 };
 
-/// An inverse transform is a forward one between two conjugations.
+/// An inverse transform is a forward one between two conjugations. Where only half the spectrum of real numbers is
+/// wanted, each pair of them is taken as one complex number, which halves the transform.
 struct Transform {
+  /// Separates the spectra of the even and the odd numbers, and combines them into that of all.
+  void untangle(Complex* bins) const {
+    const int64_t half = length / 2;
+    for (int64_t k = 0; k <= half / 2; ++k) {
+      const Complex mirrored = bins[k == 0 ? 0 : half - k].conjugate();
+      const Complex even = (bins[k] + mirrored) * 0.5F;
+      const Complex odd = (bins[k] - mirrored).times_minus_i() * pair_roots[k] * 0.5F;
+      bins[k] = even + odd;
+      bins[half - k] = (even - odd).conjugate();
+    }
+  }
+
   void read(const float* x, Range lines, Complex* buffer) const {
     const bool mirrors = op.one_sided && op.inverse;
     const int64_t taken = std::min(in.split.length, mirrors ? length / 2 + 1 : length);
@@ -129,11 +148,16 @@ struct Transform {
     std::array<const float*, kLines> starts;
     for (int lane = 0; lane < kLines; ++lane) starts[lane] = x + in.start(std::min(lines.begin + lane, lines.end - 1));
     const auto gather = [&](int64_t at) { return Lanes{starts[0][at], starts[1][at], starts[2][at], starts[3][at]}; };
+    if (!pair_roots.empty()) {
+      const auto sample = [&](int64_t k) { return k < taken ? gather(k * in.split.inner) : Lanes{}; };
+      for (int64_t k = 0; k < length; k += 2) buffer[k / 2] = {sample(k), sample(k + 1)};
+      return;
+    }
     for (int64_t k = 0, at = 0; k < taken; ++k, at += in.split.inner) {
       buffer[k] = {gather(at), in.parts == 2 ? gather(at + 1) * sign : Lanes{}};
     }
     std::fill(buffer + taken, buffer + length, Complex{});
-    for (int64_t k = 1; mirrors && k < taken; ++k) buffer[length - k] = {buffer[k].real, -buffer[k].imaginary};
+    for (int64_t k = 1; mirrors && k < taken; ++k) buffer[length - k] = buffer[k].conjugate();
   }
 
   void write(const Complex* buffer, Range lines, float* y) const {
@@ -155,7 +179,9 @@ struct Transform {
       for (int64_t group = groups.begin; group < groups.end; ++group) {
         const Range lines{group * kLines, std::min(group * kLines + kLines, count)};
         read(call.input<float>(), lines, buffer);
-        write(fft.transform(buffer, buffer + length), lines, call.output<float>());
+        Complex* bins = fft.transform(buffer, buffer + length);
+        if (!pair_roots.empty()) untangle(bins);
+        write(bins, lines, call.output<float>());
       }
     });
   }
@@ -163,6 +189,8 @@ struct Transform {
   Dft op;
   int64_t length;
   Fft fft;
+  /// Empty unless numbers are taken in pairs.
+  std::vector<Root> pair_roots;
   Lines in;
   Lines out;
   int threads;
@@ -176,7 +204,9 @@ Step plan_transform(const Node& node, const Planning& planning) {
   const Lines in(planning.inputs[0], op.axis);
   const double flops = 5 * static_cast<double>(in.count()) * static_cast<double>(length) * std::log2(length);
   const int threads = useful_threads(planning.threads, flops / kLines);
-  return {Transform{op, length, Fft(length, factors_of(length)), in, Lines(planning.outputs[0], op.axis), threads},
+  const bool in_pairs = op.one_sided && !op.inverse && in.parts == 1 && length % 2 == 0;
+  return {Transform{op, length, Fft(in_pairs ? length / 2 : length), in_pairs ? roots_of(length) : std::vector<Root>(),
+                    in, Lines(planning.outputs[0], op.axis), threads},
           static_cast<size_t>(checked_mul(length, 2 * int64_t{sizeof(Complex)} * threads)), flops};
 }
 
