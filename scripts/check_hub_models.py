@@ -23,6 +23,8 @@ from cases import Array
 
 Tensors = dict[str, Array]
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
+
 
 @dataclass
 class Subject:
@@ -95,18 +97,17 @@ def without_source_phase(kokoro: Path, folder: Path) -> Path:
     return path
 
 
-def subjects(folder: Path) -> Iterator[Subject]:
-    def download(repository: str, pattern: str) -> list[Path]:
-        return sorted(
-            Path(snapshot_download(repository, allow_patterns=pattern, cache_dir=folder / "cache")).glob(pattern)
-        )
+def download(repository: str, pattern: str, folder: Path) -> list[Path]:
+    return sorted(Path(snapshot_download(repository, allow_patterns=pattern, cache_dir=folder / "cache")).glob(pattern))
 
-    for path in download("Xenova/all-MiniLM-L6-v2", "onnx/*.onnx"):
+
+def subjects(folder: Path) -> Iterator[Subject]:
+    for path in download(MINILM, "onnx/*.onnx", folder):
         original = None if path.stem == "model" else path.with_stem("model")
         yield Subject(f"minilm_{path.stem}", path, sentences, (4, 37, 256), original=original)
-    for path in download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/*.onnx"):
+    for path in download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/*.onnx", folder):
         yield Subject("piper", path, piper_phonemes, (5, 40, 21), 1e-3)
-    for path in download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"):
+    for path in download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx", folder):
         # As published, its output can only be checked to have the right length and to be finite.
         yield Subject("kokoro_is_finite", path, kokoro_phonemes, (4, 16, 9), sys.float_info.max)
         yield Subject("kokoro_steady", without_source_phase(path, folder), kokoro_phonemes, (4, 16, 9), 1e-2)
@@ -126,8 +127,8 @@ def worst_error(got: Tensors, wanted: Tensors) -> float:
     return float(np.max([relative_error(got[name], want) for name, want in wanted.items()]))
 
 
-def load_peer(path: Path) -> Callable[[Tensors], Tensors]:
-    session = onnxruntime.InferenceSession(path)
+def load_peer(path: Path, options: onnxruntime.SessionOptions | None = None) -> Callable[[Tensors], Tensors]:
+    session = onnxruntime.InferenceSession(path, options)
     names = [port.name for port in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, inputs), strict=True))
 
