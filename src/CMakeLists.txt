@@ -13,7 +13,11 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
                             <string> <unordered_map> <variant> <vector>)
 endif()
 
-include(backends/cpu/kernels/kernels.cmake OPTIONAL)
+include(backends/cpu/kernels/kernels.cmake)
+# Every weight passes through these loops at load, so they repay being vectorised.
+set_source_files_properties(
+  backends/cpu/layers/winograd_layer.cpp backends/cpu/product/filters.cpp backends/cpu/product/panels.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)

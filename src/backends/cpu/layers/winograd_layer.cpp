@@ -22,29 +22,34 @@ constexpr int excess(int tile) { return tile == 2 ? 2 * 2 : 24 * 24; }
 constexpr int64_t places_of(int tile) { return int64_t{tile + 2} * (tile + 2); }
 
 /// From 9 arrays of `count` weights, one for each tap, to one for each place.
-template <class T>
-void transform_weights(const T* taps, int64_t count, int tile, T* out) {
+template <class T, size_t Size>
+[[gnu::always_inline]] inline void transform_weights(const T* taps, int64_t count, const Coefficients (&rows)[Size],
+                                                     T* out) {
   using Vector [[gnu::vector_size(16)]] = T;
-  const std::span<const Coefficients> rows = tile == 2 ? std::span<const Coefficients>(kForTilesOf2) : kForTilesOf4;
-  const T scale = std::is_integral_v<T> ? 1 : T{1} / excess(tile);
+  const T scale = std::is_integral_v<T> ? 1 : T{1} / excess(Size - 2);
   const auto mix = [](const Coefficients& row, Vector a, Vector b, Vector c) {
     return a * static_cast<T>(row[0]) + b * static_cast<T>(row[1]) + c * static_cast<T>(row[2]);
   };
   // In strips, so that the many output streams take turns.
   constexpr int64_t kStrip = 256;
   for (int64_t first = 0; first < count; first += kStrip) {
-    for (size_t y = 0; y < rows.size(); ++y) {
+    for (size_t y = 0; y < Size; ++y) {
       for (int64_t i = first; i < std::min(first + kStrip, count); i += sizeof(Vector) / sizeof(T)) {
         const auto tap = [&](int index) { return *reinterpret_cast<const Vector*>(taps + index * count + i); };
         const Vector left = mix(rows[y], tap(0), tap(3), tap(6)) * scale;
         const Vector middle = mix(rows[y], tap(1), tap(4), tap(7)) * scale;
         const Vector right = mix(rows[y], tap(2), tap(5), tap(8)) * scale;
-        for (size_t x = 0; x < rows.size(); ++x) {
-          *reinterpret_cast<Vector*>(out + (y * rows.size() + x) * count + i) = mix(rows[x], left, middle, right);
+        for (size_t x = 0; x < Size; ++x) {
+          *reinterpret_cast<Vector*>(out + (y * Size + x) * count + i) = mix(rows[x], left, middle, right);
         }
       }
     }
   }
+}
+
+template <class T>
+void transform_weights(const T* taps, int64_t count, int tile, T* out) {
+  tile == 2 ? transform_weights(taps, count, kForTilesOf2, out) : transform_weights(taps, count, kForTilesOf4, out);
 }
 
 const DotKernel& dot_kernel(const LayerRecipe& recipe) {
@@ -232,7 +237,7 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
   if (!filters || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
   const auto cycles = [&](double arithmetic, int64_t places, const DotKernel& dot) {
-    constexpr double kBytesPerCycle = 4;
+    constexpr double kBytesPerCycle = 6;
     const double memory =
         static_cast<double>(places * shape.inputs * shape.outputs * size_of(dot.format.number)) / kBytesPerCycle;
     arithmetic *= static_cast<double>(images);

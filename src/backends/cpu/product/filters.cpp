@@ -136,13 +136,7 @@ int64_t Filters::largest_sum(int64_t above, int64_t below) const {
   int64_t largest = 0;
   for (int64_t c = 0; c < channels(); ++c) {
     read({c, c + 1}, row.data());
-    int64_t positive = 0;
-    int64_t negative = 0;
-    for (const int weight : row) {
-      positive += std::max(weight, 0);
-      negative -= std::min(weight, 0);
-    }
-    largest = std::max({largest, positive * above + negative * below, positive * below + negative * above});
+    largest = std::max(largest, WeightSums(row).largest(above, below));
   }
   return largest;
 }
@@ -150,6 +144,21 @@ int64_t Filters::largest_sum(int64_t above, int64_t below) const {
 int64_t Filters::largest_bias() const {
   const auto [lowest, highest] = std::ranges::minmax(integer_bias);
   return std::max(highest, -std::max(lowest, -INT64_MAX));
+}
+
+WeightSums::WeightSums(std::span<const int16_t> row) {
+  // So few weights of 9 bits sum in 16, which makes for the fastest vector code.
+  constexpr size_t kAtOnce = 128;
+  for (size_t first = 0; first < row.size(); first += kAtOnce) {
+    int16_t all = 0;
+    int16_t positives = 0;
+    for (const int16_t weight : row.subspan(first, std::min(kAtOnce, row.size() - first))) {
+      all += weight;
+      positives += std::max<int16_t>(weight, 0);
+    }
+    positive += positives;
+    negative += positives - all;
+  }
 }
 
 void release(const Tensor& tensor) {

@@ -59,6 +59,19 @@ class Filters {
   Ints zero_points_;
 };
 
+/// The sums of the positive weights of a row, and of the magnitudes of its negative ones.
+struct WeightSums {
+  explicit WeightSums(std::span<const int16_t> row);
+
+  /// As Filters::largest_sum.
+  int64_t largest(int64_t above, int64_t below) const {
+    return std::max(positive * above + negative * below, positive * below + negative * above);
+  }
+
+  int64_t positive = 0;
+  int64_t negative = 0;
+};
+
 /// Lets the system take back the pages of a mapped file that hold a tensor, which is packed now.
 void release(const Tensor& tensor);
 

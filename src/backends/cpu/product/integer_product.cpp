@@ -34,7 +34,6 @@ class IntegerProduct final : public Product {
     std::memset(packed, 0, weights_);
     const int64_t depth = filters.depth();
     const IntegerRange range = range_of(kind_.input.data_type());
-    const int64_t reach = std::max(range.highest - kind_.input_zero_point, kind_.input_zero_point - range.lowest);
     std::vector<int16_t> rows(panels.widest() * depth);
     std::vector<std::byte> unpacked(scratch_bytes());
     bool overflows = false;
@@ -42,12 +41,8 @@ class IntegerProduct final : public Product {
       const Panel panel = panels[p];
       filters.read(panel.columns, rows.data());
       for (int64_t c = 0; c < panel.columns.size(); ++c) {
-        int64_t sum = 0;
-        int64_t magnitudes = 0;
-        for (const int weight : std::span(rows).subspan(c * depth, depth)) {
-          sum += weight;
-          magnitudes += std::abs(weight);
-        }
+        const WeightSums sums{std::span(rows).subspan(c * depth, depth)};
+        const int64_t sum = sums.positive - sums.negative;
         const int64_t slot = panel.first_slot + c;
         const int64_t own_bias = filters.integer_bias[panel.columns.begin + c];
         const uint64_t bias = static_cast<uint64_t>(own_bias) - (kind_.input_zero_point + shift_) * sum;
@@ -56,7 +51,8 @@ class IntegerProduct final : public Product {
         array<uint32_t>(packed, column_sums_)[slot] = sum;
         if (kind_.arithmetic == Arithmetic::Integer) continue;
         array<float>(packed, multipliers_)[slot] = filters.multipliers[panel.columns.begin + c];
-        const int64_t room = INT32_MAX - magnitudes * reach;
+        const int64_t room =
+            INT32_MAX - sums.largest(range.highest - kind_.input_zero_point, kind_.input_zero_point - range.lowest);
         overflows |= own_bias > room || own_bias < -room;
       }
       std::byte* out = packed + weights_ + panel.first_slot * column_bytes();

@@ -5,28 +5,12 @@
 namespace ferrule::cpu {
 namespace {
 
-template <class T, int Group>
-void interleave(const int16_t* rows, const ProductShape& shape, int64_t padded_run, const Panel& panel, bool planar,
-                T* out) {
-  constexpr int64_t kPlane = 4;
-  std::fill_n(out, shape.taps * padded_run * panel.width, 0);
-  // In strips, so that what is written stays in the cache from one column to the next.
-  constexpr int64_t kStrip = 128;
-  for (int64_t tap = 0; tap < shape.taps; ++tap) {
-    for (int64_t first = 0; first < shape.run; first += kStrip) {
-      const int64_t end = std::min(first + kStrip, shape.run);
-      for (int64_t c = 0; c < panel.columns.size(); ++c) {
-        const int16_t* from = rows + (c * shape.taps + tap) * shape.run;
-        T* to = out + tap * padded_run * panel.width + (planar ? c / kPlane * kPlane * Group + c % kPlane : c * Group);
-        const int64_t step = planar ? kPlane : 1;
-        int64_t k = first;
-        for (; k + Group <= end; k += Group) {
-          for (int i = 0; i < Group; ++i) to[k * panel.width + i * step] = static_cast<T>(from[k + i]);
-        }
-        for (int i = 0; k + i < end; ++i) to[k * panel.width + i * step] = static_cast<T>(from[k + i]);
-      }
-    }
-  }
+/// A row for each column, with every run padded, in the kernel's type.
+template <class T>
+std::vector<T> padded_rows(const int16_t* rows, int64_t runs, int64_t run, int64_t padded_run, int64_t size) {
+  std::vector<T> padded(size);
+  for (int64_t r = 0; r < runs; ++r) std::copy_n(rows + r * run, run, &padded[r * padded_run]);
+  return padded;
 }
 
 }  // namespace
@@ -65,11 +49,24 @@ void Panels::pack_floats(const Filters& filters, const Panel& panel, float* out)
 }
 
 void Panels::pack_integers(const int16_t* rows, const Panel& panel, std::byte* out) const {
+  const int64_t runs = panel.columns.size() * shape.taps;
+  const int64_t groups = depth() / format.group;
+  // A panel is the transpose of those rows, taken a group at a time.
   if (format.number == Number::Int16) {
-    return interleave<int16_t, 2>(rows, shape, padded_run(), panel, format.planar, reinterpret_cast<int16_t*>(out));
+    const auto padded = padded_rows<int16_t>(rows, runs, shape.run, padded_run(), panel.width * depth());
+    move_.transpose({bytes_of(padded.data()), groups * 4}, {out, panel.width * 4}, panel.width, groups);
+    if (!format.planar) return;
+    for (auto& v : std::span(reinterpret_cast<std::array<int16_t, 8>*>(out), panel.width * depth() / 8)) {
+      v = {v[0], v[2], v[4], v[6], v[1], v[3], v[5], v[7]};
+    }
+    return;
   }
-  (format.group == 4 ? interleave<int8_t, 4> : interleave<int8_t, 8>)(rows, shape, padded_run(), panel, false,
-                                                                      reinterpret_cast<int8_t*>(out));
+  const auto padded = padded_rows<int8_t>(rows, runs, shape.run, padded_run(), panel.width * depth());
+  if (format.group == 4)
+    return move_.transpose({bytes_of(padded.data()), groups * 4}, {out, panel.width * 4}, panel.width, groups);
+  for (int64_t g = 0; g < groups; ++g) {
+    for (int64_t c = 0; c < panel.width; ++c, out += 8) std::memcpy(out, &padded[(c * groups + g) * 8], 8);
+  }
 }
 
 void pack_float_panel(const MoveKernels& move, const FloatMatrix& matrix, const Panel& panel, float* out) {
