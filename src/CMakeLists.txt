@@ -2,6 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 
 add_library(ferrule STATIC ${sources})
+# So "ops/NAME.h" is the engine's header for a family of operators, or the public one where that is all there is.
 target_include_directories(ferrule PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
 target_link_libraries(ferrule PRIVATE Threads::Threads $<BUILD_INTERFACE:protozero::protozero>
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
