@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
