@@ -10,16 +10,18 @@ machine hits both. It fails if an output differs, or if ferrule takes longer.
 
 import argparse
 import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts"))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
 import onnxruntime
-
-sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts"))
 
 import ferrule
 from cases import Array
