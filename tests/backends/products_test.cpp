@@ -113,6 +113,15 @@ void depthwise_convolution(Trial& t, Products& products) {
   t.graph.add_output(products.conv(products.input(shape.input), channels, shape.kernel, shape.window, channels));
 }
 
+/// The windows that have kernels of their own.
+void square_depthwise(Trial& t, Products& products) {
+  const int64_t channels = t.one_of({16, 21, 32, 140});
+  const Window window{.strides = Ints(2, t.between(1, 2)),
+                      .padding = t.one_of({Padding::SameUpper, Padding::Explicit})};
+  Value* x = products.input({t.between(1, 2), t.between(5, 20), t.between(5, 18), channels});
+  t.graph.add_output(products.conv(x, channels, Ints(2, t.one_of({3, 5})), window, channels));
+}
+
 void transposed_convolution(Trial& t, Products& products) {
   const int64_t groups = t.one_of({1, 1, 2});
   RandomWindow shape(t, groups * t.between(1, 9), 4);
@@ -179,14 +188,13 @@ TEST_P(ProductFamily, FloatsMatch) { compare(GetParam().trials, kFloats, {Float3
 TEST_P(ProductFamily, BytesAreIdentical) { compare(GetParam().trials, kExact, {Int8, UInt8}); }
 TEST_P(ProductFamily, ShortsAreIdentical) { compare(GetParam().trials / 3, kExact, {Int16, UInt16}); }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, ProductFamily,
-                         ::testing::Values(Family{"Dense", dense_convolution, 60},
-                                           Family{"Depthwise", depthwise_convolution, 60},
-                                           Family{"Transposed", transposed_convolution, 40},
-                                           Family{"ThreeByThree", three_by_three, 10},
-                                           Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
-                                           Family{"MatMul", matrix_product, 50}),
-                         [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    Cpu, ProductFamily,
+    ::testing::Values(Family{"Dense", dense_convolution, 60}, Family{"Depthwise", depthwise_convolution, 60},
+                      Family{"SquareDepthwise", square_depthwise, 30}, Family{"Transposed", transposed_convolution, 40},
+                      Family{"ThreeByThree", three_by_three, 10}, Family{"FewOutputs", few_outputs, 18},
+                      Family{"Bottleneck", bottleneck, 4}, Family{"MatMul", matrix_product, 50}),
+    [](const auto& info) { return info.param.name; });
 
 /// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.
 TEST(CpuProducts, ExtremeValuesAreIdentical) {

@@ -35,14 +35,15 @@ const Kernels& table(const Kernels& base) {
 const Kernels& kernels_for(Isa isa) {
   switch (isa) {
 #if defined(__aarch64__)
-    case Isa::NeonI8mm: return table<neoni8mm::add_integer_dot>(kernels_for(Isa::Neon));
-    case Isa::NeonDot: return table<neondot::add_integer_dot>(kernels_for(Isa::Neon));
+    case Isa::NeonI8mm: return table<neoni8mm::add_integer_dot>(kernels_for(Isa::NeonDot));
+    case Isa::NeonDot: return table<neondot::add_integer_dot, neondot::add_byte_depthwise>(kernels_for(Isa::Neon));
     default: return table<FERRULE_EVERY_FAMILY(neon)>({});
 #else
 #if defined(__x86_64__)
-    case Isa::Avx512Vnni: return table<avx512vnni::add_integer_dot>(kernels_for(Isa::Avx512));
+    case Isa::Avx512Vnni:
+      return table<avx512vnni::add_integer_dot, avx512vnni::add_byte_depthwise>(kernels_for(Isa::Avx512));
     case Isa::Avx512: return table<FERRULE_EVERY_FAMILY(avx512)>({.narrower = &kernels_for(Isa::Avx2)});
-    case Isa::AvxVnni: return table<avxvnni::add_integer_dot>(kernels_for(Isa::Avx2));
+    case Isa::AvxVnni: return table<avxvnni::add_integer_dot, avxvnni::add_byte_depthwise>(kernels_for(Isa::Avx2));
     case Isa::Avx2: return table<FERRULE_EVERY_FAMILY(avx2)>({.narrower = &kernels_for(Isa::Portable)});
 #endif
     default: return table<FERRULE_EVERY_FAMILY(portable)>({});

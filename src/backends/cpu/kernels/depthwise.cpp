@@ -1,7 +1,7 @@
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/pixel_tile.h"
 
-// A tile is a few neighbouring output pixels, for one vector of channels. Each input pixel is loaded once and added to
-// every output that sees it. Tiles go down the lines before they go across, so those loads hit the first-level cache.
+// Each input pixel of a tile is loaded once, and added to every output that sees it. Tiles go down the lines before
+// they go across, so those loads hit the first-level cache.
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
 
@@ -38,19 +38,10 @@ struct FloatSums {
       }
       return;
     }
-    const ByteRounder round(slide.finish);
     const Floats bias = weights[kHighBias];
     const Floats multiplier = weights[kMultiplier];
-    const auto scaled = [&](int p) { return (sums[least(p, Pixels - 1)] + bias) * multiplier; };
-    FERRULE_UNROLL
-    for (int first = 0; first < Pixels; first += 4) {
-      const Int8s bytes = round(scaled(first), scaled(first + 1), scaled(first + 2), scaled(first + 3));
-      FERRULE_UNROLL
-      for (int p = 0; p < 4; ++p, out += stride) {
-        if (first + p == Pixels || first + p == count) return;
-        store_quarter(out, bytes, p, lanes);
-      }
-    }
+    store_pixels<Pixels>(ByteRounder(slide.finish), out, stride, count, lanes,
+                         [&](int p) { return (sums[p] + bias) * multiplier; });
   }
 };
 
@@ -139,7 +130,6 @@ void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
   const Slide slide = given;  // Stores cannot alias a copy.
   const int64_t out_size = size_of(slide.finish.number);
   const Sum padding = Sums::kQuantized ? Sums::repeat(slide.zero_point) : Sum{};
-  const auto bits_below = [](int64_t end) { return end <= 0 ? 0U : end >= 32 ? ~0U : (1U << end) - 1; };
 
   for (int64_t first = 0; first < slide.out_pixels; first += kPixels) {
     const int64_t x = first * slide.stride - slide.pad;
@@ -183,12 +173,13 @@ void slide_any(const Slide& slide, const std::byte* weights) {
 template <class Sums, int Width, int Stride>
 bool try_slide(const Slide& slide, const std::byte* weights) {
   if (slide.width != Width || slide.stride != Stride) return false;
-  // Seven pixels where that makes no more tiles than eight.
-  if (Stride == 1 && Width <= 5 && (slide.out_pixels + 6) / 7 == (slide.out_pixels + 7) / 8) {
-    if constexpr (Stride == 1 && Width <= 5) slide_tiles<Sums, FixedWindow<7, Width, Stride>>(slide, weights, Whole{});
-  } else {
-    slide_tiles<Sums, FixedWindow<Stride == 1 ? 8 : 4, Width, Stride>>(slide, weights, Whole{});
+  if constexpr (Stride == 1 && Width <= 5) {
+    if (suits_tiles_of_seven(slide.out_pixels)) {
+      slide_tiles<Sums, FixedWindow<7, Width, Stride>>(slide, weights, Whole{});
+      return true;
+    }
   }
+  slide_tiles<Sums, FixedWindow<Stride == 1 ? 8 : 4, Width, Stride>>(slide, weights, Whole{});
   return true;
 }
 

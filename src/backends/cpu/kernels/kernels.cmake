@@ -6,7 +6,8 @@ function(add_kernels isa)
   target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${isa} PRIVATE FERRULE_ISA=${isa})
   # Tiles stay in registers only if they are optimised, so that holds for debug builds too.
-  target_compile_options(kernels_${isa} PRIVATE -O2 -fwrapv -fopenmp-simd -fno-math-errno -fno-exceptions -falign-loops=32 ${_FLAGS})
+  target_compile_options(kernels_${isa} PRIVATE -O2 -fwrapv -fopenmp-simd -fno-math-errno -fno-exceptions
+                                                -falign-loops=32 ${_FLAGS})
   target_sources(ferrule PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
@@ -20,7 +21,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQ
   # The first scheduling pass hoists a tile's loads until its sums spill.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   add_kernels(neon FILES ${every_family} FLAGS ${neon})
-  add_kernels(neondot FILES integer_dot FLAGS ${neon} -march=armv8.2-a+dotprod)
+  add_kernels(neondot FILES integer_dot byte_depthwise FLAGS ${neon} -march=armv8.2-a+dotprod)
   add_kernels(neoni8mm FILES integer_dot FLAGS ${neon} -march=armv8.2-a+dotprod+i8mm)
 else()
   add_kernels(portable FILES ${every_family})
@@ -30,7 +31,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   set(avx2 -march=x86-64-v3 -mtune=haswell)
   set(avx512 -march=x86-64-v4 -mtune=skylake-avx512 -mprefer-vector-width=512)
   add_kernels(avx2 FILES ${every_family} FLAGS ${avx2})
-  add_kernels(avxvnni FILES integer_dot FLAGS ${avx2} -mavxvnni)
+  add_kernels(avxvnni FILES integer_dot byte_depthwise FLAGS ${avx2} -mavxvnni)
   add_kernels(avx512 FILES ${every_family} FLAGS ${avx512})
-  add_kernels(avx512vnni FILES integer_dot FLAGS ${avx512} -mavx512vnni)
+  add_kernels(avx512vnni FILES integer_dot byte_depthwise FLAGS ${avx512} -mavx512vnni)
 endif()

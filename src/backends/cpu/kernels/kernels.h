@@ -131,6 +131,10 @@ struct Slide {
 /// Floats sum 8-bit products exactly, but a bias can need more bits. So it is split, and its high part added last.
 enum DepthwiseWeights : int { kLowBias, kHighBias, kTapSum, kMultiplier, kFirstTap };
 
+/// The same for `byte_depthwise`, whose bias has the zero point's share in it. Then each column of the window has a
+/// vector with the weights of its last four lines as bytes, and for a window of 5 x 5, each has one for its first four.
+enum ByteDepthwiseWeights : int { kByteBias, kByteMultiplier, kLastLines };
+
 /// The input pixels of one Winograd tile, whose transforms go to `tile + 2` squared places, `out.stride` apart.
 struct WinogradInput {
   /// Null stands for padding.
@@ -287,6 +291,8 @@ struct Kernels {
   DotKernel short_dot;
   DotKernel byte_dot;
   void (*depthwise)(const Slide& slide, const std::byte* weights);
+  /// For square windows of 3 or 5 with a stride of 1 or 2, and at least a vector of channels. Null if `byte_dot` is.
+  void (*byte_depthwise)(const Slide& slide, const std::byte* weights);
   void (*max_pool)(const Slide& slide);
   /// Each result is its window's sum, less the zero points, over a divisor for its line and one for its pixel.
   void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);

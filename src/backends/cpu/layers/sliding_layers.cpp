@@ -78,6 +78,17 @@ class SlidingLayer : public Layer {
   static int64_t table_bytes(const Geometry& geometry) {
     return kLinesAtOnce * geometry.y.kernel * int64_t{sizeof(void*)};
   }
+  /// Calls `visit(channel, multiple of the lanes that its vector stands for, lane)`. The last vector may overlap
+  /// another.
+  template <class Visit>
+  void for_each_lane(Visit visit) const {
+    const int64_t lanes = kernels_.lanes;
+    for (int64_t next = 0; next < channels_; next += lanes) {
+      const int64_t first = std::min(next, std::max<int64_t>(channels_ - lanes, 0));
+      for (int64_t c = first; c < std::min(first + lanes, channels_); ++c) visit(c, next, c - first);
+    }
+  }
+
   virtual void slide_over(const Slide& slide, const Piece& piece, Range lines, Range channels) const = 0;
 
   const Kernels& kernels_;
@@ -108,13 +119,10 @@ class DepthwiseLayer final : public SlidingLayer {
       filters.read({0, channels_}, centered.data());
       std::ranges::copy(centered, taps.begin());
     }
-    const int64_t lanes = kernels_.lanes;
-    for (int64_t next = 0; next < channels_; next += lanes) {
-      const int64_t first = std::min(next, std::max<int64_t>(channels_ - lanes, 0));
-      for (int64_t c = first; c < std::min(first + lanes, channels_); ++c) {
-        pack_channel(filters, c, &taps[c * taps_], floats_at(packed + offset_of_channel(next)) + c - first);
-      }
-    }
+    for_each_lane([&](int64_t channel, int64_t vector_start, int64_t lane) {
+      pack_channel(filters, channel, &taps[channel * taps_],
+                   floats_at(packed + offset_of_channel(vector_start)) + lane);
+    });
   }
 
  private:
@@ -160,6 +168,65 @@ class DepthwiseLayer final : public SlidingLayer {
   }
 
   int64_t taps_;
+};
+
+class ByteDepthwiseLayer final : public SlidingLayer {
+ public:
+  explicit ByteDepthwiseLayer(const LayerRecipe& recipe)
+      : SlidingLayer(recipe.kernels, recipe.kind.input, recipe.kind.input_zero_point, recipe.shape.groups,
+                     recipe.finish),
+        size_(recipe.shape.width) {
+    const Number taken = kernels_.byte_dot.format.number;
+    taken_zero_point_ = recipe.kind.input_zero_point + (number_ == taken ? 0 : taken == Number::UInt8 ? 128 : -128);
+  }
+
+  static bool suits(const LayerRecipe& recipe, const Window& window) {
+    const auto& [kernels, kind, shape, filters, finish] = recipe;
+    return kernels.byte_depthwise && kind.arithmetic == Arithmetic::Requantized && size_of(kind.input) == 1 &&
+           kind.weights_are_bytes && shape.groups >= kernels.lanes && shape.height == shape.width &&
+           (shape.width == 3 || shape.width == 5) && shape.y_dilation == 1 && shape.x_dilation == 1 &&
+           window.stride(0) == window.stride(1) && window.stride(0) <= 2 &&
+           filters->largest_sum(255, 255) <= INT32_MAX - filters->largest_bias();
+  }
+
+  int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kernels_.lanes)); }
+  double cycles_per_pixel(const Geometry& geometry) const override {
+    return SlidingLayer::cycles_per_pixel(geometry) / 2;
+  }
+
+  void pack(const Filters& filters, std::byte* packed) const override {
+    std::memset(packed, 0, packed_bytes());
+    const int64_t count = size_ * size_;
+    std::vector<int16_t> all(channels_ * count);
+    filters.read({0, channels_}, all.data());
+    for_each_lane([&](int64_t channel, int64_t vector_start, int64_t lane) {
+      const auto place = [&](int64_t vector) {
+        return packed + offset_of_channel(vector_start) + (vector * kernels_.lanes + lane) * 4;
+      };
+      int64_t bias = filters.integer_bias[channel];
+      for (int64_t tap = 0; tap < count; ++tap) {
+        const int16_t weight = all[channel * count + tap];
+        const int64_t byte = tap / size_ + 4 - size_;
+        place(kLastLines + tap % size_ + (byte < 0 ? size_ : 0))[std::max<int64_t>(byte, 0)] =
+            static_cast<std::byte>(weight);
+        bias -= int64_t{taken_zero_point_} * weight;
+      }
+      const auto wrapped = static_cast<int32_t>(bias);
+      std::memcpy(place(kByteBias), &wrapped, 4);
+      std::memcpy(place(kByteMultiplier), &filters.multipliers[channel], 4);
+    });
+  }
+
+ private:
+  int64_t offset_of_channel(int64_t channel) const { return channel * (kLastLines + (size_ == 5 ? 2 : 1) * size_) * 4; }
+
+  void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+    kernels_.byte_depthwise(slide, piece.packed.data + offset_of_channel(channels.begin));
+  }
+
+  int64_t size_;
+  /// Of the input as the kernel multiplies it, which may be with its top bit flipped.
+  int32_t taken_zero_point_;
 };
 
 class PoolLayer final : public SlidingLayer {
@@ -213,7 +280,8 @@ bool suits_depthwise_layer(const LayerRecipe& recipe) {
   return size_of(kind.output) != 2 && filters->largest_sum(512, 512) < 1 << 24;
 }
 
-std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe) {
+std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe, const Window& window) {
+  if (ByteDepthwiseLayer::suits(recipe, window)) return std::make_unique<ByteDepthwiseLayer>(recipe);
   return std::make_unique<DepthwiseLayer>(recipe);
 }
 

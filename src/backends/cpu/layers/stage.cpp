@@ -73,7 +73,9 @@ LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
     const int64_t x_stride = recipe.shape.is_one_column ? 1 : window->stride(1);
     return {[=](const LayerRecipe& whole) { return make_transposed_layer(whole, window->stride(0), x_stride); }};
   }
-  if (suits_depthwise_layer(recipe)) return {make_depthwise_layer, false, true};
+  if (suits_depthwise_layer(recipe)) {
+    return {[=](const LayerRecipe& whole) { return make_depthwise_layer(whole, *window); }, false, true};
+  }
 
   const auto size = [&](size_t axis, int64_t guess) {
     const Dim dim = node.output()->shape[axis];
