@@ -13,7 +13,34 @@ namespace ferrule::cpu::FERRULE_ISA {
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 
 /// The sums take three quarters of the registers. Beyond 8 rows, the rows' addresses would not fit in theirs.
-constexpr int tile_rows(int vectors) { return static_cast<int>(least(8, kRegisters * 3 / 4 / vectors)); }
+constexpr int tile_rows(int vectors) {
+#if defined(__aarch64__)
+  // Each row also takes a vector register.
+  if (vectors == 3) return 6;
+#endif
+  return static_cast<int>(least(8, kRegisters * 3 / 4 / vectors));
+}
+
+#if defined(__aarch64__)
+/// NEON multiplies by a lane, so one load of each row serves four steps. Calls `multiply(sum, row, lane, weights)`.
+template <class Vector, int Rows, int Vectors, class Multiply>
+FERRULE_INLINE void four_steps(Vector (&sums)[Rows][Vectors], const std::byte* const (&rows)[Rows], int64_t at,
+                               const std::byte*& panel, Multiply multiply) {
+  // Weights are loaded one turn ahead, for the cores that run in order.
+  auto weights = load<Vector>(panel);
+  Vector x[Rows];
+  FERRULE_UNROLL
+  for (int r = 0; r < Rows; ++r) x[r] = load<Vector>(rows[r] + at);
+  FERRULE_UNROLL
+  for (int turn = 0; turn < 4 * Vectors; ++turn) {
+    panel += kVectorBytes;
+    const Vector next = turn + 1 < 4 * Vectors ? load<Vector>(panel) : weights;
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r) multiply(sums[r][turn % Vectors], x[r], turn / Vectors, weights);
+    weights = next;
+  }
+}
+#endif
 
 /// How far the tiles of a Dot have come.
 struct Cursor {

@@ -3,6 +3,13 @@
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
 
+#if defined(__aarch64__)
+/// Written out, because the compiler would broadcast each lane into a register of its own.
+constexpr auto multiply_lane = [](Floats & sum, Floats row, int lane, Floats weights) __attribute__((always_inline)) {
+  asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(weights), "w"(row), "i"(lane));
+};
+#endif
+
 struct FloatArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
@@ -38,23 +45,8 @@ struct FloatArithmetic {
     }
 
 #if defined(__aarch64__)
-    /// NEON multiplies by a lane, so one load of a row serves four steps.
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      Floats x[Rows];
-      FERRULE_UNROLL
-      for (int r = 0; r < Rows; ++r) x[r] = load(rows[r] + at);
-      FERRULE_UNROLL
-      for (int lane = 0; lane < 4; ++lane) {
-        FERRULE_UNROLL
-        for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) {
-          const Floats weights = load(panel);
-          FERRULE_UNROLL
-          for (int r = 0; r < Rows; ++r) {
-            // Written out, because the compiler would broadcast each lane into a register of its own.
-            asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[r][v]) : "w"(weights), "w"(x[r]), "i"(lane));
-          }
-        }
-      }
+      four_steps(sums, rows, at, panel, multiply_lane);
     }
 #else
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {

@@ -146,18 +146,10 @@ struct IntegerArithmetic {
 
 #if defined(__aarch64__)
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      Int32s x[Rows];
-      FERRULE_UNROLL
-      for (int r = 0; r < Rows; ++r) x[r] = load<Int32s>(rows[r] + at);
-      FERRULE_UNROLL
-      for (int lane = 0; lane < 4; ++lane) {
-        FERRULE_UNROLL
-        for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) {
-          const auto weights = load<Int32s>(panel);
-          FERRULE_UNROLL
-          for (int r = 0; r < Rows; ++r) Multiply::multiply_lane(this->sums[r][v], x[r], lane, weights);
-        }
-      }
+      four_steps(
+          this->sums, rows, at, panel,
+          [](Int32s & sum, Int32s row, int lane, Int32s weights)
+              __attribute__((always_inline)) { Multiply::multiply_lane(sum, row, lane, weights); });
     }
 #endif
   };
