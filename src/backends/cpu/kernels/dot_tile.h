@@ -97,7 +97,7 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
   for (; cursor.row < end_row; cursor.row += Rows) {
     const std::byte* rows[Rows];
     take_rows(patches, cursor, rows);
-    typename Arithmetic::template Tile<Rows, Vectors> tile(dot, cursor.row);
+    typename Arithmetic::template Tile<Rows, Vectors> tile(dot.bias);
 
     if (dot.out_is_cold) prefetch_results<Rows, Vectors>(dot, cursor.row);
 
@@ -131,6 +131,31 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
   }
 }
 
+/// One row uses each weight once, so it waits for memory, or else for its few sums. Taking the panel as several streams
+/// at once, each with sums of its own, helps with both.
+template <class Arithmetic, int Vectors>
+void run_one_row(const Dot& dot) {
+  using Tile = typename Arithmetic::template Tile<1, Vectors>;
+  constexpr int kStreams = 4;
+  constexpr int64_t kStep = Arithmetic::kStepBytes;
+  const int64_t steps = dot.patches.run / kStep / kStreams;
+  const int64_t stream_bytes = steps * Arithmetic::kWeightVectors * Vectors * kVectorBytes;
+  Tile tiles[kStreams] = {Tile(dot.bias), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
+  const std::byte* const row[] = {dot.patches.data + dot.patches.first_row * dot.patches.row_stride};
+  const std::byte* weights[kStreams];
+  FERRULE_UNROLL
+  for (int s = 0; s < kStreams; ++s) weights[s] = dot.panel + s * stream_bytes;
+  for (int64_t at = 0; at < steps * kStep; at += kStep) {
+    FERRULE_UNROLL
+    for (int s = 0; s < kStreams; ++s) tiles[s].step(row, at + s * steps * kStep, weights[s]);
+  }
+  for (int64_t at = kStreams * steps * kStep; at < dot.patches.run; at += kStep)
+    tiles[0].step(row, at, weights[kStreams - 1]);
+  FERRULE_UNROLL
+  for (int s = 1; s < kStreams; ++s) tiles[0].add(tiles[s]);
+  tiles[0].finish(dot, 0);
+}
+
 template <class Arithmetic, int Vectors, int Rows = tile_rows(Vectors)>
 FERRULE_INLINE void run_one_tile(const Dot& dot, Cursor& cursor, int64_t rows) {
   if (rows == Rows) return run_tiles<Arithmetic, Rows, Vectors>(dot, cursor, cursor.row + Rows);
@@ -144,6 +169,8 @@ void run_dot(const Dot& dot) {
   }
   constexpr int kRows = tile_rows(Vectors);
   const Patches& patches = dot.patches;
+  if (dot.rows == 1 && patches.inner.count == 1 && patches.outer.count == 1)
+    return run_one_row<Arithmetic, Vectors>(dot);
   const int64_t whole_tiles = dot.rows / kRows;
   const int64_t rest = dot.rows % kRows;
 

@@ -23,10 +23,10 @@ struct FloatArithmetic {
   struct Tile {
     Floats sums[Rows][Vectors];
 
-    FERRULE_INLINE Tile(const Dot& dot, int64_t /*first_row*/) {
+    FERRULE_INLINE explicit Tile(const void* biases) {
       FERRULE_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const Floats bias = dot.bias ? load(static_cast<const float*>(dot.bias) + v * kLanes) : Floats{};
+        const Floats bias = biases ? load(static_cast<const float*>(biases) + v * kLanes) : Floats{};
         FERRULE_UNROLL
         for (int r = 0; r < Rows; ++r) sums[r][v] = bias;
       }
@@ -67,6 +67,12 @@ struct FloatArithmetic {
       }
     }
 #endif
+
+    /// For tiles of one row.
+    FERRULE_INLINE void add(const Tile& other) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) sums[0][v] += other.sums[0][v];
+    }
 
     FERRULE_INLINE void finish(const Dot& dot, int64_t first_row) {
       const Part last{static_cast<int>(dot.columns) - (Vectors - 1) * kLanes};

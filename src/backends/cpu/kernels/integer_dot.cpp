@@ -123,13 +123,19 @@ struct IntegerArithmetic {
 
   template <int Rows, int Vectors>
   struct Tile : Sums<Rows, Vectors> {
-    FERRULE_INLINE Tile(const Dot& dot, int64_t /*first_row*/) {
+    FERRULE_INLINE explicit Tile(const void* biases) {
       FERRULE_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        const Int32s bias = dot.bias ? load<Int32s>(static_cast<const int32_t*>(dot.bias) + v * kLanes) : Int32s{};
+        const Int32s bias = biases ? load<Int32s>(static_cast<const int32_t*>(biases) + v * kLanes) : Int32s{};
         FERRULE_UNROLL
         for (int r = 0; r < Rows; ++r) this->sums[r][v] = bias;
       }
+    }
+
+    /// For tiles of one row.
+    FERRULE_INLINE void add(const Tile& other) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) this->sums[0][v] += other.sums[0][v];
     }
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
@@ -169,7 +175,7 @@ struct BlockArithmetic {
     static constexpr int kPairs = (Rows + 1) / 2;
     Int32s blocks[kPairs][2 * Vectors]{};
 
-    FERRULE_INLINE Tile(const Dot& /*dot*/, int64_t /*first_row*/) {}
+    FERRULE_INLINE explicit Tile(const void* /*biases*/) {}
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       int8x16_t x[kPairs];
@@ -185,6 +191,12 @@ struct BlockArithmetic {
           asm("smmla %0.4s, %1.16b, %2.16b" : "+w"(blocks[p][b]) : "w"(x[p]), "w"(weights));
         }
       }
+    }
+
+    /// For tiles of one row.
+    FERRULE_INLINE void add(const Tile& other) {
+      FERRULE_UNROLL
+      for (int v = 0; v < 2 * Vectors; ++v) blocks[0][v] += other.blocks[0][v];
     }
 
     FERRULE_INLINE void finish(const Dot& dot, int64_t first_row) {

@@ -25,9 +25,9 @@ class FloatProduct : public Product {
 
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* /*scratch*/) const override {
     const float* weights = floats_at(packed) + panels.slots() + panel.first_slot * panels.depth();
-    sum_in_pieces(packed, panel, dot, most_depth_, [&](Dot& piece, int64_t first, int64_t /*count*/) {
-      piece.panel = bytes_of(weights + first * panel.width);
-    });
+    sum_in_pieces(
+        packed, panel, dot, dot.rows == 1 ? panels.depth() : most_depth_,
+        [&](Dot& piece, int64_t first, int64_t /*count*/) { piece.panel = bytes_of(weights + first * panel.width); });
   }
 
  protected:
