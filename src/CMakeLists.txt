@@ -1,24 +1,35 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
 
-add_library(ferrule STATIC ${sources})
-# So "ops/NAME.h" is the engine's header for a family of operators, or the public one where that is all there is.
-target_include_directories(ferrule PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
+# The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
+set(engine_sources ${sources})
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/onnx|formats/tflite|c_api|frames)/")
+list(REMOVE_ITEM sources ${engine_sources})
+add_library(engine_objects OBJECT ${engine_sources})
+add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
+add_library(ferrule STATIC ${sources} $<TARGET_OBJECTS:engine_objects>)
+target_include_directories(ferrule_engine PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ferrule_engine PRIVATE Threads::Threads)
 target_link_libraries(ferrule PRIVATE Threads::Threads $<BUILD_INTERFACE:protozero::protozero>
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
 set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 
-# Parsing the standard headers is a third of the build. A compiler cache saves more, and the two do not mix.
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  target_precompile_headers(ferrule PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <optional> <span>
-                            <string> <unordered_map> <variant> <vector>)
-endif()
+target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
+foreach(target engine_objects ferrule)
+  # So "ops/NAME.h" is the engine's header for a family of operators, or the public one where that is all there is.
+  target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
+  # Parsing the standard headers is a third of the build. A compiler cache saves more, and the two do not mix.
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <optional>
+                              <span> <string> <unordered_map> <variant> <vector>)
+  endif()
+endforeach()
 
 include(backends/cpu/kernels/kernels.cmake)
 # Every weight passes through these loops at load, so they repay being vectorised.
 set_source_files_properties(
   backends/cpu/layers/winograd_layer.cpp backends/cpu/product/filters.cpp backends/cpu/product/panels.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)

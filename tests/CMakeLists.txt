@@ -1,7 +1,8 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ferrule_test_support STATIC ${support_sources})
 target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include/ferrule)
-target_link_libraries(ferrule_test_support PUBLIC ferrule GTest::gtest)
+target_include_directories(ferrule_test_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ferrule_test_support PUBLIC GTest::gtest)
 # Tests spend their time in the library, and compile several times faster unoptimised.
 target_compile_options(ferrule_test_support PUBLIC -O0)
 
@@ -10,7 +11,8 @@ foreach(layer base tensor graph ops formats passes partition backends runtime)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
-    target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main)
+    target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
+                                                 $<IF:$<STREQUAL:${layer},backends>,ferrule_engine,ferrule>)
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()

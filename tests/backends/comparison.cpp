@@ -1,6 +1,7 @@
 #include "backends/comparison.h"
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/kernel_set.h"
 #include "ops/movement.h"
 #include "tensor/types.h"
 
@@ -43,6 +44,11 @@ ElementType Trial::quantized(DataType type, float span) {
 }
 
 void compare_with_reference(unsigned count, Allowance allowance, const std::function<void(Trial&)>& build) {
+  // An emulator is slow, so it is given a share of the seeds.
+  if (const char* percent = std::getenv("FERRULE_TRIALS_PERCENT"))
+    count = std::max(1U, count * std::stoi(percent) / 100);
+  std::vector<Isa> isas = available_isas();
+  if (isas.size() > 1 && &cpu::kernels_for(isas[0]) == &cpu::kernels_for(isas[1])) isas.erase(isas.begin());
   for (unsigned seed = 0; seed < count; ++seed) {
     const auto built = [&] {
       Trial trial(seed);
@@ -53,7 +59,7 @@ void compare_with_reference(unsigned count, Allowance allowance, const std::func
     const std::string graph = text(first.graph);
     const Tensors expected = run_graph(std::move(first.graph), first.inputs);
     unsigned turn = seed;
-    for (const Isa isa : available_isas()) {
+    for (const Isa isa : isas) {
       const int threads = static_cast<int>(1 + turn++ % 3);
       SCOPED_TRACE(text("seed ", seed, ", ", name_of(isa), ", ", threads, " threads\n", graph));
       const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads);

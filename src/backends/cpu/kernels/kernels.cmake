@@ -9,6 +9,7 @@ function(add_kernels isa)
   target_compile_options(kernels_${isa} PRIVATE -O2 -fwrapv -fopenmp-simd -fno-math-errno -fno-exceptions
                                                 -falign-loops=32 ${_FLAGS})
   target_sources(ferrule PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+  target_sources(ferrule_engine PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
 # GCC interleaves independent chains of instructions only when asked to.
