@@ -123,12 +123,13 @@ void square_depthwise(Trial& t, Products& products) {
 }
 
 void transposed_convolution(Trial& t, Products& products) {
-  const int64_t groups = t.one_of({1, 1, 2});
-  RandomWindow shape(t, groups * t.between(1, 9), 4);
+  const int64_t groups = t.one_of({1, 1, 2, 19});
+  const bool is_depthwise = groups > 2;
+  RandomWindow shape(t, groups * (is_depthwise ? 1 : t.between(1, 9)), 4);
   for (int64_t& pad : shape.window.pads_begin) pad = std::min<int64_t>(pad, 1);
   shape.window.pads_end.clear();
   for (size_t axis = 1; axis + 1 < shape.input.size(); ++axis) shape.input[axis] = t.between(2, 7);
-  const int64_t outputs = t.between(1, 20);
+  const int64_t outputs = is_depthwise ? 1 : t.between(1, 20);
   const Shape weights = Products::weights_shape(shape.input.back(), shape.kernel, outputs);
   const ConvTranspose op{shape.window, groups, Ints(shape.kernel.size(), t.between(0, 1))};
   t.graph.add_output(

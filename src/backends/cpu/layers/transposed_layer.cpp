@@ -54,7 +54,9 @@ class TransposedLayer final : public Layer {
       Phase x(k % x_stride, shape_.width, x_stride, shape_.x_dilation);
       const FilterShape shape{shape_.groups, shape_.inputs, shape_.outputs, y.size(),
                               x.size(),      y.dilation,    x.dilation,     shape_.is_one_column};
-      auto layer = make_dense_layer({recipe.kernels, kind, shape, nullptr, recipe.finish});
+      const LayerRecipe phase{recipe.kernels, kind, shape, nullptr, recipe.finish};
+      const bool is_depthwise = is_real_ && shape.groups > 1 && shape.inputs == 1 && shape.outputs == 1;
+      auto layer = is_depthwise ? make_depthwise_layer(phase, {}) : make_dense_layer(phase);
       const int64_t offset = packed_.add(layer->packed_bytes());
       phases_.push_back({std::move(y), std::move(x), std::move(layer), offset});
     }
