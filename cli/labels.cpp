@@ -33,17 +33,22 @@ void print_row(const float* scores, std::span<const std::string> labels, size_t 
 std::vector<std::string> read_labels(const std::string& path) {
   std::vector<std::string> labels;
   std::istringstream lines(read_file(path));
-  for (std::string line; std::getline(lines, line);) labels.push_back(line.substr(0, line.find('\r')));
+  for (std::string line; std::getline(lines, line);)
+    labels.push_back(line.substr(0, line.find_last_not_of(" \t\r") + 1));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   if (labels.empty()) fail("{} has no labels", path);
   return labels;
 }
 
-void print_best_classes(std::span<const Tensor> outputs, std::span<const std::string> labels, size_t top) {
+void print_best_classes(std::span<const Tensor> outputs, std::span<const std::string> lines, size_t top) {
+  std::vector<std::string> named(lines.begin(), lines.end());
+  std::erase(named, "");
   std::vector<std::string> shapes;
   for (const Tensor& output : outputs) {
     shapes.push_back(describe(output.shape()));
     const size_t classes = class_count(output);
+    // An empty line is a class with no name only if the count says so.
+    const std::span<const std::string> labels = classes == named.size() ? named : lines;
     // The usual ImageNet list starts with a class that only some models have.
     const bool lacks_background = classes > 0 && classes + 1 == labels.size() && labels[0] == "background";
     if (classes != labels.size() && !lacks_background) continue;
@@ -55,7 +60,7 @@ void print_best_classes(std::span<const Tensor> outputs, std::span<const std::st
     }
     return;
   }
-  fail("there are {} labels, but no output has that many classes: {}", labels.size(), comma_separated(shapes));
+  fail("there are {} labels, but no output has that many classes: {}", lines.size(), comma_separated(shapes));
 }
 
 }  // namespace ferrule::cli

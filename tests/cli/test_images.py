@@ -86,7 +86,9 @@ def test_truncated_image_is_refused(identity, tmp_path, name):
             ferrule("run", identity("float[h, w, 3]"), "-i", file)
 
 
-@pytest.mark.parametrize("labels", ["ant\nbee\ncat\n", "background\r\nant\r\nbee\r\ncat"])
+@pytest.mark.parametrize(
+    "labels", ["ant\nbee\ncat\n", "background\r\nant\r\nbee\r\ncat", "ant\n \nbee\ncat", "\nbee\ncat"]
+)
 def test_labels_rank_each_row(identity, tmp_path, labels):
     (tmp_path / "labels").write_text(labels)
     scores = save_inputs(tmp_path, [np.float32([[1, 3, 2], [np.nan, 4, 5]])[..., None]])

@@ -69,6 +69,32 @@ class DenseLayer final : public Layer {
     multiply(piece, stage(piece, seen, columns, piece.scratch + scratch.staged), scratch);
   }
 
+  std::function<void(const Call&)> shortcut(const Piece& piece) const override {
+    const Geometry& geometry = piece.geometry;
+    const bool is_matrix = shape_.groups == 1 && shape_.is_one_column && geometry.y.kernel == 1 &&
+                           geometry.y.stride == 1 && geometry.y.pad_begin == 0 && geometry.y.input == geometry.y.output;
+    if (!is_matrix || product_->scratch_bytes() > 0) return {};
+    const bool stages = product_->must_stage();
+    const int64_t row_bytes = stages ? shape_.inputs * product_->staged_size : piece.in.line_stride;
+    std::vector<Panel> panels;
+    for (int64_t p = 0; p < parts(); ++p) panels.push_back(product_->panels[p]);
+    const Dot prepared{.patches = {nullptr, row_bytes, product_->panels.padded_run() * product_->staged_size},
+                       .rows = geometry.y.output,
+                       .finish = finish_};
+    return [this, stages, row_bytes, panels, prepared, epilogue = *piece.epilogue, packed = piece.packed.data,
+            in_stride = piece.in.line_stride, out_stride = piece.out.line_stride](const Call& call) {
+      Dot dot = prepared;
+      dot.patches.data = stages ? call.scratch : call.input();
+      if (stages) product_->stage({call.input(), in_stride}, {call.scratch, row_bytes}, dot.rows, shape_.inputs);
+      for (const Panel& panel : panels) {
+        dot.out = {call.output() + panel.columns.begin * out_size_, out_stride};
+        dot.addend = epilogue.addend(call, 0, panel.columns.begin);
+        product_->multiply(packed, panel, dot, nullptr);
+      }
+      epilogue.apply(call, {call.output(), out_stride}, {0, dot.rows}, {0, shape_.outputs});
+    };
+  }
+
  private:
   /// How many taps in turn read neighbouring pixels, and so make one run.
   static int64_t joined_taps(const FilterShape& shape) {

@@ -98,6 +98,10 @@ class Layer {
   virtual double cycles_per_pixel(const Geometry& geometry) const = 0;
   virtual int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const = 0;
 
+  /// For work so small that finding the way to the kernel is most of it: a function that runs `piece` with all that
+  /// worked out, on a Call's first input and output. Empty if the layer has no such shortcut.
+  virtual std::function<void(const Call&)> shortcut(const Piece& /*piece*/) const { return {}; }
+
   /// The piece's lines follow each other in its output.
   virtual void run(const Piece& piece) const = 0;
 };

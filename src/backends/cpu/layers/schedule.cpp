@@ -112,6 +112,26 @@ Step plan_alone(const Stage& stage, const Planning& planning) {
   const Images in(input, geometry.y.input, geometry.x.input);
   const Images out(output, geometry.y.output, geometry.x.output);
 
+  constexpr double kFewCycles = 4000;
+  if (planned.cycles < kFewCycles && threads == 1 && geometry.images * cuts.bands == 1 && operands.empty() &&
+      stage.zero_points() == kAbsent) {
+    const Call unbound{};
+    const Piece whole{unbound,
+                      geometry,
+                      &planned.epilogue,
+                      stage.packed(),
+                      {},
+                      0,
+                      {0, geometry.y.output},
+                      {0, layer.parts()},
+                      in.at(nullptr, 0),
+                      out.at(nullptr, 0),
+                      nullptr};
+    if (auto shortcut = layer.shortcut(whole)) {
+      return {std::move(shortcut), static_cast<size_t>(scratch.size()), stage.flops(geometry)};
+    }
+  }
+
   auto run = [=, &stage, &layer, parts = layer.parts(), operands = std::move(operands)](const Call& call) {
     if (!operands.empty()) stage.pack(call, operands, call.scratch);
     ZeroPoints given = zero_points;
@@ -119,8 +139,9 @@ Step plan_alone(const Stage& stage, const Planning& planning) {
     const int64_t bands = planned.geometry.images * cuts.bands;
     parallel_for(threads, cuts.columns * bands, [&](int64_t item, int thread) {
       // Sizes are small here, and narrow divisions are several times faster on many cores.
-      const auto [column, band] = std::div(static_cast<int>(item), static_cast<int>(bands));
-      const auto [image, index] = std::div(band, static_cast<int>(cuts.bands));
+      const auto divide = [](uint32_t a, uint32_t b) { return std::pair(a / b, a % b); };
+      const auto [column, band] = divide(item, bands);
+      const auto [image, index] = divide(band, cuts.bands);
       const Range own = Range{0, units}.part(index, cuts.bands);
       layer.run({call,
                  planned.geometry,
