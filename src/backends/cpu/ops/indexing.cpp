@@ -51,7 +51,7 @@ class Addressing {
                       FunctionRef<void(int64_t, std::span<int64_t>)> visit) const {
     std::array<int64_t, 256> memory;
     for (int64_t first = range.begin; first < range.end; first += std::ssize(memory)) {
-      const std::span offsets(memory.data(), std::min(range.end - first, std::ssize(memory)));
+      const std::span offsets(memory.data(), std::min<int64_t>(range.end - first, std::ssize(memory)));
       find_starts(first, offsets);
       add_indices({indices, is_wide_}, first, offsets);
       visit(first, offsets);

@@ -124,7 +124,7 @@ Step plan_top_k(const Node& node, const Planning& planning) {
       }
     });
   };
-  return {std::move(run), threads * room * sizeof(Entry)};
+  return {std::move(run), static_cast<size_t>(threads * room * sizeof(Entry))};
 }
 
 template <class T>
