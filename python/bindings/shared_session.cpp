@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <optional>
 
 #include "gil.h"
 #include "records.h"
@@ -45,10 +46,22 @@ std::vector<nb::object> names_of(const std::vector<Port>& ports) {
   throw Error(nb::str("the inputs must be {!r}, not {!r}").format(names, nb::list(given)).c_str());
 }
 
+/// Whether the model is a few kernels with few weights, and no loop or custom operator.
+bool is_tiny(const Model& model) {
+  if (model.weight_bytes() > 16 << 10) return false;
+  const std::vector<StepInfo> steps = model.steps();
+  const auto is_kernel = [](const StepInfo& step) { return step.backend == "cpu"; };
+  return !steps.empty() && steps.size() <= 16 && std::ranges::all_of(steps, is_kernel);
+}
+
+bool are_tiny(const std::vector<Tensor>& tensors) {
+  return std::ranges::all_of(tensors, [](const Tensor& tensor) { return tensor.size() <= 64; });
+}
+
 }  // namespace
 
 SharedSession::SharedSession(const Model& model, int threads)
-    : options_{threads, SignalWatch()}, main_(model, options_) {
+    : options_{threads, SignalWatch()}, main_(model, options_), is_tiny_(is_tiny(model)) {
   std::vector<std::string> signatures = model.signatures();
   signatures.insert(signatures.begin(), "");
   for (const std::string& name : signatures) {
@@ -57,12 +70,13 @@ SharedSession::SharedSession(const Model& model, int threads)
 }
 
 template <class Action>
-auto SharedSession::with_main(Action action) {
+auto SharedSession::with_main(Action action, bool is_brief) {
   const std::thread::id self = std::this_thread::get_id();
   if (holder_.load(std::memory_order_relaxed) == self) throw Error("a session cannot be used from inside its own run");
   ++callers_;
   const Finally leave{[&] { --callers_; }};
-  const GilReleased released;
+  std::optional<GilReleased> released;
+  if (!is_brief || callers_ > 1) released.emplace();
   const std::lock_guard lock(mutex_);
   holder_.store(self, std::memory_order_relaxed);
   const Finally hand_back{[&] { holder_.store({}, std::memory_order_relaxed); }};
@@ -116,10 +130,12 @@ nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
   if (callers_ > 0 && entry.stateless) {
     outputs = run_on_spare(inputs, signature);
   } else {
-    entry.stateless = with_main([&] {
+    const auto run_main = [&] {
       outputs = main_.run(inputs.tensors, signature);
       return main_.state_names().empty();
-    });
+    };
+    entry.stateless = with_main(run_main, entry.was_brief && are_tiny(inputs.tensors));
+    entry.was_brief = is_tiny_ && signature.empty() && are_tiny(outputs);
   }
   inputs.arrays.clear();
   inputs.tensors.clear();

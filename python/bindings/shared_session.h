@@ -33,6 +33,8 @@ class SharedSession {
     std::vector<nb::object> output_names;
     /// Known only after a run, since some models are not compiled before.
     bool stateless = false;
+    /// Whether the last run was of a tiny model and gave tiny results.
+    bool was_brief = false;
   };
   struct Inputs {
     std::vector<nb::object> arrays;
@@ -42,12 +44,14 @@ class SharedSession {
   Entry& entry_for(std::string_view signature);
   Inputs gather(const Entry& entry, nb::handle inputs);
   std::vector<Tensor> run_on_spare(const Inputs& inputs, std::string_view signature);
-  /// Waits for the main session, and does `action` with it and without the GIL.
+  /// Waits for the main session, and does `action` with it and without the GIL. A brief action that need not wait
+  /// keeps the GIL, since handing that over would take longer.
   template <class Action>
-  auto with_main(Action action);
+  auto with_main(Action action, bool is_brief = false);
 
   SessionOptions options_;
   Session main_;
+  bool is_tiny_;
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   /// The calls that hold the main session or wait for it.
