@@ -216,7 +216,8 @@ TEST(CpuProducts, ExtremeValuesAreIdentical) {
                                                : is_long  ? 2
                                                           : 32,
                                                kernel, kernel, channels / groups}));
-    const auto largest = static_cast<float>(kernel * kernel * (channels / groups)) * 255 * 255;
+    const int64_t depth = kernel * kernel * (channels / groups);
+    const auto largest = static_cast<float>(depth) * 255 * 255;
     t.graph.add_output(t.graph.add(Conv{kSame, groups}, {x, weights}, ElementType(Int8, largest / 127, 0)));
   });
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/layers/schedule.h"
 
+#include <cmath>
+
 #include "backends/cpu/numbers.h"
 #include "base/cache.h"
 

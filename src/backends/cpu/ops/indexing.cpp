@@ -160,7 +160,8 @@ void compile_gather(const Node& node, Draft& draft) {
   draft.kernel.plan = [&node](const Planning& planning) -> Step {
     const Addressing addressing(node, planning.inputs[0], planning.inputs[1]);
     const int64_t bytes = addressing.row_bytes;
-    const int threads = useful_threads(planning.threads, static_cast<double>(addressing.rows * (bytes / 8 + 4)));
+    const int64_t cycles = addressing.rows * (bytes / 8 + 4);
+    const int threads = useful_threads(planning.threads, static_cast<double>(cycles));
     return {[=, move = row_copier<true>(bytes)](const Call& call) {
       for_each_range(threads, addressing.rows, [&](Range rows, int /*thread*/) {
         addressing.for_each_batch(call.input(1), rows, [&](int64_t first, std::span<int64_t> offsets) {

@@ -123,7 +123,8 @@ Step plan_gather(size_t axis, const Chain& conversion, const Planning& planning)
   const int64_t count = planning.inputs[1].size();
   const int64_t in_bytes = split.inner * size_of(planning.inputs[0].type());
   const int64_t out_bytes = split.inner * size_of(planning.outputs[0].type());
-  const int threads = useful_threads(planning.threads, static_cast<double>(split.outer * count * (out_bytes / 8 + 2)));
+  const int64_t cycles = split.outer * count * (out_bytes / 8 + 2);
+  const int threads = useful_threads(planning.threads, static_cast<double>(cycles));
   return {[=, &conversion](const Call& call) {
     const Index* indices = call.input<Index>(1);
     for_each_range(threads, split.outer * count, [&](Range rows, int /*thread*/) {
