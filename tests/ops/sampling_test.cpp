@@ -10,7 +10,9 @@ namespace {
 /// One 4 by 4 image whose pixel (y, x) is 10 y + x, which interpolation reproduces between the pixels.
 Tensor ramp() {
   Reals values;
-  for (int i = 0; i < 16; ++i) values.push_back(10 * (i / 4) + i % 4);
+  for (int y = 0; y < 4; ++y) {
+    for (int x = 0; x < 4; ++x) values.push_back(10 * y + x);
+  }
   return floats({1, 4, 4, 1}, values);
 }
 
