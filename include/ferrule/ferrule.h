@@ -82,6 +82,10 @@ FERRULE_API ferrule_status ferrule_options_new(ferrule_options** options);
 FERRULE_API void ferrule_options_free(ferrule_options* options);
 FERRULE_API ferrule_status ferrule_options_set_backends(ferrule_options* options, const char* const* names,
                                                         size_t count);
+/* If `fast` is not 0, a back end may multiply in a 16-bit float type, where its device is faster at that. */
+FERRULE_API ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast);
+/* The most threads that pack the weights. 0, the default, is all the cores that the process may use. */
+FERRULE_API ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads);
 /* Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports. */
 FERRULE_API ferrule_status ferrule_options_add_state(ferrule_options* options, const char* output, const char* input);
 

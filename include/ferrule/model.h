@@ -37,6 +37,13 @@ struct StateTie {
   std::string input;
 };
 
+enum class Precision : uint8_t {
+  /// Float32 work is done in float32.
+  Exact,
+  /// A back end may multiply in a 16-bit float type instead, where its device is faster at that.
+  Fast,
+};
+
 struct LoadOptions {
   /// In order of preference: each node goes to the first that supports it.
   std::vector<std::string> backends = {"cpu", "reference"};
@@ -44,6 +51,9 @@ struct LoadOptions {
   std::vector<CustomOp> custom_ops;
   /// For a model in memory: the file that it came from, which messages name and beside which its external data lies.
   std::string origin;
+  Precision precision = Precision::Exact;
+  /// The most threads that pack the weights. 0 is all the cores that the process may use.
+  int threads = 0;
 };
 
 using Metadata = std::map<std::string, std::string>;

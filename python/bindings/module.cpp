@@ -26,8 +26,11 @@ nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const It
 }
 
 Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
-           const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops) {
-  LoadOptions options{.origin = {path.c_str(), path.size()}};
+           const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
+           int threads) {
+  LoadOptions options{.origin = {path.c_str(), path.size()},
+                      .precision = fast ? Precision::Fast : Precision::Exact,
+                      .threads = threads};
   if (backends) options.backends = *backends;
   for (const auto& [output, input] : states) options.states.push_back({output, input});
   for (const nb::handle adapter : custom_ops) options.custom_ops.push_back(custom_op_from(adapter));
@@ -86,7 +89,8 @@ void define(nb::module_& module) {
   nb::register_exception_translator(translate, error_class);
   module.attr("version") = FERRULE_VERSION;
 
-  module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a);
+  module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
+             "threads"_a);
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",

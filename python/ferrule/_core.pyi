@@ -42,6 +42,8 @@ def load(
     backends: Sequence[str] | None,
     states: list[tuple[str, str]],
     custom_ops: list[Adapter],
+    fast: bool,
+    threads: int,
 ) -> Model: ...
 def convert_frame(
     format: int,

@@ -1,7 +1,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ferrule._custom_op import Adapter, CustomOp
 from ferrule._types import Quantization, read_type
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+Precision: TypeAlias = Literal["exact", "fast"]
 
 
 class Port(NamedTuple):
@@ -35,7 +36,8 @@ class Model:
     """A loaded model, which any number of sessions share. A pickle of it holds the file's contents.
 
     `source` is a path, or a file's contents. `backends` are in order of preference. `states` maps outputs to the inputs
-    that they feed in the next run; a session then keeps them, and they are no longer ports.
+    that they feed in the next run; a session then keeps them, and they are no longer ports. With the
+    `precision` "fast", a back end may multiply in a 16-bit float type. At most `threads` pack the weights; 0 is all.
     """
 
     def __init__(
@@ -45,22 +47,23 @@ class Model:
         backends: Sequence[str] | None = None,
         states: Mapping[str, str] | None = None,
         custom_ops: Iterable[CustomOp] = (),
+        precision: Precision = "exact",
+        threads: int = 0,
     ) -> None:
+        if precision not in ("exact", "fast"):
+            raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
-        self._load(os.fspath(path), content, backends, dict(states or {}), tuple(custom_ops))
+        ties = list((states or {}).items())
+        options = {"backends": backends, "states": ties, "fast": precision == "fast", "threads": threads}
+        self._load(os.fspath(path), content, tuple(custom_ops), options)
 
     def _load(
-        self,
-        path: str,
-        content: bytes | None,
-        backends: Sequence[str] | None,
-        states: dict[str, str],
-        custom_ops: tuple[CustomOp, ...],
+        self, path: str, content: bytes | None, custom_ops: tuple[CustomOp, ...], options: dict[str, Any]
     ) -> None:
         self._origin = path and str(Path(path).absolute())
-        self._options = (backends, states, custom_ops)
+        self._options = (custom_ops, options)
         self._adapters = [Adapter(op) for op in custom_ops]
-        self._core = _core.load(os.fsencode(path), content, backends, list(states.items()), self._adapters)
+        self._core = _core.load(os.fsencode(path), content, custom_ops=self._adapters, **options)
 
     def _signature(self, name: str) -> Signature:
         sides = self._core.inputs(name), self._core.outputs(name)

@@ -39,7 +39,9 @@ class Backend(base.Backend):
         """Of the keywords, those of `ferrule.load` have an effect."""
         if not cls.supports_device(device):
             raise Error(f"ferrule runs on the CPU, not on {device}")
-        options = {key: kwargs[key] for key in ("threads", "backends", "states", "custom_ops") if key in kwargs}
+        options = {
+            key: kwargs[key] for key in ("threads", "backends", "states", "custom_ops", "precision") if key in kwargs
+        }
         return BackendRep(load(model.SerializeToString(), **options))
 
     @classmethod

@@ -78,6 +78,12 @@ struct Kernel {
   size_t weight_bytes = 0;
 };
 
+struct CompileOptions {
+  /// See Precision::Fast.
+  bool may_halve_floats = false;
+  int threads = 1;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -86,7 +92,7 @@ class Backend {
   /// Why the node is not supported; empty if it is. The answer never depends on a size that is a symbol.
   virtual std::string refusal(const Node& node) const = 0;
   /// Kernels that cover the subgraph's nodes, in running order.
-  virtual std::vector<Kernel> compile(const Subgraph& subgraph) const = 0;
+  virtual std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const = 0;
   /// A step that moves elements between two layouts of one type and shape.
   virtual Step plan_copy(const Tensor& from, const Tensor& to, int threads) const = 0;
 };

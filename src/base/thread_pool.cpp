@@ -167,6 +167,11 @@ class Pool {
 
 }  // namespace
 
+int thread_count(int option) {
+  require(option >= 0, "the number of threads is ", option, "; it must be positive, or 0 for all");
+  return std::min(option ? option : usable_cores().count, kMaxThreads);
+}
+
 void parallel_for(int threads, int64_t count, FunctionRef<void(int64_t item, int thread)> work) {
   threads = static_cast<int>(std::min<int64_t>({threads, count, kMaxThreads}));
   if (threads <= 1) {

@@ -8,6 +8,9 @@ namespace ferrule {
 
 inline constexpr int kMaxThreads = 256;
 
+/// How many threads a user's `threads` option stands for: 0 is one for each core.
+int thread_count(int option);
+
 /// Calls `work(item, thread)` for each item in [0, count), on the caller and on up to `threads - 1` workers of the
 /// process's one pool. `thread` is below `threads`, and no two calls have the same one at once, so it can index
 /// scratch.

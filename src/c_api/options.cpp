@@ -77,6 +77,14 @@ ferrule_status ferrule_options_set_backends(ferrule_options* options, const char
   });
 }
 
+ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast) {
+  return guarded([&] { present(options, "options")->options.precision = fast ? Precision::Fast : Precision::Exact; });
+}
+
+ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads) {
+  return guarded([&] { present(options, "options")->options.threads = threads; });
+}
+
 ferrule_status ferrule_options_add_state(ferrule_options* options, const char* output, const char* input) {
   return guarded([&] {
     present(options, "options")->options.states.push_back({present(output, "output"), present(input, "input")});

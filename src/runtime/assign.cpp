@@ -92,7 +92,7 @@ Task runtime_task(const Node* node, Task::Kind kind) {
 
 }  // namespace
 
-std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends) {
+std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, const CompileOptions& options) {
   const std::vector<Node*> nodes = graph.nodes();
   const std::vector<Task::Kind> kinds = classify(nodes);
   const size_t runtime = backends.size();
@@ -113,7 +113,9 @@ std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends) {
       continue;
     }
     const Backend* backend = backends[subgraph.backend];
-    for (Kernel& kernel : backend->compile(subgraph)) tasks.push_back({Task::Kind::Kernel, std::move(kernel), backend});
+    for (Kernel& kernel : backend->compile(subgraph, options)) {
+      tasks.push_back({Task::Kind::Kernel, std::move(kernel), backend});
+    }
   }
   return tasks;
 }

@@ -57,8 +57,9 @@ bool Specialization::suits(std::span<const Binding> given) const {
   return true;
 }
 
-EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, std::span<const StateTie> ties)
-    : file_(file), index_(index), backends_(backends), visible_(declared()) {
+EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
+                       std::span<const StateTie> ties)
+    : file_(file), index_(index), backends_(backends), options_(options), visible_(declared()) {
   std::vector<TensorInfo> inputs;
   for (const Port& port : declared().inputs) {
     if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
@@ -96,7 +97,7 @@ void EntryPoint::tie(const StateTie& names) {
 
 std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph) const {
   canonicalize(graph);
-  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_);
+  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options_);
   return std::make_shared<const Specialization>(Specialization{std::move(inputs), std::move(program)});
 }
 

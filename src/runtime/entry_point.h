@@ -30,7 +30,8 @@ class EntryPoint {
   };
 
   /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
-  EntryPoint(const ModelFile& file, size_t index, const Backends& backends, std::span<const StateTie> ties);
+  EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
+             std::span<const StateTie> ties);
 
   const Signature& declared() const { return file_.signatures()[index_]; }
   /// Without the tied ports.
@@ -50,6 +51,7 @@ class EntryPoint {
   const ModelFile& file_;
   size_t index_;
   Backends backends_;
+  CompileOptions options_;
   Signature visible_;
   std::vector<Tie> ties_;
   std::shared_ptr<const Specialization> general_;

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "base/memory.h"
+#include "base/thread_pool.h"
 #include "runtime/model_impl.h"
 
 namespace ferrule {
@@ -27,7 +28,10 @@ std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedByt
 Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> opened, const LoadOptions& options)
     : path(std::move(path)), bytes(std::move(bytes)), file(std::move(opened)), metadata(file->metadata()) {
   const Backends backends = find_backends(options.backends);
-  for (size_t k = 0; k < file->signatures().size(); ++k) entry_points.emplace_back(*file, k, backends, options.states);
+  const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
+  for (size_t k = 0; k < file->signatures().size(); ++k) {
+    entry_points.emplace_back(*file, k, backends, compiling, options.states);
+  }
 }
 
 size_t Model::Impl::find(std::string_view signature) const {

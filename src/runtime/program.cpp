@@ -15,7 +15,8 @@ namespace {
 /// Cuts a list of tasks into stages, and finds what crosses their borders.
 class Stager {
  public:
-  Stager(const Graph& graph, const Backends& backends) : backends_(backends), records_(graph.value_count()) {}
+  Stager(const Graph& graph, const Backends& backends, const CompileOptions& options)
+      : backends_(backends), options_(options), records_(graph.value_count()) {}
 
   void add(Task task) {
     if (task.kind == Task::Kind::ControlFlow) return end_with(std::move(task));
@@ -103,7 +104,7 @@ class Stager {
   void end_with(Task control_flow) {
     for (const Operand& input : control_flow.kernel.inputs) send_out(input.value);
     Stage& stage = stages_.back();
-    const auto add_body = [&](const Body& body) { stage.bodies.push_back(compile(body.graph, backends_)); };
+    const auto add_body = [&](const Body& body) { stage.bodies.push_back(compile(body.graph, backends_, options_)); };
     if (const auto* branch = control_flow.node().as<If>()) {
       add_body(branch->then_branch);
       add_body(branch->else_branch);
@@ -115,6 +116,7 @@ class Stager {
   }
 
   const Backends& backends_;
+  const CompileOptions& options_;
   std::vector<Record> records_;
   std::vector<Stage> stages_ = std::vector<Stage>(1);
 };
@@ -144,11 +146,11 @@ void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
 
 }  // namespace
 
-Program compile(std::shared_ptr<Graph> graph, const Backends& backends) {
-  std::vector<Task> tasks = assign_tasks(*graph, backends);
+Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
+  std::vector<Task> tasks = assign_tasks(*graph, backends, options);
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
   settle_constants(*graph, layouts);
-  Stager stager(*graph, backends);
+  Stager stager(*graph, backends, options);
   for (Task& task : tasks) stager.add(std::move(task));
   std::vector<Stage> stages = stager.finish(graph->outputs());
   return {std::move(graph), std::move(stages), std::move(layouts), backends.front()};

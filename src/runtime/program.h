@@ -64,7 +64,7 @@ struct Program {
 };
 
 /// The graph must be tidy. Fails with a list of the nodes that no back end supports.
-Program compile(std::shared_ptr<Graph> graph, const Backends& backends);
+Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options = {});
 
 StepInfo describe(const Task& task);
 /// Every task, those of nested graphs included, in running order.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/cores.h"
 #include "base/scoped_value.h"
 #include "base/thread_pool.h"
 #include "runtime/entry_runner.h"
@@ -33,9 +32,8 @@ class [[gnu::visibility("hidden")]] Session::Impl {
 };
 
 Session::Session(Model model, const SessionOptions& options) {
-  require(options.threads >= 0, "the number of threads is ", options.threads, "; it must be positive, or 0 for all");
   SessionOptions settled = options;
-  settled.threads = std::min(options.threads ? options.threads : usable_cores().count, kMaxThreads);
+  settled.threads = thread_count(options.threads);
   impl_ = std::make_unique<Impl>(std::move(model), settled, States());
 }
 

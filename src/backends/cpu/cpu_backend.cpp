@@ -50,8 +50,8 @@ class CpuBackend final : public Backend {
     return found->refusal(node);
   }
 
-  std::vector<Kernel> compile(const Subgraph& subgraph) const override {
-    Fusion fusion(kernels_for(isa_), subgraph);
+  std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const override {
+    Fusion fusion(kernels_for(isa_), subgraph, options);
     std::vector<Kernel> kernels;
     for (const Node* node : subgraph.nodes) {
       if (!fusion.is_free(node)) continue;

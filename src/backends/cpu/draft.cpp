@@ -21,7 +21,8 @@ thread_local Slab slab;
 
 }  // namespace
 
-Fusion::Fusion(const Kernels& kernels, const Subgraph& subgraph) : kernels(kernels), taken_(subgraph.nodes.size()) {
+Fusion::Fusion(const Kernels& kernels, const Subgraph& subgraph, const CompileOptions& options)
+    : kernels(kernels), options(options), taken_(subgraph.nodes.size()) {
   for (const Node* node : subgraph.nodes) positions_.emplace(node, positions_.size());
 }
 

@@ -11,7 +11,7 @@ namespace ferrule::cpu {
 /// Which nodes of a subgraph no kernel has taken yet.
 class Fusion {
  public:
-  Fusion(const Kernels& kernels, const Subgraph& subgraph);
+  Fusion(const Kernels& kernels, const Subgraph& subgraph, const CompileOptions& options);
 
   bool is_free(const Node* node) const;
   void take(const Node* node) { taken_[position(node)] = true; }
@@ -19,6 +19,7 @@ class Fusion {
   size_t position(const Node* node) const { return positions_.at(node); }
 
   const Kernels& kernels;
+  const CompileOptions options;
 
  private:
   std::unordered_map<const Node*, size_t> positions_;

@@ -27,7 +27,7 @@ class ReferenceBackend final : public Backend {
   std::string_view name() const override { return "reference"; }
   std::string refusal(const Node& /*node*/) const override { return {}; }
 
-  std::vector<Kernel> compile(const Subgraph& subgraph) const override {
+  std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions&) const override {
     std::vector<Kernel> kernels;
     for (const Node* node : subgraph.nodes) {
       Kernel kernel{.nodes = {node}};

@@ -28,7 +28,7 @@ struct SliceLayer {
     for (const Tensor& constant : constants) inputs.push_back(graph.constant(constant));
     const Node* node = graph.add_node(op, inputs, {&result, 1});
     graph.add_output(node->output());
-    Fusion fusion(outer.kernels, {.nodes = {node}});
+    Fusion fusion(outer.kernels, {.nodes = {node}}, outer.fusion.options);
     Draft draft(fusion);
     draft.take(*node);
     compile_layers(*node, draft);
