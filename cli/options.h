@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "command.h"
 #include "ferrule/model.h"
 #include "ferrule/session.h"
 
@@ -21,6 +22,7 @@ struct ImageOptions {
   bool bgr = false;
 };
 
+/// What most commands take. A command with more derives its own.
 struct Options {
   std::string model;
   std::string signature;
@@ -29,14 +31,21 @@ struct Options {
   /// Each `--then` starts another run.
   std::vector<RunArguments> runs{1};
   ImageOptions image;
-
-  std::string output_dir;
-  std::string labels;
-  size_t top = 5;
-  bool dequantize = false;
-
-  double seconds = 1;
   bool json = false;
 };
+
+/// The model's file, and how to load and run it.
+void add_model_flags(Flags& flags, Options& options);
+/// `--input` and `--then`, with the flags for images.
+void add_input_flags(Flags& flags, Options& options);
+void add_image_flags(Flags& flags, ImageOptions& options);
+void add_json_flag(Flags& flags, bool& json);
+
+struct TimingOptions : Options {
+  double seconds = 1;
+};
+
+/// All the above, and `--seconds`.
+void add_timing_flags(Flags& flags, TimingOptions& options);
 
 }  // namespace ferrule::cli

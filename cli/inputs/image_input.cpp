@@ -1,10 +1,10 @@
-#include "image_input.h"
+#include "inputs/image_input.h"
 
 #include <cmath>
 
 #include "conversion.h"
-#include "describe.h"
-#include "pixels.h"
+#include "files/pixels.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {

@@ -1,35 +1,9 @@
-#include <algorithm>
-
-#include "describe.h"
-#include "reports.h"
+#include "reports/reports.h"
+#include "terminal/describe.h"
+#include "terminal/table.h"
 
 namespace ferrule::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-/// Prints a blank line and then the rows. The first `numbers` columns are aligned right.
-void print_table(const std::vector<Row>& rows, size_t numbers) {
-  std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
-  }
-  widths.back() = 0;
-  fmt::print("\n");
-  for (const Row& row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) {
-      fmt::print(fmt::runtime(c < numbers ? "  {:>{}}" : "  {:<{}}"), printable(row[c]), widths[c]);
-    }
-    fmt::print("\n");
-  }
-}
-
-std::string describe_bytes(size_t bytes) {
-  const double kib = static_cast<double>(bytes) / 1024;
-  return kib < 1024 ? fmt::format("{:.1f} KiB", kib) : fmt::format("{:.1f} MiB", kib / 1024);
-}
-
-void print_field(std::string_view name, std::string_view value) { fmt::print("{:<11}{}\n", name, printable(value)); }
 
 /// A row that starts with the time, its share of `total` and the speed.
 Row timed_row(double seconds, double flops, const StepGroup& total, const Row& rest) {

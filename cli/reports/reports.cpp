@@ -1,4 +1,4 @@
-#include "reports.h"
+#include "reports/reports.h"
 
 #include <algorithm>
 

@@ -1,16 +1,20 @@
-#include "files.h"
+#include "files/files.h"
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <memory>
 
-#include "describe.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
+
+namespace fs = std::filesystem;
 
 std::string read_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
@@ -24,6 +28,11 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  if (const fs::path folder = fs::path(path).parent_path(); !folder.empty()) {
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+  }
   const std::string draft = fmt::format("{}.{}.part", path, getpid());
   std::FILE* file = std::fopen(draft.c_str(), "wb");
   if (!file) fail("cannot write {}: {}", path, std::strerror(errno));
@@ -36,6 +45,23 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
   const int cause = errno;
   std::remove(draft.c_str());
   fail("cannot write {}: {}", path, std::strerror(cause));
+}
+
+std::vector<std::string> files_under(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink, error);
+  for (; !error && entry != end(entry); entry.increment(error)) {
+    std::error_code unreadable;  // Such a file is listed, so that reading it says why.
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory(unreadable)) {
+      paths.push_back(entry->path());
+    }
+  }
+  if (error) fail("cannot read the folder {}: {}", folder, error.message());
+  std::ranges::sort(paths);
+  return paths;
 }
 
 }  // namespace ferrule::cli

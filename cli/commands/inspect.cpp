@@ -1,6 +1,6 @@
-#include "commands.h"
-#include "inputs.h"
-#include "reports.h"
+#include "commands/commands.h"
+#include "inputs/inputs.h"
+#include "reports/reports.h"
 
 namespace ferrule::cli {
 namespace {
@@ -16,7 +16,10 @@ std::optional<size_t> arena_bytes(Session& session, const std::vector<Port>& inp
   return session.arena_bytes();
 }
 
-}  // namespace
+void declare(Flags& flags, Options& options) {
+  add_model_flags(flags, options);
+  add_json_flag(flags, options.json);
+}
 
 void inspect(const Options& options) {
   const Model model = Model::load(options.model, options.load);
@@ -32,6 +35,16 @@ void inspect(const Options& options) {
                              .weight_bytes = model.weight_bytes(),
                              .arena_bytes = arena};
   options.json ? print_json(report) : print_text(report);
+}
+
+}  // namespace
+
+Command inspect_command() {
+  return {{.name = "inspect",
+           .summary = "Show inputs, outputs, steps and memory",
+           .examples = {"ferrule inspect model.tflite"}},
+          declare,
+          inspect};
 }
 
 }  // namespace ferrule::cli

@@ -1,7 +1,7 @@
-#include "commands.h"
-#include "describe.h"
-#include "inputs.h"
-#include "reports.h"
+#include "commands/commands.h"
+#include "inputs/inputs.h"
+#include "reports/reports.h"
+#include "terminal/describe.h"
 #include "timing.h"
 
 namespace ferrule::cli {
@@ -11,9 +11,7 @@ constexpr size_t kFewestRuns = 8;
 /// Bounds the memory of a long measurement, which then reports its latest runs.
 constexpr size_t kMostTimes = size_t{1} << 20;
 
-}  // namespace
-
-void bench(const Options& options) {
+void bench(const TimingOptions& options) {
   BenchReport report{};
   const Stopwatch loading;
   const Model model = Model::load(options.model, options.load);
@@ -45,6 +43,17 @@ void bench(const Options& options) {
   report.weight_bytes = model.weight_bytes();
   report.arena_bytes = session.arena_bytes();
   options.json ? print_json(report) : print_text(report);
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {{.name = "bench",
+           .summary = "Time whole runs",
+           .examples = {"ferrule bench model.onnx --threads 1",
+                        "ferrule bench model.onnx --shape 1x3x480x640 --seconds 5 --json"}},
+          add_timing_flags,
+          bench};
 }
 
 }  // namespace ferrule::cli

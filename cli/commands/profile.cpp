@@ -1,6 +1,6 @@
-#include "commands.h"
-#include "inputs.h"
-#include "reports.h"
+#include "commands/commands.h"
+#include "inputs/inputs.h"
+#include "reports/reports.h"
 #include "timing.h"
 
 namespace ferrule::cli {
@@ -8,9 +8,7 @@ namespace {
 
 constexpr size_t kMostRuns = 1000;
 
-}  // namespace
-
-void profile(const Options& options) {
+void profile(const TimingOptions& options) {
   const Model model = Model::load(options.model, options.load);
   const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUp);
   Session session(model, options.session);
@@ -34,6 +32,14 @@ void profile(const Options& options) {
   for (size_t k = 0; k < steps.size(); ++k) steps[k].seconds = quantile(times[k], 0.5);
   const ProfileReport report{Steps(std::move(steps)), count};
   options.json ? print_json(report) : print_text(report);
+}
+
+}  // namespace
+
+Command profile_command() {
+  return {{.name = "profile", .summary = "Time each step of a run", .examples = {"ferrule profile model.onnx"}},
+          add_timing_flags,
+          profile};
 }
 
 }  // namespace ferrule::cli

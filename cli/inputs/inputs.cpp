@@ -1,4 +1,4 @@
-#include "inputs.h"
+#include "inputs/inputs.h"
 
 #include <unistd.h>
 
@@ -7,11 +7,11 @@
 #include <cmath>
 
 #include "conversion.h"
-#include "describe.h"
-#include "files.h"
-#include "image_input.h"
-#include "npy.h"
-#include "pixels.h"
+#include "files/files.h"
+#include "files/npy.h"
+#include "files/pixels.h"
+#include "inputs/image_input.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {
@@ -72,17 +72,6 @@ Tensor for_port(const Tensor& tensor, const ElementType& wanted) {
   return tensor.data_type() == npy_type(stored) ? converted(tensor, stored) : tensor;
 }
 
-Tensor read_input(const std::string& path, const Port& port, const ImageOptions& options) {
-  const std::string bytes = read_file(path);
-  try {
-    if (is_npy(bytes)) return for_port(decode_npy(bytes), port.type);
-    if (is_image(bytes)) return image_input(bytes, port, options);
-  } catch (const Error& error) {
-    fail("{}: {}", path, error.what());
-  }
-  fail("{} is not a .npy, PNG, JPEG or BMP file", path);
-}
-
 /// Real numbers spread over -1 to 1. Integers are 1, which is a valid token, mask, index and size.
 Tensor made_up_input(const Port& port) {
   if (!port.shape) fail("input '{}' has no known rank: give --input or --shape", printable(port.name));
@@ -121,6 +110,17 @@ std::optional<Shape> fixed_shape(const Port& port) {
     shape.push_back(axis.size);
   }
   return shape;
+}
+
+Tensor read_input(const std::string& path, const Port& port, const ImageOptions& options) {
+  const std::string bytes = read_file(path);
+  try {
+    if (is_npy(bytes)) return for_port(decode_npy(bytes), port.type);
+    if (is_image(bytes)) return image_input(bytes, port, options);
+  } catch (const Error& error) {
+    fail("{}: {}", path, error.what());
+  }
+  fail("{} is not a .npy, PNG, JPEG or BMP file", path);
 }
 
 std::vector<Inputs> read_inputs(const Model& model, const Options& options, Missing missing) {

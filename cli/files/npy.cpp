@@ -1,6 +1,6 @@
 // A .npy file is a magic string, a version, the length of the header, a Python dictionary as text, and the elements.
 
-#include "npy.h"
+#include "files/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,8 @@
 #include <numeric>
 
 #include "conversion.h"
-#include "describe.h"
-#include "files.h"
+#include "files/files.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "labels.h"
+#include "files/labels.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "conversion.h"
-#include "describe.h"
-#include "files.h"
+#include "files/files.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {

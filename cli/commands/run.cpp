@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "commands.h"
+#include "commands/commands.h"
 #include "conversion.h"
-#include "describe.h"
-#include "inputs.h"
-#include "labels.h"
-#include "npy.h"
+#include "files/labels.h"
+#include "files/npy.h"
+#include "inputs/inputs.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {
@@ -40,15 +40,26 @@ void print_outputs(const std::vector<Port>& ports, const std::vector<Tensor>& ou
 }
 
 void write_outputs(const std::filesystem::path& folder, const std::vector<Tensor>& outputs) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
   for (size_t k = 0; k < outputs.size(); ++k) write_npy(folder / fmt::format("output_{}.npy", k), outputs[k]);
 }
 
-}  // namespace
+struct RunOptions : Options {
+  std::string output_dir;
+  std::string labels;
+  size_t top = 5;
+  bool dequantize = false;
+};
 
-void run(const Options& options) {
+void declare(Flags& flags, RunOptions& options) {
+  add_model_flags(flags, options);
+  add_input_flags(flags, options);
+  flags.text("-o,--output-dir", "DIR", options.output_dir, "Write output_0.npy and so on here");
+  flags.toggle("--dequantize", options.dequantize, "Give quantised outputs as float32");
+  flags.text("--labels", "FILE", options.labels, "Print the best classes; one label on each line");
+  flags.number("--top", options.top, 1, 1e6, "How many classes (default: 5)");
+}
+
+void run(const RunOptions& options) {
   const Model model = Model::load(options.model, options.load);
   const std::vector<Inputs> runs = read_inputs(model, options, Missing::Refuse);
   const std::vector<std::string> labels =
@@ -70,6 +81,16 @@ void run(const Options& options) {
     if (options.output_dir.empty()) continue;
     write_outputs(runs.size() > 1 ? fmt::format("{}/run_{}", options.output_dir, r) : options.output_dir, outputs);
   }
+}
+
+}  // namespace
+
+Command run_command() {
+  return {{.name = "run",
+           .summary = "Run a model on tensors or images",
+           .examples = {"ferrule run model.onnx -i input.npy -o out"}},
+          declare,
+          run};
 }
 
 }  // namespace ferrule::cli

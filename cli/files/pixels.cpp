@@ -1,10 +1,10 @@
 // The only file that sees stb.
 
-#include "pixels.h"
+#include "files/pixels.h"
 
 #include <climits>
 
-#include "describe.h"
+#include "terminal/describe.h"
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_PNG

@@ -3,11 +3,15 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ferrule::cli {
 
 std::string read_file(const std::string& path);
-/// The file appears whole or not at all.
+/// The file appears whole or not at all, in a folder that is made if need be.
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
+
+/// The paths of the files in a folder and in those below it, sorted. Hidden ones are left out.
+std::vector<std::string> files_under(const std::string& folder);
 
 }  // namespace ferrule::cli

@@ -14,6 +14,8 @@ using Inputs = std::vector<Tensor>;
 /// What becomes of an input that has no file.
 enum class Missing { Refuse, MakeUp };
 
+/// A tensor or an image, as `port` takes it. A failure names the file.
+Tensor read_input(const std::string& path, const Port& port, const ImageOptions& options);
 /// The inputs of each run on the command line.
 std::vector<Inputs> read_inputs(const Model& model, const Options& options, Missing missing);
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "command.h"
+
+// Each command declares its flags in its own file, and has a line in main.cpp's list.
+namespace ferrule::cli {
+
+Command run_command();
+Command bench_command();
+Command profile_command();
+Command inspect_command();
+
+}  // namespace ferrule::cli

@@ -1,0 +1,45 @@
+#include "options.h"
+
+namespace ferrule::cli {
+
+void add_model_flags(Flags& flags, Options& options) {
+  const auto tie = [&options](const std::string& pair) {
+    const size_t equals = pair.find('=');
+    if (equals == std::string::npos) throw UsageError("expected OUT=IN, not " + pair);
+    options.load.states.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
+  };
+  const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };
+
+  flags.text("model", "FILE", options.model, "An ONNX or TFLite file").required = true;
+  flags.list("--backends", options.load.backends, "In order of preference (default: cpu,reference)");
+  flags.number("--threads", options.session.threads, 0, 4096, "The most threads to use (default: one for each core)");
+  flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
+  flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
+  flags.add({"--shape", "[NAME=]SIZES", "The shape of an input with free sizes, such as 1x3x480x640", add_shape});
+}
+
+void add_input_flags(Flags& flags, Options& options) {
+  const auto add_file = [&options](const std::string& file) { options.runs.back().files.push_back(file); };
+  const auto start_run = [&options](const std::string&) { options.runs.emplace_back(); };
+
+  flags.add({"-i,--input", "[NAME=]FILE", "A .npy tensor, or a PNG, JPEG or BMP image", add_file});
+  flags.add({"--then", "", "Start the inputs of another run in the same session", start_run});
+  add_image_flags(flags, options.image);
+}
+
+void add_image_flags(Flags& flags, ImageOptions& options) {
+  flags.list("--mean", options.mean, "Subtract from pixels: one number, or one for each channel");
+  flags.list("--std", options.deviation, "Then divide by this");
+  flags.toggle("--bgr", options.bgr, "Give the model blue, green, red");
+}
+
+void add_json_flag(Flags& flags, bool& json) { flags.toggle("--json", json, "Print JSON"); }
+
+void add_timing_flags(Flags& flags, TimingOptions& options) {
+  add_model_flags(flags, options);
+  add_input_flags(flags, options);
+  flags.number("--seconds", options.seconds, 0, 1e6, "How long to measure (default: 1)");
+  add_json_flag(flags, options.json);
+}
+
+}  // namespace ferrule::cli

@@ -1,0 +1,72 @@
+#include "reports/reports.h"
+#include "terminal/json.h"
+
+namespace ferrule::cli {
+namespace {
+
+Json axis_json(const Axis& axis) {
+  if (axis.size != Axis::kFree) return axis.size;
+  return axis.name.empty() ? Json() : Json(axis.name);
+}
+
+Json port_json(const Port& port) {
+  Json json = Json::object({{"name", port.name},
+                            {"type", name_of(port.type.data_type())},
+                            {"shape", port.shape ? Json::array(*port.shape, axis_json) : Json()}});
+  if (const Quantization* quantization = port.type.quantization()) {
+    json.set("quantization", Json::object({{"scales", quantization->scales},
+                                           {"zero_points", quantization->zero_points},
+                                           {"axis", quantization->axis}}));
+  }
+  return json;
+}
+
+Json step_json(const StepInfo& step) {
+  return Json::object(
+      {{"name", step.name}, {"operators", step.operators}, {"backend", step.backend}, {"output", step.output}});
+}
+
+Json timed_step_json(const StepInfo& step) {
+  Json json = step_json(step);
+  json.set("ms", step.seconds * 1e3);
+  json.set("flops", step.flops);
+  return json;
+}
+
+}  // namespace
+
+void print_json(const BenchReport& report) {
+  Json::object({{"inputs", report.inputs},
+                {"load_ms", report.load_ms},
+                {"first_ms", report.first_ms},
+                {"min_ms", report.min_ms},
+                {"median_ms", report.median_ms},
+                {"p90_ms", report.p90_ms},
+                {"runs", report.runs},
+                {"weight_bytes", report.weight_bytes},
+                {"arena_bytes", report.arena_bytes}})
+      .print();
+}
+
+void print_json(const ProfileReport& report) {
+  Json backends = Json::object();
+  for (const StepGroup& group : report.steps.by_backend) backends.set(group.name, group.seconds * 1e3);
+  Json::object({{"runs", report.runs},
+                {"total_ms", report.steps.total.seconds * 1e3},
+                {"backend_ms", backends},
+                {"steps", Json::array(report.steps.all, timed_step_json)}})
+      .print();
+}
+
+void print_json(const InspectReport& report) {
+  Json::object({{"inputs", Json::array(report.inputs, port_json)},
+                {"outputs", Json::array(report.outputs, port_json)},
+                {"signatures", report.signatures},
+                {"states", report.states},
+                {"weight_bytes", report.weight_bytes},
+                {"arena_bytes", report.arena_bytes},
+                {"steps", Json::array(report.steps.all, step_json)}})
+      .print();
+}
+
+}  // namespace ferrule::cli

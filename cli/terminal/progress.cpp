@@ -1,0 +1,54 @@
+#include "terminal/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "terminal/describe.h"
+
+namespace ferrule::cli {
+namespace {
+
+constexpr size_t kBarWidth = 24;
+constexpr double kSecondsBetweenDraws = 0.1;
+constexpr const char* kClearLine = "\r\x1b[K";
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(std::string title, size_t total)
+    : title_(std::move(title)), total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {
+  if (enabled_) draw({});
+}
+
+void Progress::advance(size_t count, std::string_view note) {
+  done_ = std::min(done_ + count, total_);
+  if (enabled_ && (!shown_ || since_drawn_.seconds() >= kSecondsBetweenDraws)) draw(note);
+}
+
+void Progress::hide() {
+  if (shown_) std::fputs(kClearLine, stderr);
+  shown_ = false;
+}
+
+void Progress::draw(std::string_view note) {
+  const std::string filled(kBarWidth * done_ / total_, '#');
+  std::string line = fmt::format("{} [{:.<{}}] {}/{}", title_, filled, kBarWidth, done_, total_);
+  if (done_ > 0) {
+    const auto left = static_cast<int64_t>(since_start_.seconds() * (total_ - done_) / done_);
+    line += fmt::format(", {}:{:02} left", left / 60, left % 60);
+  }
+  line += "  " + printable(note);
+  std::fflush(stdout);
+  // A line that wrapped could not be cleared.
+  fmt::print(stderr, "{}{}", kClearLine, line.substr(0, terminal_width() - 1));
+  shown_ = true;
+  since_drawn_ = {};
+}
+
+}  // namespace ferrule::cli
