@@ -30,7 +30,7 @@ void profile(const TimingOptions& options) {
   } while (++count < kMostRuns && total.seconds() < options.seconds);
 
   for (size_t k = 0; k < steps.size(); ++k) steps[k].seconds = quantile(times[k], 0.5);
-  const ProfileReport report{Steps(std::move(steps)), count};
+  const ProfileReport report{Steps(std::move(steps)), count, measure_peak(options.session.threads)};
   options.json ? print_json(report) : print_text(report);
 }
 

@@ -26,10 +26,12 @@ Json step_json(const StepInfo& step) {
       {{"name", step.name}, {"operators", step.operators}, {"backend", step.backend}, {"output", step.output}});
 }
 
-Json timed_step_json(const StepInfo& step) {
+Json timed_step_json(const StepInfo& step, const Peak& peak) {
   Json json = step_json(step);
   json.set("ms", step.seconds * 1e3);
   json.set("flops", step.flops);
+  json.set("bytes", step.bytes);
+  json.set("ms_at_peak", peak.seconds_for(step) * 1e3);
   return json;
 }
 
@@ -49,12 +51,17 @@ void print_json(const BenchReport& report) {
 }
 
 void print_json(const ProfileReport& report) {
+  const Peak& peak = report.peak;
   Json backends = Json::object();
   for (const StepGroup& group : report.steps.by_backend) backends.set(group.name, group.seconds * 1e3);
-  Json::object({{"runs", report.runs},
-                {"total_ms", report.steps.total.seconds * 1e3},
-                {"backend_ms", backends},
-                {"steps", Json::array(report.steps.all, timed_step_json)}})
+  Json::object(
+      {{"runs", report.runs},
+       {"total_ms", report.steps.total.seconds * 1e3},
+       {"backend_ms", backends},
+       {"peak", Json::object({{"flops", peak.flops},
+                              {"cache_bandwidth", peak.cache_bandwidth},
+                              {"memory_bandwidth", peak.memory_bandwidth}})},
+       {"steps", Json::array(report.steps.all, [&](const StepInfo& step) { return timed_step_json(step, peak); })}})
       .print();
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ferrule/model.h"
+#include "ferrule/peak.h"
 
 namespace ferrule::cli {
 
@@ -43,6 +43,7 @@ struct Steps {
 struct ProfileReport {
   Steps steps;
   size_t runs;
+  Peak peak;
 };
 
 struct InspectReport {

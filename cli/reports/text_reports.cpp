@@ -35,13 +35,20 @@ void print_text(const BenchReport& report) {
 
 void print_text(const ProfileReport& report) {
   const Steps& steps = report.steps;
+  const Peak& peak = report.peak;
+  fmt::print("The machine's peak is {:.0f} GFLOP/s, {:.0f} GB/s from the cache and {:.0f} GB/s from memory.\n",
+             peak.flops / 1e9, peak.cache_bandwidth / 1e9, peak.memory_bandwidth / 1e9);
   fmt::print("Each step's median over {} runs:\n", report.runs);
-  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "back end", "operators", "output", "node"}};
+  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "GB/s", "% of peak", "back end", "operators", "output", "node"}};
   for (const StepInfo& step : steps.all) {
-    rows.push_back(
-        timed_row(step.seconds, step.flops, steps.total, {step.backend, step.operators, step.output, step.name}));
+    const auto rate = [&](double amount) {
+      return step.seconds > 0 ? fmt::format("{:.0f}", amount / step.seconds) : "-";
+    };
+    rows.push_back(timed_row(step.seconds, step.flops, steps.total,
+                             {rate(step.bytes / 1e9), rate(100 * peak.seconds_for(step)), step.backend, step.operators,
+                              step.output, step.name}));
   }
-  print_table(rows, 3);
+  print_table(rows, 5);
   print_timed_groups("operators", steps.by_operators, steps.total);
   std::vector<StepGroup> backends = steps.by_backend;
   backends.push_back(steps.total);

@@ -67,8 +67,9 @@ struct StepInfo {
   std::string backend;
   /// The type and shape of the first output, with "?" for a size that is not known.
   std::string output;
-  /// Arithmetic operations and time, from Session::profile only.
+  /// Arithmetic operations, the size of the operands and weights, and time, from Session::profile only.
   double flops = 0;
+  double bytes = 0;
   double seconds = 0;
 };
 

@@ -24,6 +24,7 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
   }
   info.output = text(planned.result_type, planned.result_shape);
   info.flops = planned.step.flops;
+  info.bytes = static_cast<double>(planned.bytes);
   info.seconds = elapsed.count();
   profile.push_back(std::move(info));
 }

@@ -28,6 +28,7 @@ struct PlannedStep {
   bool is_copy;
   DataType result_type;
   Shape result_shape;
+  size_t bytes;
 };
 
 /// A stage for one set of input sizes: a flat list of steps.

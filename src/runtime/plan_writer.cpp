@@ -50,17 +50,20 @@ void PlanWriter::offer_inheritance(std::span<const Place* const> operands, const
 void PlanWriter::add(Step step, std::span<const Place* const> operands, size_t input_count, const Task* task,
                      bool is_copy) {
   if (!is_copy) offer_inheritance(operands, task->kernel);
+  const Tensor& result = operands[input_count]->view;
+  size_t bytes = is_copy ? 0 : task->kernel.weight_bytes;
   for (const Place* place : operands) {
     const Tensor& view = place->view;
     const int64_t offset = view.offset() * bit_width(view.data_type()) / 8;
     add_address(place->block, reinterpret_cast<uintptr_t>(view.storage()) + offset);
     if (view.storage()) plan_.constants.push_back(view);
+    // A constant that is larger than the result and not packed is a table, of which only some rows are read.
+    bytes += view.storage() ? std::min(view.byte_size(), result.byte_size()) : view.byte_size();
   }
   add_address(step.scratch_bytes ? add_block(Address::kArena, step.scratch_bytes) : Place::kConstant, 0);
-  const Tensor& result = operands[input_count]->view;
   plan_.most_operands = std::max(plan_.most_operands, operands.size() + 1);
-  plan_.steps.push_back(
-      {std::move(step), input_count, operands.size() - input_count, task, is_copy, result.data_type(), result.shape()});
+  plan_.steps.push_back({std::move(step), input_count, operands.size() - input_count, task, is_copy, result.data_type(),
+                         result.shape(), bytes});
 }
 
 Plan PlanWriter::finish(std::vector<Shape> output_shapes) && {

@@ -30,6 +30,9 @@ def test_profile_counts_time_and_arithmetic(layer):
     assert max(step["flops"] for step in figures["steps"]) >= 2 * 5 * 64 * 32
     assert sum(step["ms"] for step in figures["steps"]) == pytest.approx(figures["total_ms"])
     assert sum(figures["backend_ms"].values()) == pytest.approx(figures["total_ms"])
+    product = max(figures["steps"], key=lambda step: step["flops"])
+    assert product["bytes"] >= (5 * 64 + 64 * 32 + 5 * 32) * 4
+    assert product["ms_at_peak"] >= product["flops"] / figures["peak"]["flops"] * 999 > 0
     assert "GFLOP/s" in ferrule("profile", layer, "--seconds", 0)
 
 

@@ -13,7 +13,7 @@ FERRULE_DECLARE_KERNELS(neoni8mm)
 
 #define FERRULE_EVERY_FAMILY(isa)                                                                                  \
   isa::add_float_dot, isa::add_integer_dot, isa::add_depthwise, isa::add_pooling, isa::add_winograd, isa::add_map, \
-      isa::add_rows, isa::add_move, isa::add_recurrent
+      isa::add_rows, isa::add_move, isa::add_recurrent, isa::add_probe
 
 namespace ferrule::cpu {
 namespace {

@@ -16,4 +16,5 @@
   void add_rows(Kernels& kernels);           \
   void add_move(Kernels& kernels);           \
   void add_recurrent(Kernels& kernels);      \
+  void add_probe(Kernels& kernels);          \
   }

@@ -16,7 +16,7 @@ endfunction()
 set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/map.cpp PROPERTIES
                             COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 
-set(every_family float_dot integer_dot depthwise pooling winograd map rows move recurrent)
+set(every_family float_dot integer_dot depthwise pooling winograd map rows move recurrent probe)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   # The first scheduling pass hoists a tile's loads until its sums spill.

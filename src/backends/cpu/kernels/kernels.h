@@ -276,6 +276,17 @@ struct MoveKernels {
   void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);
 };
 
+// Measuring the machine
+
+inline constexpr int kProbeBytes = 256;
+
+struct ProbeKernels {
+  /// Returns how many float operations it has done.
+  double (*multiply_add)(int64_t turns);
+  /// A multiple of kProbeBytes.
+  void (*read)(const std::byte* from, int64_t bytes);
+};
+
 struct CellKernels;
 
 /// Everything that one instruction set has.
@@ -301,6 +312,7 @@ struct Kernels {
   MapKernels map;
   RowKernels row;
   MoveKernels move;
+  ProbeKernels probe;
   /// See recurrent.h.
   const CellKernels* cell;
 };
