@@ -23,7 +23,9 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ffp-contract=off
                     $<$<BOOL:${FERRULE_WERROR}>:-Werror>)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/plugin.cmake)
 add_subdirectory(src)
 if(FERRULE_BUILD_CLI)
   add_subdirectory(cli)

@@ -12,6 +12,7 @@ void add_model_flags(Flags& flags, Options& options) {
 
   flags.text("model", "FILE", options.model, "An ONNX or TFLite file").required = true;
   flags.list("--backends", options.load.backends, "In order of preference (default: cpu,reference)");
+  add_plugin_flags(flags, options.load);
   flags.number("--threads", options.session.threads, 0, 4096, "The most threads to use (default: one for each core)");
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
@@ -25,6 +26,23 @@ void add_input_flags(Flags& flags, Options& options) {
   flags.add({"-i,--input", "[NAME=]FILE", "A .npy tensor, or a PNG, JPEG or BMP image", add_file});
   flags.add({"--then", "", "Start the inputs of another run in the same session", start_run});
   add_image_flags(flags, options.image);
+}
+
+void add_plugin_folder_flag(Flags& flags, LoadOptions& options) {
+  const auto add_folder = [&options](const std::string& folder) { options.plugin_folders.push_back(folder); };
+  flags.add({"--plugins", "DIR", "Look for back ends in this folder too", add_folder});
+}
+
+void add_plugin_flags(Flags& flags, LoadOptions& options) {
+  const auto set = [&options](const std::string& setting) {
+    const size_t dot = setting.find('.');
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos || dot > equals) throw UsageError("expected BACKEND.NAME=VALUE, not " + setting);
+    BackendOptions& own = options.backend_options[setting.substr(0, dot)];
+    own.settings[setting.substr(dot + 1, equals - dot - 1)] = setting.substr(equals + 1);
+  };
+  add_plugin_folder_flag(flags, options);
+  flags.add({"--backend-option", "BACKEND.NAME=VALUE", "A plug-in's own setting, such as opencl.device=1", set});
 }
 
 void add_image_flags(Flags& flags, ImageOptions& options) {

@@ -38,6 +38,9 @@ struct Options {
 void add_model_flags(Flags& flags, Options& options);
 /// `--input` and `--then`, with the flags for images.
 void add_input_flags(Flags& flags, Options& options);
+void add_plugin_folder_flag(Flags& flags, LoadOptions& options);
+/// `--plugins` and `--backend-option`.
+void add_plugin_flags(Flags& flags, LoadOptions& options);
 void add_image_flags(Flags& flags, ImageOptions& options);
 void add_json_flag(Flags& flags, bool& json);
 

@@ -1,5 +1,4 @@
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 install(TARGETS ferrule ferrule_shared EXPORT ferrule INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ferrule TYPE INCLUDE)
@@ -10,7 +9,8 @@ endif()
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
 install(EXPORT ferrule NAMESPACE ferrule:: FILE ferrule-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/ferrule-config.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake DESTINATION ${package_folder})
+install(FILES cmake/ferrule-config.cmake cmake/plugin.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake
+        DESTINATION ${package_folder})
 
 # Paths relative to the file itself let the installation move.
 file(RELATIVE_PATH headers_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/backends/cpu/kernels/")
+list(FILTER sources EXCLUDE REGEX "/backends/(cpu/kernels|opencl)/")
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
@@ -9,10 +9,12 @@ add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
 add_library(ferrule STATIC ${sources} $<TARGET_OBJECTS:engine_objects>)
 target_include_directories(ferrule_engine PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(ferrule_engine PRIVATE Threads::Threads)
-target_link_libraries(ferrule PRIVATE Threads::Threads $<BUILD_INTERFACE:protozero::protozero>
+target_link_libraries(ferrule_engine PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ferrule PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:protozero::protozero>
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
 set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(backends/plugins/registry.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                                     FERRULE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 
 target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 foreach(target engine_objects ferrule)

@@ -19,6 +19,10 @@ endforeach()
 
 add_subdirectory(docs)
 
+ferrule_add_plugin(plain plugins/plain.cpp)
+target_compile_options(ferrule_plain PRIVATE -O0)
+set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
+
 # See runtime/intrusions.cpp.
 target_link_options(runtime_tests PRIVATE LINKER:--wrap=pthread_mutex_lock)
 target_compile_definitions(runtime_tests PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

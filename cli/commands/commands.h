@@ -9,5 +9,6 @@ Command run_command();
 Command bench_command();
 Command profile_command();
 Command inspect_command();
+Command devices_command();
 
 }  // namespace ferrule::cli

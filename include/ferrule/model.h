@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,21 @@ enum class Precision : uint8_t {
   Fast,
 };
 
+class Allocator;
+
+/// For a back end that is a plug-in.
+struct BackendOptions {
+  /// Each back end has its own, such as "device" for opencl.
+  std::map<std::string, std::string> settings;
+  /// If set, the back end takes its memory from here.
+  std::shared_ptr<Allocator> allocator;
+  /// The caller's own queue to work in, such as a `cl_command_queue`.
+  void* queue = nullptr;
+  /// If set, the first run of each set of sizes tries ways to run the kernels, keeps the fastest for later loads too,
+  /// and reports here how far it is.
+  std::function<void(size_t done, size_t total)> tune;
+};
+
 struct LoadOptions {
   /// In order of preference: each node goes to the first that supports it.
   std::vector<std::string> backends = {"cpu", "reference"};
@@ -54,6 +70,10 @@ struct LoadOptions {
   Precision precision = Precision::Exact;
   /// The most threads that pack the weights. 0 is all the cores that the process may use.
   int threads = 0;
+  /// Where to look for plug-ins, before the folders in FERRULE_PLUGINS and the one that comes with ferrule.
+  std::vector<std::string> plugin_folders;
+  /// By a back end's name.
+  std::map<std::string, BackendOptions> backend_options;
 };
 
 using Metadata = std::map<std::string, std::string>;
@@ -71,6 +91,8 @@ struct StepInfo {
   double flops = 0;
   double bytes = 0;
   double seconds = 0;
+  /// Why the back ends that were preferred did not take it; empty if none was.
+  std::string fallback;
 };
 
 /// A model that is ready to run. It is immutable: copies share it, and any number of threads may use it.

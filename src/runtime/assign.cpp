@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "formats/unsupported.h"
 #include "ops/custom.h"
 #include "ops/movement.h"
 #include "ops/reshaping.h"
 #include "runtime/custom_kernel.h"
+#include "runtime/placement.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -67,18 +67,6 @@ std::vector<Task::Kind> classify(const std::vector<Node*>& nodes) {
   return kinds;
 }
 
-/// A position in `backends`, or their count if there is none, in which case `unsupported` hears why.
-size_t first_supporter(const Node& node, const Backends& backends, Unsupported& unsupported) {
-  std::string reasons;
-  for (size_t k = 0; k < backends.size(); ++k) {
-    const std::string refusal = backends[k]->refusal(node);
-    if (refusal.empty()) return k;
-    reasons += text(k ? "; " : "", "back end ", backends[k]->name(), ": ", refusal);
-  }
-  unsupported.add(node.name, node.op.name(), reasons);
-  return backends.size();
-}
-
 Task runtime_task(const Node* node, Task::Kind kind) {
   if (node->as<Custom>()) return {kind, custom_kernel(*node)};
   Task task{kind, {.nodes = {node}}};
@@ -93,20 +81,11 @@ Task runtime_task(const Node* node, Task::Kind kind) {
 }  // namespace
 
 std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, const CompileOptions& options) {
-  const std::vector<Node*> nodes = graph.nodes();
-  const std::vector<Task::Kind> kinds = classify(nodes);
-  const size_t runtime = backends.size();
-  std::vector<size_t> backend_of(nodes.size(), runtime);
-  Unsupported unsupported;
-  for (const Node* node : nodes) {
-    if (kinds[node->id] != Task::Kind::Kernel || node->as<Custom>()) continue;
-    backend_of[node->id] = first_supporter(*node, backends, unsupported);
-  }
-  unsupported.throw_if_any();
-
+  const std::vector<Task::Kind> kinds = classify(graph.nodes());
+  const auto [subgraphs, fallbacks] = place_nodes(graph, kinds, backends);
   std::vector<Task> tasks;
-  for (const Subgraph& subgraph : partition(graph, backend_of)) {
-    if (subgraph.backend == runtime) {
+  for (const Subgraph& subgraph : subgraphs) {
+    if (subgraph.backend == backends.size()) {
       for (const Node* node : subgraph.nodes) {
         if (!node->output()->data) tasks.push_back(runtime_task(node, kinds[node->id]));
       }
@@ -114,7 +93,8 @@ std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, con
     }
     const Backend* backend = backends[subgraph.backend];
     for (Kernel& kernel : backend->compile(subgraph, options)) {
-      tasks.push_back({Task::Kind::Kernel, std::move(kernel), backend});
+      Task& task = tasks.emplace_back(Task{Task::Kind::Kernel, std::move(kernel), backend});
+      for (const Node* node : task.kernel.nodes) task.fallbacks.push_back(fallbacks[node->id]);
     }
   }
   return tasks;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "backends/plugins/device_tensors.h"
 #include "base/fail.h"
 #include "base/flush_denormals.h"
+#include "runtime/device_ports.h"
 #include "runtime/ports.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -85,6 +87,24 @@ EntryRunner::Running& EntryRunner::bind_tensors(std::span<const Tensor> inputs) 
   });
 }
 
+void EntryRunner::check_device_tensors(const Running& running, std::span<const Tensor> inputs,
+                                       std::span<const Tensor> outputs) const {
+  if (!device_tensors_exist()) return;
+  const Program& program = running.specialization->program;
+  for (size_t k = 0, position = 0; k < tied_inputs_.size(); ++k) {
+    if (tied_inputs_[k]) continue;
+    check_device_tensor(inputs[position++], program, program.graph->inputs()[k], entry_.declared().inputs[k]);
+  }
+  for (size_t k = 0, position = 0; k < tied_outputs_.size() && !outputs.empty(); ++k) {
+    if (tied_outputs_[k]) continue;
+    const Tensor& output = outputs[position++];
+    const Port& port = entry_.declared().outputs[k];
+    check_device_tensor(output, program, program.graph->outputs()[k], port);
+    require(!device_handle(output.storage()) || std::ranges::count(inputs, output.storage(), &Tensor::storage) == 0,
+            "the device tensor for output '", port.name, "' is an input too");
+  }
+}
+
 void* EntryRunner::memory_for(const Running& running, size_t output, const Shape& shape, Target target) {
   const auto& [state, position] = running.routes[output];
   const ElementType& type = running.specialization->program.graph->outputs()[output]->type;
@@ -102,6 +122,7 @@ void EntryRunner::execute(Running& running, Target target) {
 
 std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
   Running& running = bind_tensors(inputs);
+  check_device_tensors(running, inputs, {});
   std::vector<Tensor> outputs(entry_.visible().outputs.size());
   execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
     outputs[position] = Tensor(type, shape);
@@ -113,7 +134,9 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
 void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
   const std::vector<Port>& ports = entry_.visible().outputs;
   check_count(ports, outputs.size(), "output");
-  execute(bind_tensors(inputs), [&](size_t position, const ElementType& type, const Shape& shape) {
+  Running& running = bind_tensors(inputs);
+  check_device_tensors(running, inputs, outputs);
+  execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
     const Tensor& output = outputs[position];
     HeldTensor& staged = staged_outputs_[position];
     if (!output) return staged.resize(type.data_type(), shape);

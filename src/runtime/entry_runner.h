@@ -32,6 +32,8 @@ class EntryRunner {
   /// Fills `bindings_` with all the graph's inputs, and returns the program that suits them.
   Running& bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input);
   Running& bind_tensors(std::span<const Tensor> inputs);
+  void check_device_tensors(const Running& running, std::span<const Tensor> inputs,
+                            std::span<const Tensor> outputs) const;
   static void* memory_for(const Running& running, size_t output, const Shape& shape, Target target);
   void execute(Running& running, Target target);
 

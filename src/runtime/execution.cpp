@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
 #include "base/scoped_value.h"
 #include "runtime/control_flow_runner.h"
@@ -14,8 +15,10 @@ namespace {
 
 void run_and_time(const PlannedStep& planned, const Call& call, const Backend& copier, std::vector<StepInfo>& profile) {
   const auto start = std::chrono::steady_clock::now();
-  planned.step.run(call);
+  const std::vector<backend::Step> inner = run_with_inner_steps(planned.step, call);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  for (const backend::Step& step : inner) profile.push_back(describe(*planned.task, step));
+  if (!inner.empty()) return;
 
   StepInfo info = planned.task ? describe(*planned.task) : StepInfo{.operators = "output"};
   if (planned.is_copy) {

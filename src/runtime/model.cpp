@@ -26,11 +26,14 @@ std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedByt
 }  // namespace
 
 Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> opened, const LoadOptions& options)
-    : path(std::move(path)), bytes(std::move(bytes)), file(std::move(opened)), metadata(file->metadata()) {
-  const Backends backends = find_backends(options.backends);
+    : path(std::move(path)),
+      bytes(std::move(bytes)),
+      file(std::move(opened)),
+      metadata(file->metadata()),
+      backends(options) {
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
   for (size_t k = 0; k < file->signatures().size(); ++k) {
-    entry_points.emplace_back(*file, k, backends, compiling, options.states);
+    entry_points.emplace_back(*file, k, backends.all(), compiling, options.states);
   }
 }
 
@@ -81,7 +84,11 @@ std::vector<std::string> Model::signatures() const {
 std::vector<StepInfo> Model::steps() const {
   std::vector<StepInfo> steps;
   if (const auto& main = impl_->entry_points.front().general()) {
-    for_each_task(main->program, [&](const Task& task) { steps.push_back(describe(task)); });
+    for_each_task(main->program, [&](const Task& task) {
+      const std::vector<backend::Step> inner = inner_steps(task.kernel);
+      for (const backend::Step& step : inner) steps.push_back(describe(task, step));
+      if (inner.empty()) steps.push_back(describe(task));
+    });
   }
   return steps;
 }

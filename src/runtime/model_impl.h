@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
 #include "runtime/entry_point.h"
 
@@ -19,6 +20,7 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   SharedBytes bytes;
   std::unique_ptr<ModelFile> file;
   Metadata metadata;
+  ModelBackends backends;
   std::deque<EntryPoint> entry_points;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/cpu_backend.h"
+#include "backends/plugins/plugin_backend.h"
 #include "ops/control_flow.h"
 #include "ops/custom.h"
 #include "ops/elementwise.h"
@@ -153,7 +155,8 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   Stager stager(*graph, backends, options);
   for (Task& task : tasks) stager.add(std::move(task));
   std::vector<Stage> stages = stager.finish(graph->outputs());
-  return {std::move(graph), std::move(stages), std::move(layouts), backends.front()};
+  const Backend* copier = as_plugin(backends.front()) ? &cpu_backend(chosen_isa()) : backends.front();
+  return {std::move(graph), std::move(stages), std::move(layouts), copier};
 }
 
 StepInfo describe(const Task& task) {
@@ -169,6 +172,24 @@ StepInfo describe(const Task& task) {
   std::vector<std::string> sizes;
   for (const Dim& size : result->shape) sizes.push_back(size.known() ? text(size) : "?");
   info.output = text(result->type.data_type(), sizes);
+  const auto reason = std::ranges::find_if_not(task.fallbacks, &std::string::empty);
+  if (reason != task.fallbacks.end()) info.fallback = *reason;
+  return info;
+}
+
+StepInfo describe(const Task& task, const backend::Step& step) {
+  Task part{Task::Kind::Kernel, {}, task.backend};
+  for (const size_t position : step.nodes) {
+    part.kernel.nodes.push_back(task.kernel.nodes.at(position));
+    part.kernel.outputs = {{part.kernel.nodes.back()->output()}};
+    part.fallbacks.push_back(task.fallbacks[position]);
+  }
+  StepInfo info = step.nodes.empty() ? StepInfo{.operators = step.label,
+                                                .backend = std::string(task.backend->name()),
+                                                .output = step.bytes ? text(step.bytes, " bytes") : ""}
+                                     : describe(part);
+  info.flops = step.flops;
+  info.seconds = step.seconds;
   return info;
 }
 

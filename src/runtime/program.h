@@ -9,6 +9,10 @@
 
 namespace ferrule {
 
+namespace backend {
+struct Step;
+}
+
 /// A back end's kernel, or one node that the runtime does itself.
 struct Task {
   enum class Kind : uint8_t {
@@ -25,6 +29,8 @@ struct Task {
   /// Only the kind Kernel has a `plan`.
   Kernel kernel;
   const Backend* backend = nullptr;
+  /// For each node of a back end's kernel: why the back ends before that one did not take it.
+  std::vector<std::string> fallbacks;
 
   const Node& node() const { return *kernel.nodes.front(); }
 };
@@ -67,6 +73,8 @@ struct Program {
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options = {});
 
 StepInfo describe(const Task& task);
+/// One of the steps within a plug-in's task.
+StepInfo describe(const Task& task, const backend::Step& step);
 /// Every task, those of nested graphs included, in running order.
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit);
 

@@ -1,0 +1,40 @@
+#include "ferrule/devices.h"
+
+#include "commands/commands.h"
+#include "options.h"
+#include "terminal/json.h"
+#include "terminal/table.h"
+
+namespace ferrule::cli {
+namespace {
+
+void declare(Flags& flags, Options& options) {
+  add_plugin_folder_flag(flags, options.load);
+  add_json_flag(flags, options.json);
+}
+
+Json backend_json(const BackendInfo& backend) {
+  return Json::object(
+      {{"name", backend.name}, {"file", backend.file}, {"devices", backend.devices}, {"problem", backend.problem}});
+}
+
+void devices(const Options& options) {
+  const std::vector<BackendInfo> backends = list_backends(options.load.plugin_folders);
+  if (options.json) return Json::array(backends, backend_json).print();
+  for (const BackendInfo& backend : backends) {
+    for (const std::string& device : backend.devices) print_field(backend.name, device);
+    if (!backend.problem.empty()) print_field(backend.name, "cannot be used: " + backend.problem);
+  }
+}
+
+}  // namespace
+
+Command devices_command() {
+  return {{.name = "devices",
+           .summary = "List the back ends, and the devices that they find",
+           .examples = {"ferrule devices", "ferrule devices --plugins /opt/npu"}},
+          declare,
+          devices};
+}
+
+}  // namespace ferrule::cli

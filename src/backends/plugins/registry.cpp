@@ -1,0 +1,151 @@
+#include "backends/plugins/registry.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <sstream>
+
+#include "base/cores.h"
+#include "base/fail.h"
+#include "base/isa.h"
+#include "base/shared_library.h"
+
+namespace ferrule {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFilePrefix = "ferrule-";
+
+struct OpenContext {
+  const backend::Backend* backend;
+  std::map<std::string, std::string> settings;
+  const Allocator* allocator;
+  const void* queue;
+  Precision precision;
+
+  bool operator==(const OpenContext&) const = default;
+};
+
+struct Registry {
+  /// Recursive, since a back end that opens may load a model of its own.
+  std::recursive_mutex mutex;
+  std::map<std::string, std::shared_ptr<const backend::Backend>> registered;
+  std::vector<std::pair<OpenContext, std::weak_ptr<backend::Context>>> contexts;
+};
+
+/// Never destroyed, since a model may be.
+Registry& registry() {
+  static auto* const shared = new Registry;
+  return *shared;
+}
+
+std::vector<fs::path> folders_to_search(std::span<const std::string> named) {
+  std::vector<fs::path> folders(named.begin(), named.end());
+  std::error_code ignored;
+  for (const std::string& folder : named) {
+    require(fs::is_directory(folder, ignored), "there is no folder of plug-ins at '", folder, "'");
+  }
+  std::istringstream variable(trusted_variable("FERRULE_PLUGINS"));
+  for (std::string folder; std::getline(variable, folder, ':');) folders.emplace_back(folder);
+  if (const fs::path binary = own_binary(); !binary.empty()) {
+    folders.push_back(binary.parent_path() / "ferrule-plugins");
+    folders.push_back(binary.parent_path().parent_path() / FERRULE_LIBRARY_FOLDER / "ferrule-plugins");
+  }
+  return folders;
+}
+
+/// The file of each back end that is not built in, by name; empty for one that is registered.
+std::map<std::string, std::string> catalogue(std::span<const std::string> plugin_folders) {
+  std::map<std::string, std::string> files;
+  const std::lock_guard lock(registry().mutex);
+  for (const auto& [name, backend] : registry().registered) files[name];
+  for (const fs::path& folder : folders_to_search(plugin_folders)) {
+    std::error_code ignored;
+    for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
+      const std::string stem = file.stem();
+      if (!stem.starts_with(kFilePrefix) || file.extension() != ".so") continue;
+      if (const std::string name = stem.substr(kFilePrefix.size()); !is_built_in(name))
+        files.emplace(name, file.string());
+    }
+  }
+  return files;
+}
+
+std::string file_of(const std::string& name, std::span<const std::string> plugin_folders) {
+  const auto files = catalogue(plugin_folders);
+  if (files.contains(name)) return files.at(name);
+  std::string choices = "cpu";
+  for (const auto& [other, file] : files) choices += ", " + other;
+  fail("there is no back end '", name, "'; the choices are ", choices, " and reference. No folder of plug-ins has ",
+       kFilePrefix, name, ".so");
+}
+
+const backend::Backend& load_backend(const std::string& name, const std::string& file) {
+  if (file.empty()) {
+    const std::lock_guard lock(registry().mutex);
+    return *registry().registered.at(name);
+  }
+  const SharedLibrary library(file);
+  const auto version = library.find<int()>("ferrule_plugin_version");
+  const auto entry = library.find<const backend::Backend*()>("ferrule_plugin");
+  require(version && entry, file, " is no plug-in: it lacks FERRULE_PLUGIN");
+  require(version() == backend::kVersion, file, " was built for version ", version(),
+          " of the back-end interface, and this is version ", backend::kVersion, ": build it again");
+  return *entry();
+}
+
+}  // namespace
+
+bool is_built_in(std::string_view name) { return name == "cpu" || name == "reference"; }
+
+void require_backend(const std::string& name, std::span<const std::string> plugin_folders) {
+  if (!is_built_in(name)) file_of(name, plugin_folders);
+}
+
+std::shared_ptr<backend::Context> open_context(const std::string& name, const LoadOptions& options) {
+  const std::string file = file_of(name, options.plugin_folders);
+  const BackendOptions own =
+      options.backend_options.contains(name) ? options.backend_options.at(name) : BackendOptions();
+  try {
+    const backend::Backend& backend = load_backend(name, file);
+    if (own.tune) return backend.open(own, options.precision);
+
+    const OpenContext wanted{&backend, own.settings, own.allocator.get(), own.queue, options.precision};
+    const std::lock_guard lock(registry().mutex);
+    auto& contexts = registry().contexts;
+    std::erase_if(contexts, [](const auto& entry) { return entry.second.expired(); });
+    for (const auto& [key, context] : contexts) {
+      if (auto shared = key == wanted ? context.lock() : nullptr) return shared;
+    }
+    std::shared_ptr<backend::Context> context = backend.open(own, options.precision);
+    contexts.emplace_back(wanted, context);
+    return context;
+  } catch (const Error& error) {
+    fail("back end ", name, " cannot be used: ", error.what());
+  }
+}
+
+void backend::register_backend(const std::string& name, std::shared_ptr<const Backend> backend) {
+  require(backend && !name.empty(), "a back end to register needs a name and an object");
+  const std::lock_guard lock(registry().mutex);
+  require(!is_built_in(name) && registry().registered.emplace(name, std::move(backend)).second, "there is a back end '",
+          name, "' already");
+}
+
+std::vector<BackendInfo> list_backends(ListView<std::string> plugin_folders) {
+  std::vector<BackendInfo> all{{.name = "cpu", .devices = {text(usable_cores().count, " cores, ", chosen_isa())}},
+                               {.name = "reference", .devices = {"1 core"}}};
+  for (const auto& [name, file] : catalogue(plugin_folders)) {
+    BackendInfo& info = all.emplace_back(BackendInfo{name, file});
+    try {
+      info.devices = load_backend(name, file).devices();
+    } catch (const Error& error) {
+      info.problem = error.what();
+    }
+  }
+  return all;
+}
+
+}  // namespace ferrule

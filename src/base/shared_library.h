@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+namespace ferrule {
+
+/// A library that stays loaded as long as the process runs.
+class SharedLibrary {
+ public:
+  /// Throws an Error with the system's reason, which names any other library that is missing.
+  explicit SharedLibrary(const std::string& path);
+  /// Null if there is no such function.
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(address_of(name));
+  }
+
+ private:
+  void* address_of(const char* name) const;
+
+  void* handle_;
+};
+
+/// The program or library that ferrule's own code lies in; empty if the system does not tell.
+std::string own_binary();
+/// An environment variable that says where to find code. Empty if it is not set, or if the process is privileged.
+std::string trusted_variable(const char* name);
+
+}  // namespace ferrule

@@ -1,0 +1,3 @@
+#include "plain_backend.h"
+
+FERRULE_PLUGIN(ferrule::testing::PlainBackend)
