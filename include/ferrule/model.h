@@ -74,9 +74,22 @@ struct LoadOptions {
   std::vector<std::string> plugin_folders;
   /// By a back end's name.
   std::map<std::string, BackendOptions> backend_options;
+  /// If there are any, the main entry point gives these tensors in place of its own outputs, and computes only what
+  /// they need. Model::nodes() has the names.
+  std::vector<std::string> outputs;
 };
 
 using Metadata = std::map<std::string, std::string>;
+
+/// A node of the model, before any is optimised away or fused.
+struct NodeInfo {
+  std::string name;
+  /// In ferrule's terms, such as "Conv + Clamp".
+  std::string operators;
+  /// The names of the tensors that it reads, bar constants.
+  std::vector<std::string> inputs;
+  std::vector<Port> outputs;
+};
 
 /// One step of a run: a kernel, and the nodes that were fused into it.
 struct StepInfo {
@@ -93,6 +106,14 @@ struct StepInfo {
   double seconds = 0;
   /// Why the back ends that were preferred did not take it; empty if none was.
   std::string fallback;
+  /// The same in Model::steps() and in a profile. A copy has that of the step which it serves, if any.
+  std::optional<size_t> id;
+  /// From Session::profile only: how much of the arena is in use.
+  size_t arena_bytes = 0;
+  /// From Model::steps() only: the tensors that it reads and writes, bar constants. The model's inputs and outputs
+  /// have their own names, and the others are numbered, as "%7".
+  std::vector<std::string> reads;
+  std::vector<std::string> writes;
 };
 
 /// A model that is ready to run. It is immutable: copies share it, and any number of threads may use it.
@@ -115,7 +136,9 @@ class FERRULE_API Model {
   /// The file's contents; empty for a model that a Builder made.
   std::span<const std::byte> bytes() const;
 
-  /// The steps of the main entry point. Empty for the few models that can be compiled only once a run gives inputs.
+  /// The nodes and the steps of the main entry point, each after those that it reads. Empty for the few models that
+  /// can be compiled only once a run gives inputs.
+  std::vector<NodeInfo> nodes() const;
   std::vector<StepInfo> steps() const;
   /// The memory that the main entry point's packed weights take.
   size_t weight_bytes() const;

@@ -27,10 +27,11 @@ nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const It
 
 Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
-           int threads) {
+           int threads, const Names& outputs) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
-                      .threads = threads};
+                      .threads = threads,
+                      .outputs = outputs};
   if (backends) options.backends = *backends;
   for (const auto& [output, input] : states) options.states.push_back({output, input});
   for (const nb::handle adapter : custom_ops) options.custom_ops.push_back(custom_op_from(adapter));
@@ -90,13 +91,14 @@ void define(nb::module_& module) {
   module.attr("version") = FERRULE_VERSION;
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
-             "threads"_a);
+             "threads"_a, "outputs"_a);
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",
            [](const Model& self, std::string_view name) { return records_of(self.inputs(name), port_record); })
       .def("outputs",
            [](const Model& self, std::string_view name) { return records_of(self.outputs(name), port_record); })
+      .def("nodes", [](const Model& self) { return records_of(self.nodes(), node_record); })
       .def("signatures", &Model::signatures)
       .def("metadata", metadata_of)
       .def("content", [](const Model& self) { return nb::bytes(self.bytes().data(), self.bytes().size()); })

@@ -86,6 +86,14 @@ nb::tuple port_record(const Port& port) {
   return nb::make_tuple(lenient_text(port.name), type_record(port.type), port.shape ? nb::object(sizes) : nb::none());
 }
 
+nb::tuple node_record(const NodeInfo& node) {
+  nb::list inputs;
+  for (const std::string& name : node.inputs) inputs.append(lenient_text(name));
+  nb::list outputs;
+  for (const Port& port : node.outputs) outputs.append(port_record(port));
+  return nb::make_tuple(lenient_text(node.name), lenient_text(node.operators), inputs, outputs);
+}
+
 nb::tuple step_record(const StepInfo& step) {
   return nb::make_tuple(lenient_text(step.name), step.operators, step.backend, step.output, step.flops, step.seconds);
 }

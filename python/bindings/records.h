@@ -16,6 +16,7 @@ nb::tuple type_record(const ElementType& type);
 ElementType type_from(nb::handle record);
 /// (name, type record, None or sizes), where a free size is its name or None.
 nb::tuple port_record(const Port& port);
+nb::tuple node_record(const NodeInfo& node);
 nb::tuple step_record(const StepInfo& step);
 
 /// `adapter` has a `name`, and methods `infer` and `run` on records and arrays. It must outlive the model: a reference

@@ -10,7 +10,7 @@ from ferrule._core import Error
 from ferrule._core import version as __version__
 from ferrule._custom_op import CustomOp, TensorSpec
 from ferrule._frame import Placement, convert_frame
-from ferrule._model import Model, Port, Precision, Signature, Source
+from ferrule._model import Model, Node, Port, Precision, Signature, Source
 from ferrule._session import Session, Step
 from ferrule._types import Quantization
 
@@ -18,6 +18,7 @@ __all__ = [
     "CustomOp",
     "Error",
     "Model",
+    "Node",
     "Placement",
     "Port",
     "Quantization",
@@ -39,7 +40,8 @@ def load(
     states: Mapping[str, str] | None = None,
     custom_ops: Iterable[CustomOp] = (),
     precision: Precision = "exact",
+    outputs: Sequence[str] = (),
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
-    model = Model(source, backends=backends, states=states, custom_ops=custom_ops, precision=precision, threads=threads)
+    model = Model(source, backends=backends, states=states, custom_ops=custom_ops, precision=precision, threads=threads, outputs=outputs)
     return Session(model, threads=threads)

@@ -22,6 +22,15 @@ class Port(NamedTuple):
     quantization: Quantization | None
 
 
+class Node(NamedTuple):
+    """A node of the model, before any is optimised away. `inputs` names the tensors that it reads, bar constants."""
+
+    name: str
+    operators: str
+    inputs: tuple[str, ...]
+    outputs: tuple[Port, ...]
+
+
 class Signature(NamedTuple):
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -38,6 +47,7 @@ class Model:
     `source` is a path, or a file's contents. `backends` are in order of preference. `states` maps outputs to the inputs
     that they feed in the next run; a session then keeps them, and they are no longer ports. With the
     `precision` "fast", a back end may multiply in a 16-bit float type. At most `threads` pack the weights; 0 is all.
+    `outputs` names tensors, inner ones too, to give in place of the model's own outputs; `nodes` lists them.
     """
 
     def __init__(
@@ -49,12 +59,14 @@ class Model:
         custom_ops: Iterable[CustomOp] = (),
         precision: Precision = "exact",
         threads: int = 0,
+        outputs: Sequence[str] = (),
     ) -> None:
         if precision not in ("exact", "fast"):
             raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         ties = list((states or {}).items())
         options = {"backends": backends, "states": ties, "fast": precision == "fast", "threads": threads}
+        options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
         self._load(os.fspath(path), content, tuple(custom_ops), options)
 
     def _load(
@@ -76,6 +88,14 @@ class Model:
     @property
     def outputs(self) -> tuple[Port, ...]:
         return self._signature("").outputs
+
+    @property
+    def nodes(self) -> list[Node]:
+        """Those of the main entry point, each after the nodes that it reads."""
+        return [
+            Node(name, operators, tuple(inputs), tuple(_read_port(*record) for record in outputs))
+            for name, operators, inputs, outputs in self._core.nodes()
+        ]
 
     @property
     def signatures(self) -> dict[str, Signature]:

@@ -41,6 +41,14 @@ std::vector<Node*> running_order(const Values& outputs, size_t node_count) {
 
 }  // namespace
 
+void Value::add_name(std::string_view other) {
+  if (name.empty()) {
+    name = other;
+  } else if (other != name) {
+    aliases.emplace_back(other);
+  }
+}
+
 Value* Graph::add_value(TensorInfo info, std::string name) {
   values_.push_back(std::make_unique<Value>(Value{std::move(info), std::move(name), nullptr, {}, values_.size()}));
   return values_.back().get();
@@ -76,6 +84,12 @@ Node* Graph::add_node(Op op, Values inputs, std::span<const ElementType> types) 
 void Graph::add_output(Value* value) {
   value->uses.push_back({nullptr, outputs_.size()});
   outputs_.push_back(value);
+}
+
+void Graph::set_outputs(const Values& values) {
+  for (size_t k = 0; k < outputs_.size(); ++k) forget_use(outputs_[k], {nullptr, k});
+  outputs_.clear();
+  for (Value* value : values) add_output(value);
 }
 
 void Graph::replace(Value* old, Value* replacement) {

@@ -24,7 +24,11 @@ struct Value : TensorInfo {
   std::vector<Use> uses;
   /// Below Graph::value_count(), to index tables.
   size_t id = 0;
+  /// The file's further names for it, such as that of an Identity's output.
+  std::vector<std::string> aliases;
 
+  /// Sets `name` if it is empty, and else adds an alias.
+  void add_name(std::string_view other);
   /// The node that reads this value, if nothing else does and it is no output of the graph.
   Node* sole_reader() const { return uses.size() == 1 ? uses[0].node : nullptr; }
 };
@@ -86,6 +90,8 @@ class Graph {
   void name_next_nodes(std::string name) { next_name_ = std::move(name); }
 
   void add_output(Value* value);
+  /// In place of the earlier ones, whose nodes stay until tidy().
+  void set_outputs(const Values& values);
 
   /// Makes every reader of `old`, except the node that makes `replacement`, read that instead. Nodes that nothing reads
   /// any more are removed. `replacement` inherits the name of `old` if it has none.

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/scoped_value.h"
 #include "runtime/control_flow_runner.h"
+#include "runtime/listing.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -17,7 +18,9 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
   const auto start = std::chrono::steady_clock::now();
   const std::vector<backend::Step> inner = run_with_inner_steps(planned.step, call);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  for (const backend::Step& step : inner) profile.push_back(describe(*planned.task, step));
+  for (const backend::Step& step : inner) {
+    profile.emplace_back(describe(*planned.task, step)).arena_bytes = planned.arena_in_use;
+  }
   if (!inner.empty()) return;
 
   StepInfo info = planned.task ? describe(*planned.task) : StepInfo{.operators = "output"};
@@ -29,6 +32,7 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
   info.flops = planned.step.flops;
   info.bytes = static_cast<double>(planned.bytes);
   info.seconds = elapsed.count();
+  info.arena_bytes = planned.arena_in_use;
   profile.push_back(std::move(info));
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
+#include "runtime/inner_outputs.h"
+#include "runtime/listing.h"
 #include "runtime/model_impl.h"
 
 namespace ferrule {
@@ -31,6 +33,7 @@ Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile
       file(std::move(opened)),
       metadata(file->metadata()),
       backends(options) {
+  if (!options.outputs.empty()) file = with_outputs(std::move(file), options.outputs, options.states);
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
   for (size_t k = 0; k < file->signatures().size(); ++k) {
     entry_points.emplace_back(*file, k, backends.all(), compiling, options.states);
@@ -81,16 +84,18 @@ std::vector<std::string> Model::signatures() const {
   return names;
 }
 
+std::vector<NodeInfo> Model::nodes() const {
+  const auto& main = impl_->entry_points.front().general();
+  if (!main) return {};
+  // The program's own graph has been through the passes.
+  Graph graph = impl_->file->import(0, main->inputs);
+  name_tensors(graph, impl_->file->signatures().front());
+  return list_nodes(graph);
+}
+
 std::vector<StepInfo> Model::steps() const {
-  std::vector<StepInfo> steps;
-  if (const auto& main = impl_->entry_points.front().general()) {
-    for_each_task(main->program, [&](const Task& task) {
-      const std::vector<backend::Step> inner = inner_steps(task.kernel);
-      for (const backend::Step& step : inner) steps.push_back(describe(task, step));
-      if (inner.empty()) steps.push_back(describe(task));
-    });
-  }
-  return steps;
+  const auto& main = impl_->entry_points.front().general();
+  return main ? list_steps(main->program, impl_->file->signatures().front()) : std::vector<StepInfo>();
 }
 
 size_t Model::weight_bytes() const {

@@ -29,6 +29,7 @@ struct PlannedStep {
   DataType result_type;
   Shape result_shape;
   size_t bytes;
+  size_t arena_in_use = 0;
 };
 
 /// A stage for one set of input sizes: a flat list of steps.

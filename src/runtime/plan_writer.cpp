@@ -6,6 +6,18 @@
 #include "tensor/types.h"
 
 namespace ferrule {
+namespace {
+
+void count_arena_in_use(std::span<ArenaBlock* const> blocks, std::span<PlannedStep> steps) {
+  // Each step first gets the change from the one before.
+  for (const ArenaBlock* block : blocks) {
+    steps[block->first_step].arena_in_use += block->bytes;
+    if (block->last_step + 1 < steps.size()) steps[block->last_step + 1].arena_in_use -= block->bytes;
+  }
+  for (size_t k = 1; k < steps.size(); ++k) steps[k].arena_in_use += steps[k - 1].arena_in_use;
+}
+
+}  // namespace
 
 size_t PlanWriter::add_block(size_t slot, size_t bytes) {
   blocks_.push_back({{bytes}, slot});
@@ -90,6 +102,7 @@ Plan PlanWriter::finish(std::vector<Shape> output_shapes) && {
     }
   }
   plan_.arena_bytes = lay_out_arena(owners);
+  count_arena_in_use(owners, plan_.steps);
 
   for (Address& address : plan_.addresses) {
     if (address.slot == Place::kConstant) {

@@ -1,12 +1,11 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/plugins/plugin_backend.h"
 #include "ops/control_flow.h"
-#include "ops/custom.h"
-#include "ops/elementwise.h"
 #include "ops/reshaping.h"
 #include "runtime/assign.h"
 #include "tensor/types.h"
@@ -146,6 +145,14 @@ void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
   }
 }
 
+void number_tasks(std::vector<Stage>& stages, size_t& next) {
+  for (Stage& stage : stages) {
+    for (Task& task : stage.tasks) task.id = std::exchange(next, next + task.kernel.nodes.size());
+    if (stage.control_flow) stage.control_flow->id = next++;
+    for (Program& body : stage.bodies) number_tasks(body.stages, next);
+  }
+}
+
 }  // namespace
 
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
@@ -155,42 +162,10 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   Stager stager(*graph, backends, options);
   for (Task& task : tasks) stager.add(std::move(task));
   std::vector<Stage> stages = stager.finish(graph->outputs());
+  size_t next_id = 0;
+  number_tasks(stages, next_id);
   const Backend* copier = as_plugin(backends.front()) ? &cpu_backend(chosen_isa()) : backends.front();
   return {std::move(graph), std::move(stages), std::move(layouts), copier};
-}
-
-StepInfo describe(const Task& task) {
-  StepInfo info{.name = task.node().name, .backend = std::string(task.backend ? task.backend->name() : "runtime")};
-  for (const Node* node : task.kernel.nodes) {
-    const auto* unary = node->as<Unary>();
-    const auto* binary = node->as<Binary>();
-    std::string_view name = unary ? name_of(unary->kind) : binary ? name_of(binary->kind) : node->op.name();
-    if (const auto* custom = node->as<Custom>()) name = custom->call.op->name;
-    info.operators += text(info.operators.empty() ? "" : " + ", name);
-  }
-  const Value* result = task.kernel.outputs.front().value;
-  std::vector<std::string> sizes;
-  for (const Dim& size : result->shape) sizes.push_back(size.known() ? text(size) : "?");
-  info.output = text(result->type.data_type(), sizes);
-  const auto reason = std::ranges::find_if_not(task.fallbacks, &std::string::empty);
-  if (reason != task.fallbacks.end()) info.fallback = *reason;
-  return info;
-}
-
-StepInfo describe(const Task& task, const backend::Step& step) {
-  Task part{Task::Kind::Kernel, {}, task.backend};
-  for (const size_t position : step.nodes) {
-    part.kernel.nodes.push_back(task.kernel.nodes.at(position));
-    part.kernel.outputs = {{part.kernel.nodes.back()->output()}};
-    part.fallbacks.push_back(task.fallbacks[position]);
-  }
-  StepInfo info = step.nodes.empty() ? StepInfo{.operators = step.label,
-                                                .backend = std::string(task.backend->name()),
-                                                .output = step.bytes ? text(step.bytes, " bytes") : ""}
-                                     : describe(part);
-  info.flops = step.flops;
-  info.seconds = step.seconds;
-  return info;
 }
 
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit) {

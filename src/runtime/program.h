@@ -31,6 +31,8 @@ struct Task {
   const Backend* backend = nullptr;
   /// For each node of a back end's kernel: why the back ends before that one did not take it.
   std::vector<std::string> fallbacks;
+  /// The number of nodes in all the tasks before it, in the outermost program.
+  size_t id = 0;
 
   const Node& node() const { return *kernel.nodes.front(); }
 };
@@ -72,9 +74,6 @@ struct Program {
 /// The graph must be tidy. Fails with a list of the nodes that no back end supports.
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options = {});
 
-StepInfo describe(const Task& task);
-/// One of the steps within a plug-in's task.
-StepInfo describe(const Task& task, const backend::Step& step);
 /// Every task, those of nested graphs included, in running order.
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit);
 

@@ -34,12 +34,13 @@ Scope Scope::nested(Graph& graph) const {
   scope.opsets_ = opsets_;
   scope.call_attributes_ = call_attributes_;
   scope.depth_ = depth_ + 1;
+  scope.is_inlined_ = &graph == &graph_;
   return scope;
 }
 
 void Scope::bind(std::string_view name, Binding binding) {
   if (name.empty()) return;
-  if (binding.kind == Binding::Kind::Tensor && binding.values[0]->name.empty()) binding.values[0]->name = name;
+  if (binding.kind == Binding::Kind::Tensor && !is_inlined_) binding.values[0]->add_name(name);
   bindings_[name] = std::move(binding);
 }
 

@@ -70,6 +70,8 @@ class Scope {
   const Opsets* opsets_;
   std::map<std::string_view, const AttributeProto*> call_attributes_;
   int depth_ = 0;
+  /// Whether it adds to the graph of the scope around it, where its names could mean other tensors.
+  bool is_inlined_ = false;
   std::unordered_map<std::string_view, Binding> bindings_;
   std::unordered_map<std::string_view, const TensorProto*> initializers_;
   std::unordered_map<std::string_view, Omitted> omitted_;

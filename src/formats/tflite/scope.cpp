@@ -71,7 +71,7 @@ State Scope::state_of(int64_t tensor) const {
 
 void Scope::bind(int64_t tensor, Binding binding) {
   const TensorRecord& record = subgraph.tensors[tensor];
-  if (binding.value && binding.value->name.empty()) binding.value->name = record.name;
+  if (binding.value) binding.value->add_name(record.name);
   if (binding.value && record.is_variable) variables.assign(state_of(tensor), binding.value);
   bindings_[tensor] = std::move(binding);
 }
