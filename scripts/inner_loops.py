@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-MULTIPLY = re.compile(r"(\{vex\} )?(vfmadd|v?pmaddwd|vpdp|mulps|fmla|smlal|sdot|smmla)")
+MULTIPLY = re.compile(r"vdpbf16ps|(\{vex\} )?(vfmadd|v?pmaddwd|vpdp|mulps|fmla|smlal|sdot|smmla)")
 BRANCH = re.compile(r"(?:j\w+|b\.\w+|cbn?z\s+\w+,)\s+([0-9a-f]+) ")
 LOAD = re.compile(r"ld|(?!lea|prefetch|nop|data16|cs )\S+\s.*\(%")
 SPILL = re.compile(r"%.mm.*\(%r[sb]p\)|\(%r[sb]p\).*%.mm|\s[qd]\d+,.*\[sp")

@@ -31,6 +31,7 @@ include(backends/cpu/kernels/kernels.cmake)
 # Every weight passes through these loops at load, so they repay being vectorised.
 set_source_files_properties(
   backends/cpu/layers/winograd_layer.cpp backends/cpu/product/filters.cpp backends/cpu/product/panels.cpp
+  backends/cpu/product/integer_product.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 # The shared library is the static one linked whole, so that the sources compile once.

@@ -15,8 +15,8 @@
 namespace ferrule {
 namespace {
 
-constexpr std::array<std::string_view, 8> kNames{"portable",   "avx2", "avxvnni", "avx512",
-                                                 "avx512vnni", "neon", "neondot", "neoni8mm"};
+constexpr std::array<std::string_view, 9> kNames{"portable",   "avx2", "avxvnni", "avx512",  "avx512vnni",
+                                                 "avx512bf16", "neon", "neondot", "neoni8mm"};
 
 #if defined(__x86_64__)
 /// Not every supported compiler's __builtin_cpu_supports knows this feature.
@@ -42,10 +42,12 @@ std::vector<Isa> available_isas() {
     return isas;
   }
   isas.push_back(Isa::Avx512);
-  if (__builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::Avx512Vnni);
+  if (!__builtin_cpu_supports("avx512vnni")) return isas;
+  isas.push_back(Isa::Avx512Vnni);
+  if (__builtin_cpu_supports("avx512bf16")) isas.push_back(Isa::Avx512Bf16);
 #elif defined(__aarch64__)
   isas.push_back(Isa::Neon);
-  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP)) return isas;
+  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) || !(getauxval(AT_HWCAP) & HWCAP_ASIMDHP)) return isas;
   isas.push_back(Isa::NeonDot);
   if (getauxval(AT_HWCAP2) & HWCAP2_I8MM) isas.push_back(Isa::NeonI8mm);
 #endif

@@ -6,7 +6,7 @@
 namespace ferrule {
 
 /// The instruction sets that have kernels. Within an architecture, later ones are preferred.
-enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Neon, NeonDot, NeonI8mm };
+enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Avx512Bf16, Neon, NeonDot, NeonI8mm };
 
 /// As FERRULE_ISA spells it, such as "avx2".
 std::string_view name_of(Isa isa);

@@ -62,7 +62,7 @@ void compare_with_reference(unsigned count, Allowance allowance, const std::func
     for (const Isa isa : isas) {
       const int threads = static_cast<int>(1 + turn++ % 3);
       SCOPED_TRACE(text("seed ", seed, ", ", name_of(isa), ", ", threads, " threads\n", graph));
-      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads);
+      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads, allowance.halves);
       for (size_t k = 0; k < expected.size(); ++k)
         ASSERT_TRUE(agrees(actual[k], expected[k], allowance)) << "output " << k;
     }

@@ -1,4 +1,5 @@
 #include "backends/comparison.h"
+#include "backends/cpu/kernel_set.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -186,6 +187,10 @@ class ProductFamily : public ::testing::TestWithParam<Family> {
 };
 
 TEST_P(ProductFamily, FloatsMatch) { compare(GetParam().trials, kFloats, {Float32}); }
+TEST_P(ProductFamily, HalvesAreClose) {
+  if (!cpu::kernels_for(available_isas().back()).half.dot.run) GTEST_SKIP() << "this processor multiplies no halves";
+  compare(GetParam().trials / 2, {.tolerance = 1.5e-2, .halves = true}, {Float32});
+}
 TEST_P(ProductFamily, BytesAreIdentical) { compare(GetParam().trials, kExact, {Int8, UInt8}); }
 TEST_P(ProductFamily, ShortsAreIdentical) { compare(GetParam().trials / 3, kExact, {Int16, UInt16}); }
 
@@ -219,6 +224,41 @@ TEST(CpuProducts, ExtremeValuesAreIdentical) {
     const int64_t depth = kernel * kernel * (channels / groups);
     const auto largest = static_cast<float>(depth) * 255 * 255;
     t.graph.add_output(t.graph.add(Conv{kSame, groups}, {x, weights}, ElementType(Int8, largest / 127, 0)));
+  });
+}
+
+TEST(CpuProducts, ScaledChannelsMatch) {
+  compare_with_reference(24, kFloats, [](Trial& t) {
+    Products products(t, Float32);
+    const int64_t images = t.between(1, 2);
+    const int64_t channels = t.one_of({3, 16, 21});
+    const int64_t side = t.one_of({9, 19, 45});
+    Values factors{products.input({images, side, side + 1, channels}), products.input({images, 1, 1, channels})};
+    if (t.chance()) std::swap(factors[0], factors[1]);
+    Value* y = products.conv(t.graph.add(Binary{BinaryKind::Mul}, factors), t.one_of({5, 16, 70}), {1, 1},
+                             {.strides = Ints(2, t.chance(4) ? 2 : 1)});
+    t.graph.add_output(t.chance() ? y : products.conv(y, 4, {1, 1}, {}));
+  });
+}
+
+/// Large enough to be packed by several threads, and to stay as bytes where the kernel takes 16 bits.
+TEST(CpuProducts, LargeWeightsAreIdentical) {
+  compare_with_reference(6, kExact, [](Trial& t) {
+    Products products(t, t.one_of({Int8, UInt8, Int16}));
+    const int64_t depth = t.one_of({601, 640});
+    t.graph.add_output(products.add(MatMul{}, products.input({t.between(1, 7), depth}), {depth, 450}, 1, 450));
+  });
+}
+
+TEST(CpuProducts, WeightsWithInnermostTapsMatch) {
+  compare_with_reference(8, kFloats, [](Trial& t) {
+    const RandomWindow shape(t, t.one_of({3, 16, 37}), 3);
+    Shape stored(shape.kernel);
+    stored.insert(0, shape.input.back());
+    stored.insert(0, t.one_of({16, 70}));
+    const Tensor weights =
+        random_tensor(t.random, Float32, stored).permute(stored.size() == 4 ? Ints{0, 2, 3, 1} : Ints{0, 2, 1});
+    t.graph.add_output(t.graph.add(Conv{shape.window}, {t.input(Float32, shape.input), t.graph.constant(weights)}));
   });
 }
 

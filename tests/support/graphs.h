@@ -38,7 +38,8 @@ struct RunOptions {
 };
 /// Compiles a graph, and runs it through the planner as a session would.
 Tensors run_graph(Graph graph, const Tensors& inputs, const RunOptions& options = {});
-Tensors run_graph(Graph graph, const Tensors& inputs, const std::vector<const Backend*>& backends, int threads);
+Tensors run_graph(Graph graph, const Tensors& inputs, const std::vector<const Backend*>& backends, int threads,
+                  bool halves = false);
 
 /// The same type and shape, and real values within `tolerance` times the largest expected magnitude. NaN matches NaN.
 ::testing::AssertionResult matches(const Tensor& actual, const Tensor& expected, double tolerance = 0);

@@ -4,9 +4,9 @@
 
 namespace ferrule::testing {
 
-Tensors run_graph(Graph graph, const Tensors& inputs, const Backends& backends, int threads) {
+Tensors run_graph(Graph graph, const Tensors& inputs, const Backends& backends, int threads, bool halves) {
   graph.tidy();
-  const Program program = compile(std::make_shared<Graph>(std::move(graph)), backends);
+  const Program program = compile(std::make_shared<Graph>(std::move(graph)), backends, {halves, threads});
   Tensors dense;
   std::vector<Binding> bindings;
   for (const Tensor& input : inputs) bindings.push_back({input.shape(), dense.emplace_back(input.contiguous()).data()});

@@ -47,7 +47,7 @@ const Node* Draft::free_reader(const Value* value) const {
   return reader && fusion.is_free(reader) ? reader : nullptr;
 }
 
-std::shared_ptr<std::byte> Draft::allocate_weights(size_t bytes) {
+WeightBlock Draft::allocate_weights(size_t bytes) {
   // Slabs grow, so that a small model takes little memory and a large one gets huge pages.
   constexpr size_t kFirstSlab = 64 << 10;
   constexpr size_t kLargestSlab = 32 << 20;
@@ -61,9 +61,7 @@ std::shared_ptr<std::byte> Draft::allocate_weights(size_t bytes) {
   }
   slab.used += bytes;
   slab.end->store(memory.get() + slab.used, std::memory_order_relaxed);
-  return {memory, memory.get() + slab.used - bytes};
+  return {{memory, memory.get() + slab.used - bytes}, slab.end};
 }
-
-const End& Draft::end_of_weights() { return *slab.end; }
 
 }  // namespace ferrule::cpu

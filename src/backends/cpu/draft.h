@@ -26,6 +26,13 @@ class Fusion {
   std::vector<bool> taken_;
 };
 
+/// Memory for packed weights.
+struct WeightBlock {
+  std::shared_ptr<std::byte> memory;
+  /// Where the blocks that adjoin it end. That moves on as more are added.
+  const std::atomic<const std::byte*>* end = nullptr;
+};
+
 /// A kernel that is being put together.
 class Draft {
  public:
@@ -39,11 +46,9 @@ class Draft {
   /// The node that alone reads `value`, if this kernel could take it.
   const Node* free_reader(const Value* value) const;
 
-  /// Memory for packed weights. Successive calls mostly give adjoining blocks, so that what a kernel prefetches past
-  /// the end of its weights is the next kernel's.
-  std::shared_ptr<std::byte> allocate_weights(size_t bytes);
-  /// For the latest such block: where those that adjoin it end. That moves on as more are added.
-  static const std::atomic<const std::byte*>& end_of_weights();
+  /// Successive calls mostly give adjoining blocks, so that what a kernel prefetches past the end of its weights is the
+  /// next kernel's.
+  WeightBlock allocate_weights(size_t bytes);
 
   const Kernels& kernels;
   Fusion& fusion;

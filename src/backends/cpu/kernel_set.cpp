@@ -7,6 +7,7 @@ FERRULE_DECLARE_KERNELS(avx2)
 FERRULE_DECLARE_KERNELS(avxvnni)
 FERRULE_DECLARE_KERNELS(avx512)
 FERRULE_DECLARE_KERNELS(avx512vnni)
+FERRULE_DECLARE_KERNELS(avx512bf16)
 FERRULE_DECLARE_KERNELS(neon)
 FERRULE_DECLARE_KERNELS(neondot)
 FERRULE_DECLARE_KERNELS(neoni8mm)
@@ -36,10 +37,13 @@ const Kernels& kernels_for(Isa isa) {
   switch (isa) {
 #if defined(__aarch64__)
     case Isa::NeonI8mm: return table<neoni8mm::add_integer_dot>(kernels_for(Isa::NeonDot));
-    case Isa::NeonDot: return table<neondot::add_integer_dot, neondot::add_byte_depthwise>(kernels_for(Isa::Neon));
+    case Isa::NeonDot:
+      return table<neondot::add_integer_dot, neondot::add_half_dot, neondot::add_byte_depthwise>(
+          kernels_for(Isa::Neon));
     default: return table<FERRULE_EVERY_FAMILY(neon)>({});
 #else
 #if defined(__x86_64__)
+    case Isa::Avx512Bf16: return table<avx512bf16::add_half_dot>(kernels_for(Isa::Avx512Vnni));
     case Isa::Avx512Vnni:
       return table<avx512vnni::add_integer_dot, avx512vnni::add_byte_depthwise>(kernels_for(Isa::Avx512));
     case Isa::Avx512: return table<FERRULE_EVERY_FAMILY(avx512)>({.narrower = &kernels_for(Isa::Avx2)});

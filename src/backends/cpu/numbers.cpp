@@ -16,7 +16,7 @@ std::optional<Number> number_of(DataType type) {
 
 int64_t size_of(Number number) {
   if (number == Number::Int8 || number == Number::UInt8) return 1;
-  return number == Number::Int16 || number == Number::UInt16 ? 2 : 4;
+  return number == Number::Float || number == Number::Int32 ? 4 : 2;
 }
 
 bool is_coded(const ElementType& type) {

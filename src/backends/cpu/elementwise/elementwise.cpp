@@ -1,4 +1,5 @@
 #include "backends/cpu/elementwise/instructions.h"
+#include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/walk.h"
@@ -50,6 +51,7 @@ Step plan_chain(const Chain& chain, const Planning& planning) {
 namespace {
 
 void compile(const Node& node, Draft& draft) {
+  if (compile_scaled_layers(node, draft)) return;
   const auto always = [](const Value* /*value*/) { return true; };
   Chain::take_followers(node.output(), draft, always, always);
   const auto chain = std::make_shared<const Chain>(draft.kernels, draft.kernel.nodes);

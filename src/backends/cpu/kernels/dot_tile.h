@@ -180,7 +180,7 @@ void run_dot(const Dot& dot) {
   const int64_t bytes_summed = (whole_tiles + (rest > 0)) * patches.run * patches.inner.count * patches.outer.count;
   const int64_t panel_bytes = Arithmetic::kWeightVectors * Vectors * kVectorBytes / Arithmetic::kStepBytes *
                               patches.run * patches.inner.count * patches.outer.count;
-  const std::byte* next = dot.panel + panel_bytes;
+  const std::byte* next = dot.next_weights ? dot.next_weights : dot.panel + panel_bytes;
   const int64_t ahead = dot.weights_end ? least(panel_bytes, dot.weights_end - next) : 0;
   const auto step =
       static_cast<int64_t>(static_cast<float>(ahead * kBytesPerPrefetch) / static_cast<float>(bytes_summed));

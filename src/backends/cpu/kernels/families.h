@@ -7,6 +7,7 @@
 #define FERRULE_DECLARE_KERNELS(isa)         \
   namespace ferrule::cpu::isa {              \
   void add_float_dot(Kernels& kernels);      \
+  void add_half_dot(Kernels& kernels);       \
   void add_integer_dot(Kernels& kernels);    \
   void add_depthwise(Kernels& kernels);      \
   void add_byte_depthwise(Kernels& kernels); \

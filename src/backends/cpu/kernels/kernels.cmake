@@ -22,7 +22,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQ
   # The first scheduling pass hoists a tile's loads until its sums spill.
   set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   add_kernels(neon FILES ${every_family} FLAGS ${neon})
-  add_kernels(neondot FILES integer_dot byte_depthwise FLAGS ${neon} -march=armv8.2-a+dotprod)
+  add_kernels(neondot FILES integer_dot half_dot byte_depthwise FLAGS ${neon} -march=armv8.2-a+dotprod+fp16)
   add_kernels(neoni8mm FILES integer_dot FLAGS ${neon} -march=armv8.2-a+dotprod+i8mm)
 else()
   add_kernels(portable FILES ${every_family})
@@ -35,4 +35,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   add_kernels(avxvnni FILES integer_dot byte_depthwise FLAGS ${avx2} -mavxvnni)
   add_kernels(avx512 FILES ${every_family} FLAGS ${avx512})
   add_kernels(avx512vnni FILES integer_dot byte_depthwise FLAGS ${avx512} -mavx512vnni)
+  add_kernels(avx512bf16 FILES half_dot FLAGS ${avx512} -mavx512bf16)
 endif()

@@ -8,7 +8,8 @@
 // this processor cannot run. Strides are in bytes. No kernel touches memory outside its operands.
 namespace ferrule::cpu {
 
-enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32 };
+/// A Half is the 16-bit float that the processor multiplies: bfloat16 on x86, and float16 on Arm.
+enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32, Half };
 
 struct Source {
   const std::byte* data;
@@ -68,6 +69,8 @@ struct Dot {
   /// If not null, the weights that follow the panel are fetched into the cache meanwhile, as far as this. Prefetching
   /// memory that was never touched is slow.
   const std::byte* weights_end;
+  /// If the panel is an unpacked copy: where those weights start.
+  const std::byte* next_weights;
   /// Floats or int32, or null.
   const void* bias;
   /// Floats only. May be null, or `out` itself.
@@ -87,6 +90,14 @@ struct DotKernel {
   DotFormat format;
   /// On a typical core. It guides the choice of algorithm and the sharing of work.
   int products_per_cycle;
+};
+
+/// Products of floats that are rounded to halves first.
+struct HalfKernels {
+  DotKernel dot;
+  /// Longer sums would lose too much, and are taken in pieces.
+  int64_t most_depth;
+  void (*narrow_rows)(Source from, Target to, int64_t rows, int64_t columns);
 };
 
 /// Rows of 4-bit or 8-bit unsigned weights, widened to `weight * scale + offset`. A byte of 4-bit weights holds an even
@@ -301,6 +312,8 @@ struct Kernels {
   /// For int16 on both sides. `byte_dot` is for int8 weights, and is null without an instruction that sums bytes.
   DotKernel short_dot;
   DotKernel byte_dot;
+  /// Null without such instructions.
+  HalfKernels half;
   void (*depthwise)(const Slide& slide, const std::byte* weights);
   /// For square windows of 3 or 5 with a stride of 1 or 2, and at least a vector of channels. Null if `byte_dot` is.
   void (*byte_depthwise)(const Slide& slide, const std::byte* weights);

@@ -93,9 +93,14 @@ FERRULE_INLINE void transpose_block(Source from, Target to, Height height, Width
 
 void transpose(Source from, Target to, int64_t rows, int64_t columns) {
   const int64_t done = rows == 3 && to.stride == 12 ? interleave_three(from, to.data, columns) : 0;
+  // A source of long rows is likely to be cold, and has more of them than the processor would fetch ahead by itself.
+  constexpr int kAhead = 256;
+  const bool prefetches = columns * 4 > kAhead;
   for (int64_t c = done; c < columns; c += kLanes) {
     for (int64_t r = 0; r < rows; r += kLanes) {
       const Source source{from.data + r * from.stride + c * 4, from.stride};
+      for (int y = 0; prefetches && c % 16 == 0 && y < kLanes; ++y)
+        __builtin_prefetch(source.data + y * from.stride + kAhead, 0, 2);
       const Target target{to.data + c * to.stride + r * 4, to.stride};
       const Part height{static_cast<int>(least(kLanes, rows - r))};
       const Part width{static_cast<int>(least(kLanes, columns - c))};

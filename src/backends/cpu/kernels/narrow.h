@@ -89,7 +89,7 @@ FERRULE_INLINE void with_type(Number number, Use use) {
     case Number::UInt8: return use(uint8_t{});
     case Number::Int16: return use(int16_t{});
     case Number::UInt16: return use(uint16_t{});
-    case Number::Int32: return use(int32_t{});
+    default: return use(int32_t{});
   }
 }
 

@@ -43,18 +43,10 @@ const Node* next_in_pipeline(const std::deque<Stage>& stages, const Draft& draft
   return repays && overlaps <= kMostOverlaps && weights <= cache / 4 ? next : nullptr;
 }
 
-constexpr Operator kOperators[] = {
-    {"Conv", Stage::refusal, compile_layers},
-    {"ConvTranspose", Stage::refusal, compile_layers},
-    {"Pool", Stage::refusal, compile_layers},
-};
-
-}  // namespace
-
-void compile_layers(const Node& node, Draft& draft) {
-  draft.read(node.input(0), Layout::Rows);
+void compile_pipeline(const Node& node, const Value* input, const Value* input_scales, Draft& draft) {
+  draft.read(input, Layout::Rows);
   const auto stages = std::make_shared<std::deque<Stage>>();
-  stages->emplace_back(node, draft);
+  stages->emplace_back(node, draft, draft.read(input_scales));
   while (const Node* next = next_in_pipeline(*stages, draft)) {
     draft.take(*next);
     stages->emplace_back(*next, draft);
@@ -64,6 +56,37 @@ void compile_layers(const Node& node, Draft& draft) {
   draft.write(epilogue.result(), Layout::Rows);
   draft.kernel.plan = [stages](const Planning& planning) { return plan_stages(*stages, planning); };
   if (stages->front().needs_floats()) convert_operands_to_floats(draft);
+}
+
+constexpr Operator kOperators[] = {
+    {"Conv", Stage::refusal, compile_layers},
+    {"ConvTranspose", Stage::refusal, compile_layers},
+    {"Pool", Stage::refusal, compile_layers},
+};
+
+}  // namespace
+
+void compile_layers(const Node& node, Draft& draft) { compile_pipeline(node, node.input(0), nullptr, draft); }
+
+bool compile_scaled_layers(const Node& node, Draft& draft) {
+  const auto* binary = node.as<Binary>();
+  const Value* result = node.output();
+  const Node* conv = binary && binary->kind == BinaryKind::Mul ? draft.free_reader(result) : nullptr;
+  if (!conv || conv->input(0) != result || result->type != DataType::Float32 ||
+      !Stage::repays_input_scales(*conv, draft))
+    return false;
+  for (const size_t k : {0, 1}) {
+    const Value* input = node.input(k);
+    const Value* scales = node.input(1 - k);
+    if (input->type != result->type || scales->type != result->type || input->shape != result->shape ||
+        scales->shape != Dims{result->shape[0], 1, 1, result->shape[3]}) {
+      continue;
+    }
+    draft.take(*conv);
+    compile_pipeline(*conv, input, scales, draft);
+    return true;
+  }
+  return false;
 }
 
 Operators layer_operators() { return kOperators; }

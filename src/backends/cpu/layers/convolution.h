@@ -6,5 +6,8 @@ namespace ferrule::cpu {
 
 /// Compiles a node that Stage accepts, and the layers after it that are best run in bands with it.
 void compile_layers(const Node& node, Draft& draft);
+/// The same, if `node` only scales each channel of such a node's input, as in a squeeze-and-excite block, and the
+/// scales are better applied to the weights. Else it returns false and changes nothing.
+bool compile_scaled_layers(const Node& node, Draft& draft);
 
 }  // namespace ferrule::cpu

@@ -17,6 +17,8 @@ class DenseLayer final : public Layer {
             recipe.kernels, recipe.kind,
             {shape_.groups, shape_.outputs, shape_.height * shape_.width / joined_, shape_.inputs * joined_},
             recipe.filters)),
+        multiply_(recipe.kernels.map.multiply),
+        input_scales_(recipe.input_scales),
         finish_(recipe.finish),
         in_size_(size_of(recipe.kind.input)),
         out_size_(size_of(recipe.kind.output)),
@@ -111,12 +113,14 @@ class DenseLayer final : public Layer {
     Scratch(const DenseLayer& layer, const Geometry& geometry, int64_t lines) {
       Regions regions;
       regions.add(layer.product_->scratch_bytes());
+      weights = regions.add(layer.input_scales_ == kAbsent ? 0 : layer.packed_bytes());
       zero_points = regions.add(layer.finish_.number == Number::Int32 ? lines * geometry.x.output * 4 : 0);
       // A padded run reads a few bytes past the last pixel.
       const int64_t pixels = checked_mul(geometry.seen_by({0, lines}).size(), seen_columns(geometry).size());
       staged = regions.add(checked_mul(pixels, geometry.in_channels * layer.product_->staged_size) + 8);
       size = regions.size();
     }
+    int64_t weights;
     int64_t zero_points;
     int64_t staged;
     int64_t size;
@@ -200,12 +204,19 @@ class DenseLayer final : public Layer {
 
     for (int64_t p = piece.parts.begin; p < piece.parts.end; ++p) {
       const Panel panel = product_->panels[p];
+      const std::byte* packed = piece.packed.data;
+      if (input_scales_ != kAbsent) {
+        const float* scales = piece.call.input<float>(input_scales_) + piece.image * shape_.inputs;
+        scale_float_panel(*product_, multiply_, panel, packed, scales, piece.scratch + scratch.weights);
+        packed = piece.scratch + scratch.weights;
+        dot.weights_end = nullptr;
+      }
       for (int64_t y = piece.lines.begin; y < piece.lines.end; y += lines_at_once) {
         dot.patches.data = patches.data + (y - piece.lines.begin) * geometry.y.stride * in.line_stride +
                            panel.group * shape_.inputs * product_->staged_size;
         dot.out = {out.line(y) + panel.columns.begin * out_size_, width == 1 ? out.line_stride : out.pixel_stride};
         if (piece.epilogue) dot.addend = piece.epilogue->addend(piece.call, piece.row(y), panel.columns.begin);
-        product_->multiply(piece.packed.data, panel, dot, piece.scratch);
+        product_->multiply(packed, panel, dot, piece.scratch);
       }
       piece.finish(piece.lines, panel.columns, out_size_);
     }
@@ -214,6 +225,8 @@ class DenseLayer final : public Layer {
   FilterShape shape_;
   int64_t joined_;
   std::unique_ptr<const Product> product_;
+  MapKernel multiply_;
+  size_t input_scales_;
   Finish finish_;
   int64_t in_size_;
   int64_t out_size_;

@@ -15,6 +15,8 @@ struct LayerRecipe {
   /// Null if they come with each run.
   const Filters* filters;
   Finish finish;
+  /// For a dense layer of floats with one tap: the position in a Call of a factor for each input channel of each image.
+  size_t input_scales = kAbsent;
 };
 
 /// Any convolution, as a product of its windows with its weights.

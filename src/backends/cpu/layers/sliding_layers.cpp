@@ -181,7 +181,7 @@ class ByteDepthwiseLayer final : public SlidingLayer {
   }
 
   static bool suits(const LayerRecipe& recipe, const Window& window) {
-    const auto& [kernels, kind, shape, filters, finish] = recipe;
+    const auto& [kernels, kind, shape, filters, finish, input_scales] = recipe;
     return kernels.byte_depthwise && kind.arithmetic == Arithmetic::Requantized && size_of(kind.input) == 1 &&
            kind.weights_are_bytes && shape.groups >= kernels.lanes && shape.height == shape.width &&
            (shape.width == 3 || shape.width == 5) && shape.y_dilation == 1 && shape.x_dilation == 1 &&
@@ -269,7 +269,7 @@ class PoolLayer final : public SlidingLayer {
 }  // namespace
 
 bool suits_depthwise_layer(const LayerRecipe& recipe) {
-  const auto& [kernels, kind, shape, filters, finish] = recipe;
+  const auto& [kernels, kind, shape, filters, finish, input_scales] = recipe;
   if (shape.inputs != 1 || shape.outputs != 1 || shape.groups == 1 || !filters) return false;
   if (kind.is_real()) return true;
   if (filters->largest_bias() > INT32_MAX) return false;

@@ -68,7 +68,7 @@ struct LayerChoice {
 
 LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
   const Window* window = window_of(node);
-  if (!window) return {make_dense_layer, true};
+  if (!window || recipe.input_scales != kAbsent) return {make_dense_layer, true};
   if (node.as<ConvTranspose>()) {
     const int64_t x_stride = recipe.shape.is_one_column ? 1 : window->stride(1);
     return {[=](const LayerRecipe& whole) { return make_transposed_layer(whole, window->stride(0), x_stride); }};
@@ -147,7 +147,16 @@ bool Stage::works_in_rings(const Node& node) {
          !kind.zero_points_vary;
 }
 
-Stage::Stage(const Node& node, Draft& draft) : node_(node) {
+bool Stage::repays_input_scales(const Node& node, const Draft& draft) {
+  if (!node.as<Conv>() || !refusal(node).empty() || !works_in_rings(node) || draft.fusion.options.may_halve_floats)
+    return false;
+  const FilterShape shape = filter_shape(node);
+  const Dim pixels = product(node.output()->shape, 1, 3);
+  return node.input(kWeights)->type == DataType::Float32 && shape.groups * shape.height * shape.width == 1 &&
+         (!pixels.known() || pixels.number() >= 4 * shape.outputs);
+}
+
+Stage::Stage(const Node& node, Draft& draft, size_t input_scales) : node_(node), input_scales_(input_scales) {
   node.as<Pool>() ? compile_pool(*node.as<Pool>(), draft) : compile_product(draft);
   if (window_of(node) && lone_axis(node)) line_ = keeps_channels_apart_ ? Line::Across : Line::Down;
 }
@@ -169,11 +178,13 @@ void Stage::compile_pool(const Pool& pool, Draft& draft) {
 }
 
 void Stage::compile_product(Draft& draft) {
-  const ProductKind& kind = kind_.emplace(node_, channel_axis(node_));
+  ProductKind& kind = kind_.emplace(node_, channel_axis(node_));
+  kind.may_halve = draft.fusion.options.may_halve_floats;
   std::optional<Filters> filters;
   if (has_constant_filters(node_)) {
     filters = filters_from(data_of(node_.input(kWeights)), data_of(node_.input(kBias)),
                            data_of(node_.input(kWeightZeroPoint)));
+    filters->threads = draft.fusion.options.threads;
   } else {
     for (const size_t k : {kWeights, kBias, kWeightZeroPoint}) {
       if (!is_constant(node_.input(k))) operands_[k] = draft.read(node_.input(k));
@@ -181,7 +192,7 @@ void Stage::compile_product(Draft& draft) {
   }
   if (kind.zero_points_vary) operands_[kInputZeroPoint] = draft.read(node_.input(kInputZeroPoint));
 
-  LayerRecipe recipe{draft.kernels, kind, filter_shape(node_), filters ? &*filters : nullptr};
+  LayerRecipe recipe{draft.kernels, kind, filter_shape(node_), filters ? &*filters : nullptr, {}, input_scales_};
   const LayerChoice choice = choose_layer(node_, recipe);
   keeps_channels_apart_ = choice.is_depthwise;
   needs_floats_ = kind.input != node_.input(kInput)->type || kind.output != node_.output()->type;
@@ -194,8 +205,7 @@ void Stage::compile_product(Draft& draft) {
   layer_ = choice.make(recipe);
   if (!filters) return;
   packed_ = draft.allocate_weights(layer_->packed_bytes());
-  weights_end_ = &Draft::end_of_weights();
-  layer_->pack(*filters, packed_.get());
+  layer_->pack(*filters, packed_.memory.get());
   release(node_.input(kWeights)->data);
 }
 
@@ -240,7 +250,8 @@ Geometry Stage::geometry(const Shape& input, const Shape& output, bool alone) co
     geometry.y = axis(0);
     geometry.x = axis(1);
   }
-  if (alone && !keeps_channels_apart_ && is_pointwise(geometry.y) && is_pointwise(geometry.x)) {
+  if (alone && input_scales_ == kAbsent && !keeps_channels_apart_ && is_pointwise(geometry.y) &&
+      is_pointwise(geometry.x)) {
     geometry.images = 1;
     geometry.y = pointwise_axis(product(output, 0, output.size() - 1));
     geometry.x = pointwise_axis(1);

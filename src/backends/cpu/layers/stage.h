@@ -14,8 +14,11 @@ class Stage {
   /// Whether such a node can read from and write to a ring of lines.
   static bool works_in_rings(const Node& node);
 
-  /// The draft has taken the node, and reads its input or has a stage that makes it.
-  Stage(const Node& node, Draft& draft);
+  /// Whether such a node can take a factor for each input channel of each image, and is faster than scaling the input.
+  static bool repays_input_scales(const Node& node, const Draft& draft);
+
+  /// The draft has taken the node, and reads its input or has a stage that makes it. `input_scales` is as in a recipe.
+  Stage(const Node& node, Draft& draft, size_t input_scales = kAbsent);
 
   const Node& node() const { return node_; }
   const Layer& layer() const { return *layer_; }
@@ -28,8 +31,10 @@ class Stage {
   double flops(const Geometry& geometry) const;
 
   /// Null if the weights come with each run. Then they are packed into scratch memory.
-  Weights packed() const { return {packed_.get(), packed_ ? weights_end_->load(std::memory_order_relaxed) : nullptr}; }
-  bool packs_in_each_run() const { return !packed_ && layer_->packed_bytes() > 0; }
+  Weights packed() const {
+    return {packed_.memory.get(), packed_.end ? packed_.end->load(std::memory_order_relaxed) : nullptr};
+  }
+  bool packs_in_each_run() const { return !packed_.memory && layer_->packed_bytes() > 0; }
   void pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const;
 
   /// The position in a Call of the input's zero points, or kAbsent.
@@ -44,8 +49,8 @@ class Stage {
   std::optional<ProductKind> kind_;
   std::optional<Epilogue> epilogue_;
   std::unique_ptr<const Layer> layer_;
-  std::shared_ptr<std::byte> packed_;
-  const std::atomic<const std::byte*>* weights_end_ = nullptr;
+  WeightBlock packed_;
+  size_t input_scales_;
   std::array<size_t, 5> operands_{kAbsent, kAbsent, kAbsent, kAbsent, kAbsent};
   bool needs_floats_ = false;
   /// Whether the node has one spatial axis that matters, and the layer takes it as y or as x.

@@ -52,8 +52,9 @@ class WidenedLayer final : public Layer {
   }
 
   int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const override {
-    // The joint windows see no more of the input than the plain ones do.
-    return plain_->scratch_bytes(geometry, lines);
+    const Geometry joint = joined(geometry);
+    const int64_t joint_bytes = joint.x.output > 0 ? joint_->scratch_bytes(joint, ceil_div(lines, line_unit())) : 0;
+    return std::max(joint_bytes, plain_->scratch_bytes(geometry, lines));
   }
 
   void run(const Piece& piece) const override {

@@ -25,7 +25,7 @@ constexpr int64_t places_of(int tile) { return int64_t{tile + 2} * (tile + 2); }
 template <class T, size_t Size>
 [[gnu::always_inline]] inline void transform_weights(const T* taps, int64_t count, const Coefficients (&rows)[Size],
                                                      T* out) {
-  using Vector [[gnu::vector_size(16)]] = T;
+  using Vector [[gnu::vector_size(16), gnu::aligned(8)]] = T;
   const T scale = std::is_integral_v<T> ? 1 : T{1} / excess(Size - 2);
   const auto mix = [](const Coefficients& row, Vector a, Vector b, Vector c) {
     return a * static_cast<T>(row[0]) + b * static_cast<T>(row[1]) + c * static_cast<T>(row[2]);
@@ -89,21 +89,19 @@ class WinogradLayer final : public Layer {
 
   void pack(const Filters& filters, std::byte* packed) const override {
     std::memset(packed, 0, offset_of_slot(0));
-    const auto direct = allocate(9 * run_bytes_ * panels_.widest());
-    std::vector<int16_t> rows(input_.number == Number::Float ? 0 : panels_.widest() * filters.depth());
-    for (int64_t p = 0; p < panels_.count(); ++p) {
-      const Panel panel = panels_[p];
+    panels_.for_each(filters, 9 * run_bytes_ * panels_.widest(), [&](const Panel& panel, std::byte* direct) {
       const int64_t count = panels_.padded_run() * panel.width;
       std::byte* out = packed + offset_of_slot(panel.first_slot);
       if (input_.number == Number::Float) {
-        panels_.pack_floats(filters, panel, floats_at(direct.get()));
-        transform_weights(floats_at(direct.get()), count, tile_, floats_at(out));
+        panels_.pack_floats(filters, panel, floats_at(direct));
+        transform_weights(floats_at(direct), count, tile_, floats_at(out));
       } else {
-        filters.read(panel.columns, rows.data());
-        panels_.pack_integers(rows.data(), panel, direct.get());
-        transform_weights(reinterpret_cast<int16_t*>(direct.get()), count, tile_, reinterpret_cast<int16_t*>(out));
+        const auto rows = std::make_unique_for_overwrite<int16_t[]>(panel.columns.size() * filters.depth());
+        filters.read(panel.columns, rows.get());
+        panels_.pack_shorts(rows.get(), panel, direct);
+        transform_weights(reinterpret_cast<int16_t*>(direct), count, tile_, reinterpret_cast<int16_t*>(out));
       }
-    }
+    });
     std::ranges::copy(filters.real_bias, floats_at(packed));
     std::ranges::copy(filters.integer_bias, reinterpret_cast<int32_t*>(packed));
     std::ranges::copy(filters.multipliers, floats_at(packed) + panels_.slots());
@@ -221,7 +219,7 @@ class WinogradLayer final : public Layer {
 
 /// Whether the transformed weights fit 16 bits, and the scaled sums can be recovered from 32.
 bool is_exact(const LayerRecipe& recipe, int tile) {
-  const auto& [kernels, kind, shape, filters, finish] = recipe;
+  const auto& [kernels, kind, shape, filters, finish, input_scales] = recipe;
   if (kind.arithmetic != Arithmetic::Requantized || size_of(kind.input) != 1 || size_of(kind.output) != 1) return false;
   const IntegerRange range = range_of(kind.input.data_type());
   return (tile == 2 || kind.weights_are_bytes) && filters->largest_bias() < 1 << 30 &&
@@ -232,7 +230,7 @@ bool is_exact(const LayerRecipe& recipe, int tile) {
 }  // namespace
 
 int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels) {
-  const auto& [kernels, kind, filter_shape, filters, finish] = recipe;
+  const auto& [kernels, kind, filter_shape, filters, finish, input_scales] = recipe;
   const FilterShape& shape = filter_shape;
   if (!filters || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
@@ -243,7 +241,7 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
     arithmetic *= static_cast<double>(images);
     return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
   };
-  const DotKernel& direct = Product::kernel_for(kernels, kind);
+  const DotKernel& direct = Product::kernel_for(kernels, kind, 3 * shape.inputs);
   const double products = static_cast<double>(lines * pixels) *
                           static_cast<double>(9 * shape.inputs * round_up(shape.outputs, kernels.lanes));
   double least = 0.9 * cycles(products / direct.products_per_cycle, 9, direct);

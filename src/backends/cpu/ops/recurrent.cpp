@@ -35,11 +35,12 @@ class Weights {
     Graph graph;
     const Node* node =
         graph.add_node(MatMul{}, {graph.add_input({}, {DataType::Float32, {1, depth}}), graph.constant(matrix)});
-    const Filters filters(ProductKind(*node, 1), matrix.permute(Ints{1, 0}), bias, {});
+    const ProductKind kind(*node, 1);
+    const Filters filters(kind, matrix.permute(Ints{1, 0}), bias, {});
     // Quantised weights would be widened again in every step, which pays only if floats do not fit the cache.
     const bool is_large = matrix.size() * 4 > core_cache_bytes();
-    product_ = make_float_product(kernels, {1, matrix.shape()[1], 1, depth}, is_large ? &filters : nullptr);
-    packed_ = draft.allocate_weights(product_->packed_bytes());
+    product_ = make_float_product(kernels, kind, {1, matrix.shape()[1], 1, depth}, is_large ? &filters : nullptr);
+    packed_ = draft.allocate_weights(product_->packed_bytes()).memory;
     product_->pack(filters, packed_.get());
     release(matrix);
     for (int64_t p = 0; p < product_->panels.count(); ++p) panels_.push_back(product_->panels[p]);

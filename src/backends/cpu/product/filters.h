@@ -23,6 +23,8 @@ struct ProductKind {
   int32_t input_zero_point = 0;
   /// Whether int8 holds every weight less its zero point.
   bool weights_are_bytes = false;
+  /// Whether real operands may be rounded to halves.
+  bool may_halve = false;
 };
 
 /// Why the kernels cannot take a product's types; empty if they can.
@@ -53,6 +55,8 @@ class Filters {
   std::vector<float> real_bias;
   Ints integer_bias;
   std::vector<float> multipliers;
+  /// How many may pack these.
+  int threads = 1;
 
  private:
   Tensor weights_;

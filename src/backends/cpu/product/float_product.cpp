@@ -11,26 +11,34 @@ namespace {
 class FloatProduct : public Product {
  public:
   FloatProduct(const Kernels& kernels, const ProductShape& shape)
-      : Product(kernels, kernels.float_dot, shape), most_depth_(core_cache_bytes() / 6 / (panels.widest() * 4)) {}
+      : FloatProduct(kernels, kernels.float_dot, shape, INT64_MAX) {}
 
-  int64_t packed_bytes() const override { return panels.slots() * (1 + panels.depth()) * 4; }
+  int64_t packed_bytes() const override { return offset_of_row(panels.slots(), 0, 0); }
 
   void pack(const Filters& filters, std::byte* packed) const override {
-    for (int64_t p = 0; p < panels.count(); ++p) {
-      const Panel panel = panels[p];
+    panels.for_each(filters, 0, [&](const Panel& panel, std::byte* /*scratch*/) {
       pack_bias(filters, panel, packed);
-      panels.pack_floats(filters, panel, floats_at(packed) + panels.slots() + panel.first_slot * panels.depth());
-    }
+      pack_weights(filters, panel, packed + offset_of_row(panel.first_slot, 0, 0));
+    });
   }
 
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* /*scratch*/) const override {
-    const float* weights = floats_at(packed) + panels.slots() + panel.first_slot * panels.depth();
-    sum_in_pieces(
-        packed, panel, dot, dot.rows == 1 ? panels.depth() : most_depth_,
-        [&](Dot& piece, int64_t first, int64_t /*count*/) { piece.panel = bytes_of(weights + first * panel.width); });
+    sum_in_pieces(packed, panel, dot, dot.rows == 1 ? longest_sum_ : most_depth_,
+                  [&](Dot& piece, int64_t first, int64_t /*count*/) {
+                    piece.panel = packed + offset_of_row(panel.first_slot, first, panel.width);
+                  });
   }
 
  protected:
+  FloatProduct(const Kernels& kernels, const DotKernel& kernel, const ProductShape& shape, int64_t longest_sum)
+      : Product(kernels, kernel, shape),
+        longest_sum_(longest_sum),
+        most_depth_(std::min(longest_sum, core_cache_bytes() / 6 / (panels.widest() * staged_size))) {}
+
+  virtual void pack_weights(const Filters& filters, const Panel& panel, std::byte* out) const {
+    panels.pack_floats(filters, panel, floats_at(out));
+  }
+
   static void pack_bias(const Filters& filters, const Panel& panel, std::byte* packed) {
     float* bias = floats_at(packed) + panel.first_slot;
     std::fill_n(bias, panel.width, 0);
@@ -59,7 +67,35 @@ class FloatProduct : public Product {
   }
 
  private:
+  int64_t offset_of_row(int64_t slot, int64_t row, int64_t width) const {
+    return panels.slots() * 4 + (slot * panels.depth() + row * width) * staged_size;
+  }
+
+  int64_t longest_sum_;
   int64_t most_depth_;
+};
+
+/// The weights are rounded to halves when they are packed, and the input when it is staged.
+class HalfProduct final : public FloatProduct {
+ public:
+  HalfProduct(const Kernels& kernels, const ProductShape& shape)
+      : FloatProduct(kernels, kernels.half.dot, shape, kernels.half.most_depth), half_(kernels.half) {}
+
+  bool must_stage() const override { return true; }
+  void stage(Source from, Target to, int64_t rows, int64_t columns) const override {
+    half_.narrow_rows(from, to, rows, columns);
+  }
+
+ private:
+  void pack_weights(const Filters& filters, const Panel& panel, std::byte* out) const override {
+    std::vector<float> floats(panel.columns.size() * filters.depth());
+    std::vector<int16_t> halves(floats.size());
+    filters.read(panel.columns, floats.data());
+    half_.narrow_rows({bytes_of(floats.data())}, {bytes_of(halves.data())}, 1, std::ssize(floats));
+    panels.pack_shorts(halves.data(), panel, out);
+  }
+
+  const HalfKernels& half_;
 };
 
 /// Weights of 4 or 8 bits, which are widened a piece at a time just before they are used. Packed as the bias, then each
@@ -80,8 +116,7 @@ class NarrowProduct final : public FloatProduct {
     const int64_t lowest = range_of(weights.data_type()).lowest;
     const int64_t depth = panels.depth();
     std::memset(packed, 0, packed_bytes());
-    for (int64_t p = 0; p < panels.count(); ++p) {
-      const Panel panel = panels[p];
+    panels.for_each(filters, 0, [&](const Panel& panel, std::byte* /*scratch*/) {
       pack_bias(filters, panel, packed);
       float* parameters = floats_at(packed + offset_of_slot(panel.first_slot));
       auto* out = reinterpret_cast<uint8_t*>(parameters + 2 * blocks_ * panel.width);
@@ -99,7 +134,7 @@ class NarrowProduct final : public FloatProduct {
           out[(bits_ == 4 ? k / 2 : k) * panel.width + c] |= bits_ == 4 ? value << (k % 2 * 4) : value;
         }
       }
-    }
+    });
   }
 
   int64_t scratch_bytes() const override { return kRowsAtOnce * panels.widest() * 4; }
@@ -143,12 +178,26 @@ int64_t narrow_block_rows(const Filters& filters) {
 
 }  // namespace
 
-std::unique_ptr<const Product> make_float_product(const Kernels& kernels, const ProductShape& shape,
-                                                  const Filters* filters) {
+std::unique_ptr<const Product> make_float_product(const Kernels& kernels, const ProductKind& kind,
+                                                  const ProductShape& shape, const Filters* filters) {
   if (const int64_t block_rows = filters ? narrow_block_rows(*filters) : 0) {
     return std::make_unique<NarrowProduct>(kernels, shape, bit_width(filters->weights().data_type()), block_rows);
   }
+  if (&Product::kernel_for(kernels, kind, shape.run) == &kernels.half.dot)
+    return std::make_unique<HalfProduct>(kernels, shape);
   return std::make_unique<FloatProduct>(kernels, shape);
+}
+
+void scale_float_panel(const Product& product, MapKernel multiply, const Panel& panel, const std::byte* packed,
+                       const float* scales, std::byte* out) {
+  const Panels& panels = product.panels;
+  const int64_t row_bytes = panel.width * 4;
+  const int64_t first = (panels.slots() + panel.first_slot * panels.depth()) * 4;
+  std::memcpy(out + panel.first_slot * 4, packed + panel.first_slot * 4, row_bytes);
+  multiply({panels.depth(),
+            panel.width,
+            {{packed + first, row_bytes, false}, {bytes_of(scales), 4, true}},
+            {out + first, row_bytes}});
 }
 
 }  // namespace ferrule::cpu

@@ -1,7 +1,9 @@
+#include <atomic>
 #include <cstring>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/product/product.h"
+#include "base/cache.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -11,10 +13,10 @@ namespace {
 class IntegerProduct final : public Product {
  public:
   IntegerProduct(const Kernels& kernels, const ProductKind& kind, const ProductShape& shape)
-      : Product(kernels, kernel_for(kernels, kind), shape),
+      : Product(kernels, kernel_for(kernels, kind, shape.run), shape),
         kind_(kind),
         stored_(coding_of(kind.input).number),
-        is_nibbles_(bit_width(kind.weights.data_type()) == 4 && kind.weights_are_bytes && weights_fit_nibbles(kind)) {
+        kept_bits_(bits_to_keep()) {
     const Number staged = kernel.format.number;
     if (size_of(stored_) == staged_size && stored_ != staged) {
       shift_ = staged == Number::UInt8 ? 128 : staged == Number::Int8 ? -128 : -32768;
@@ -34,14 +36,12 @@ class IntegerProduct final : public Product {
     std::memset(packed, 0, weights_);
     const int64_t depth = filters.depth();
     const IntegerRange range = range_of(kind_.input.data_type());
-    std::vector<int16_t> rows(panels.widest() * depth);
-    std::vector<std::byte> unpacked(scratch_bytes());
-    bool overflows = false;
-    for (int64_t p = 0; p < panels.count(); ++p) {
-      const Panel panel = panels[p];
-      filters.read(panel.columns, rows.data());
+    std::atomic<bool> overflows = false;
+    panels.for_each(filters, panels.widest() * depth * 2, [&](const Panel& panel, std::byte* scratch) {
+      auto* rows = reinterpret_cast<int16_t*>(scratch);
+      filters.read(panel.columns, rows);
       for (int64_t c = 0; c < panel.columns.size(); ++c) {
-        const WeightSums sums{std::span(rows).subspan(c * depth, depth)};
+        const WeightSums sums{std::span(&rows[c * depth], depth)};
         const int64_t sum = sums.positive - sums.negative;
         const int64_t slot = panel.first_slot + c;
         const int64_t own_bias = filters.integer_bias[panel.columns.begin + c];
@@ -53,12 +53,10 @@ class IntegerProduct final : public Product {
         array<float>(packed, multipliers_)[slot] = filters.multipliers[panel.columns.begin + c];
         const int64_t room =
             INT32_MAX - sums.largest(range.highest - kind_.input_zero_point, kind_.input_zero_point - range.lowest);
-        overflows |= own_bias > room || own_bias < -room;
+        if (own_bias > room || own_bias < -room) overflows = true;
       }
-      std::byte* out = packed + weights_ + panel.first_slot * column_bytes();
-      panels.pack_integers(rows.data(), panel, is_nibbles_ ? unpacked.data() : out);
-      if (is_nibbles_) pack_nibbles(unpacked.data(), panel.width * nibble_depth(), out);
-    }
+      pack_weights(rows, panel, packed + weights_ + panel.first_slot * column_bytes());
+    });
     array<bool>(packed, 0)[0] = overflows;
   }
 
@@ -79,15 +77,19 @@ class IntegerProduct final : public Product {
     }
   }
 
-  int64_t scratch_bytes() const override { return is_nibbles_ ? panels.widest() * nibble_depth() * staged_size : 0; }
+  int64_t scratch_bytes() const override { return is_narrow() ? panels.widest() * nibble_depth() * staged_size : 0; }
 
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* scratch) const override {
     dot.columns = panel.columns.size();
     dot.panel = packed + weights_ + panel.first_slot * column_bytes();
-    if (is_nibbles_) {
-      move_.unpack_nibbles(dot.panel, panel.width * nibble_depth(), kernel.format.number, scratch);
+    if (is_narrow()) {
+      if (kept_bits_ == 4) {
+        move_.unpack_nibbles(dot.panel, panel.width * nibble_depth(), kernel.format.number, scratch);
+      } else {
+        move_.widen_rows({dot.panel}, {scratch}, 1, panel.width * panels.depth(), Number::Int8);
+      }
+      dot.next_weights = dot.panel + panel.width * column_bytes();
       dot.panel = scratch;
-      dot.weights_end = nullptr;
     }
     dot.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
     dot.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
@@ -102,15 +104,33 @@ class IntegerProduct final : public Product {
     return reinterpret_cast<T*>(packed + offset);
   }
 
-  static bool weights_fit_nibbles(const ProductKind& kind) {
-    const int32_t middle = is_unsigned(kind.weights.data_type()) ? 8 : 0;
-    return is_quantized(kind.weights) && std::ranges::all_of(kind.weights.quantization()->zero_points,
-                                                             [&](int32_t zero_point) { return zero_point == middle; });
+  /// Weights with fewer bits than the kernel takes stay that narrow in memory, and are unpacked a panel at a time.
+  int64_t bits_to_keep() const {
+    const ElementType& weights = kind_.weights;
+    if (!kind_.weights_are_bytes) return 8 * staged_size;
+    const auto is_middle = [&](int32_t zero_point) { return zero_point == (is_unsigned(weights.data_type()) ? 8 : 0); };
+    if (bit_width(weights.data_type()) == 4 && is_quantized(weights) &&
+        std::ranges::all_of(weights.quantization()->zero_points, is_middle))
+      return 4;
+    // Unpacking repays itself by halving what is read from memory, and weights that are few may not be.
+    const int64_t cache = core_cache_bytes();
+    return panels.slots() * panels.depth() > cache / 8 && panels.widest() * panels.depth() <= cache / 4
+               ? 8
+               : 8 * staged_size;
   }
 
+  bool is_narrow() const { return kept_bits_ < 8 * staged_size; }
   /// With enough padding that every panel is whole runs of nibbles.
   int64_t nibble_depth() const { return round_up(panels.depth(), 2 * kNibbleRun / 4); }
-  int64_t column_bytes() const { return is_nibbles_ ? nibble_depth() / 2 : panels.depth() * staged_size; }
+  int64_t column_bytes() const { return kept_bits_ == 4 ? nibble_depth() / 2 : panels.depth() * kept_bits_ / 8; }
+
+  void pack_weights(const int16_t* rows, const Panel& panel, std::byte* out) const {
+    if (!is_narrow()) return panels.pack_shorts(rows, panel, out);
+    std::vector<int16_t> unpacked(scratch_bytes() / 2);
+    panels.pack_shorts(rows, panel, bytes_of(unpacked.data()));
+    if (kept_bits_ == 4) return pack_nibbles(bytes_of(unpacked.data()), panel.width * nibble_depth(), out);
+    std::copy_n(unpacked.data(), panel.width * panels.depth(), reinterpret_cast<int8_t*>(out));
+  }
 
   void pack_nibbles(const std::byte* from, int64_t count, std::byte* to) const {
     const auto nibble = [&](int64_t i) { return from[i * staged_size] & std::byte{15}; };
@@ -159,7 +179,7 @@ class IntegerProduct final : public Product {
 
   ProductKind kind_;
   Number stored_;
-  bool is_nibbles_;
+  int64_t kept_bits_;
   /// What staging adds to a stored input, by flipping its top bit.
   int32_t shift_ = 0;
   // Offsets in the packed memory, which starts with whether sums can overflow.

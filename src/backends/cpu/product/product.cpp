@@ -8,11 +8,14 @@ namespace ferrule::cpu {
 
 std::unique_ptr<const Product> Product::make(const Kernels& kernels, const ProductKind& kind, const ProductShape& shape,
                                              const Filters* filters) {
-  return kind.is_real() ? make_float_product(kernels, shape, filters) : make_integer_product(kernels, kind, shape);
+  return kind.is_real() ? make_float_product(kernels, kind, shape, filters)
+                        : make_integer_product(kernels, kind, shape);
 }
 
-const DotKernel& Product::kernel_for(const Kernels& kernels, const ProductKind& kind) {
-  if (kind.is_real()) return kernels.float_dot;
+const DotKernel& Product::kernel_for(const Kernels& kernels, const ProductKind& kind, int64_t run) {
+  // A padded run would read a stray number, and 0 times a NaN is not 0.
+  if (kind.is_real())
+    return kind.may_halve && kernels.half.dot.run && run % 2 == 0 ? kernels.half.dot : kernels.float_dot;
   const bool all_bytes = size_of(kind.input) == 1 && kind.weights_are_bytes;
   return all_bytes && kernels.byte_dot.run ? kernels.byte_dot : kernels.short_dot;
 }

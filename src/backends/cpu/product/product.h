@@ -12,7 +12,7 @@ class Product {
   /// `filters`, if they are known already, let weights of few bits stay that narrow in memory.
   static std::unique_ptr<const Product> make(const Kernels& kernels, const ProductKind& kind, const ProductShape& shape,
                                              const Filters* filters);
-  static const DotKernel& kernel_for(const Kernels& kernels, const ProductKind& kind);
+  static const DotKernel& kernel_for(const Kernels& kernels, const ProductKind& kind, int64_t run);
 
   virtual int64_t packed_bytes() const = 0;
   virtual void pack(const Filters& filters, std::byte* packed) const = 0;
@@ -43,8 +43,11 @@ class Product {
   const MoveKernels& move_;
 };
 
-std::unique_ptr<const Product> make_float_product(const Kernels& kernels, const ProductShape& shape,
-                                                  const Filters* filters);
+std::unique_ptr<const Product> make_float_product(const Kernels& kernels, const ProductKind& kind,
+                                                  const ProductShape& shape, const Filters* filters);
+/// For a product that keeps float32 weights: copies a panel to the same place in `out`, each row times its scale.
+void scale_float_panel(const Product& product, MapKernel multiply, const Panel& panel, const std::byte* packed,
+                       const float* scales, std::byte* out);
 std::unique_ptr<const Product> make_integer_product(const Kernels& kernels, const ProductKind& kind,
                                                     const ProductShape& shape);
 
