@@ -5,3 +5,7 @@ foreach(source ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include/ferrule)
   target_link_libraries(${name} PRIVATE ferrule benchmark::benchmark_main)
 endforeach()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_library(hide_avx512 MODULE hide_avx512.cpp)
+endif()

@@ -1,0 +1,118 @@
+"""One engine with one model, in a process of its own, which is stopped whenever it is not its turn.
+
+A thread pool that spins while idle would otherwise steal a core from the next engine.
+"""
+
+import json
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts"))
+
+import command
+from cases import Array, Case, mismatch, read_case
+from engines import ENGINES, Run
+from ncnn_files import ncnn_graph
+from results import Figures
+
+TURN_SECONDS = 0.05
+# An engine that hangs is ended after this.
+PATIENCE_SECONDS = 600
+# TFLite keeps recurrent state between runs, so only the first outputs of these files are known.
+STATEFUL = re.compile(r"(microwakeword|dtln|lstm|rnn|svdf).*\.tflite$")
+
+
+class FailedError(Exception):
+    """The engine refused the model, crashed, or gave wrong outputs."""
+
+
+class Contestant:
+    def __init__(self, engine: str, model: Path, threads: int, stderr: Path) -> None:
+        self._stderr = stderr
+        with stderr.open("w") as log:
+            arguments = [sys.executable, __file__, engine, str(model), str(threads)]
+            self._process = subprocess.Popen(
+                arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, errors="replace"
+            )
+
+    def ask(self, request: str) -> Figures:
+        """The requests are "load", then any number of "turn", and "finish"."""
+        assert self._process.stdin and self._process.stdout
+        self._process.send_signal(signal.SIGCONT)
+        print(request, file=self._process.stdin, flush=True)
+        # Engines print things of their own.
+        answer = next((line for line in self._process.stdout if line.startswith('{"')), None)
+        if answer is None:
+            status = self._process.wait()
+            raise FailedError((self._stderr.read_text(errors="replace").splitlines() or [f"status {status}"])[-1])
+        self._process.send_signal(signal.SIGSTOP)
+        return dict(json.loads(answer))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+def memory_mib(field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def verify(case: Case, outputs: list[Array]) -> None:
+    if problem := mismatch(case, outputs):
+        sys.exit(f"wrong: {problem}")
+
+
+def take_turn(run: Run, inputs: list[Array]) -> Figures:
+    # The engine before has had the caches.
+    run(inputs)
+    times: list[float] = []
+    deadline = time.perf_counter() + TURN_SECONDS
+    # A longer list would show in a tiny model's memory.
+    while not times or (time.perf_counter() < deadline and len(times) < 2000):
+        start = time.perf_counter()
+        run(inputs)
+        times.append(time.perf_counter() - start)
+    return {"ms": statistics.median(times) * 1e3}
+
+
+def bench_command(case: Case, threads: int) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = [*command.save_inputs(Path(folder), case.inputs), "--threads", threads, "--seconds", TURN_SECONDS]
+        report = json.loads(command.ferrule("bench", case.model, *flags, "--json"))
+    return {"ms": report["median_ms"], "ready_ms": report["load_ms"] + report["first_ms"]}
+
+
+def serve(engine: str, case: Case, threads: int) -> None:
+    def answer(figures: Figures) -> None:
+        print("\n" + json.dumps(figures), flush=True)
+        signal.alarm(PATIENCE_SECONDS)
+
+    signal.alarm(PATIENCE_SECONDS)
+    is_command = engine == "ferrule-cli"
+    load = ENGINES[engine]()
+    path = ncnn_graph(case) if engine == "ncnn" else case.model
+    input()
+    # Restarts the peak, so that imports do not count.
+    Path("/proc/self/clear_refs").write_text("5")
+    resident, start = memory_mib("VmRSS"), time.perf_counter()
+    run = load(path, threads)
+    first = [array.copy() for array in run(case.inputs)]
+    ready_ms = (time.perf_counter() - start) * 1e3
+    answer({"ready_ms": bench_command(case, threads)["ready_ms"] if is_command else ready_ms})
+    while input() == "turn":
+        answer(bench_command(case, threads) if is_command else take_turn(run, case.inputs))
+    mib = max(memory_mib("VmHWM") - resident, 0.1)
+    verify(case, first)
+    if not STATEFUL.search(case.model.name):
+        verify(case, run(case.inputs))
+    answer({"mib": mib})
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], read_case(Path(sys.argv[2])), int(sys.argv[3]))
