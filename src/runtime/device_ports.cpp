@@ -6,6 +6,7 @@
 #include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
 #include "ops/reshaping.h"
+#include "runtime/listing.h"
 
 namespace ferrule {
 
