@@ -42,13 +42,38 @@ FERRULE_INLINE void four_steps(Vector (&sums)[Rows][Vectors], const std::byte* c
 }
 #endif
 
+/// Fetches the next panel while this one is used, spread evenly over the steps so that it never stalls them. The panel
+/// is taken as a few streams at once, since a core has more requests under way for those than for one.
+struct Prefetcher {
+  const std::byte* next;
+  int64_t step;
+  int64_t stream_bytes;
+
+  template <int Streams>
+  FERRULE_INLINE void advance() {
+    FERRULE_UNROLL
+    for (int s = 0; s < Streams; ++s) __builtin_prefetch(next + s * stream_bytes, 0, 2);
+    next += step;
+  }
+};
+
+/// The bytes of a row, and of the panel, between two prefetches.
+template <class Arithmetic, int Vectors>
+constexpr int kRowStep = Arithmetic::long_step_bytes(Vectors) > 0 ? Arithmetic::long_step_bytes(Vectors)
+                                                                  : Arithmetic::kStepBytes;
+template <class Arithmetic, int Vectors>
+constexpr int kPanelStep =
+    kRowStep<Arithmetic, Vectors> / Arithmetic::kStepBytes* Arithmetic::kWeightVectors* Vectors* kVectorBytes;
+/// Enough for three tiles to fetch a whole panel.
+template <class Arithmetic, int Vectors>
+constexpr int kPrefetchStreams = static_cast<int>(least(3, 1 + kPanelStep<Arithmetic, Vectors> / 192));
+
 /// How far the tiles of a Dot have come.
 struct Cursor {
   int64_t row;
   const std::byte* line;
   int64_t row_in_line;
-  const std::byte* prefetch;
-  int64_t prefetch_step;
+  Prefetcher prefetcher;
 };
 
 template <int Rows>
@@ -102,8 +127,7 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
     if (dot.out_is_cold) prefetch_results<Rows, Vectors>(dot, cursor.row);
 
     const std::byte* weights = dot.panel;
-    const std::byte* prefetch = cursor.prefetch;
-    const int64_t prefetch_step = cursor.prefetch_step;
+    Prefetcher prefetcher = cursor.prefetcher;
     int64_t outer = 0;
     do {
       int64_t inner = 0;
@@ -111,22 +135,23 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
         int64_t at = outer * patches.outer.stride + inner * patches.inner.stride;
         const int64_t end = at + patches.run;
         if constexpr (Arithmetic::long_step_bytes(Vectors) > 0) {
-          for (; at + Arithmetic::long_step_bytes(Vectors) <= end; at += Arithmetic::long_step_bytes(Vectors)) {
+          constexpr int kLongStep = Arithmetic::long_step_bytes(Vectors);
+          for (const int64_t odd_end = at + (patches.run & (kLongStep - 1)); at != odd_end;
+               at += Arithmetic::kStepBytes)
+            tile.step(rows, at, weights);
+          for (; at != end; at += kLongStep) {
             tile.long_step(rows, at, weights);
-            __builtin_prefetch(prefetch, 0, 2);
-            prefetch += prefetch_step;
+            prefetcher.advance<kPrefetchStreams<Arithmetic, Vectors>>();
           }
-          for (; at != end; at += Arithmetic::kStepBytes) tile.step(rows, at, weights);
         } else {
           do {
             tile.step(rows, at, weights);
-            __builtin_prefetch(prefetch, 0, 2);
-            prefetch += prefetch_step;
+            prefetcher.advance<kPrefetchStreams<Arithmetic, Vectors>>();
           } while ((at += Arithmetic::kStepBytes) != end);
         }
       } while (++inner < patches.inner.count);
     } while (++outer < patches.outer.count);
-    cursor.prefetch = prefetch;
+    cursor.prefetcher.next = prefetcher.next;
     tile.finish(dot, cursor.row);
   }
 }
@@ -174,17 +199,16 @@ void run_dot(const Dot& dot) {
   const int64_t whole_tiles = dot.rows / kRows;
   const int64_t rest = dot.rows % kRows;
 
-  // The prefetches are spread evenly over the steps, so that memory keeps pace without ever stalling them.
-  constexpr int kBytesPerPrefetch =
-      Arithmetic::long_step_bytes(Vectors) > 0 ? Arithmetic::long_step_bytes(Vectors) : Arithmetic::kStepBytes;
-  const int64_t bytes_summed = (whole_tiles + (rest > 0)) * patches.run * patches.inner.count * patches.outer.count;
+  const int64_t steps = patches.run * patches.inner.count * patches.outer.count / kRowStep<Arithmetic, Vectors>;
   const int64_t panel_bytes = Arithmetic::kWeightVectors * Vectors * kVectorBytes / Arithmetic::kStepBytes *
                               patches.run * patches.inner.count * patches.outer.count;
   const std::byte* next = dot.next_weights ? dot.next_weights : dot.panel + panel_bytes;
-  const int64_t ahead = dot.weights_end ? least(panel_bytes, dot.weights_end - next) : 0;
-  const auto step =
-      static_cast<int64_t>(static_cast<float>(ahead * kBytesPerPrefetch) / static_cast<float>(bytes_summed));
-  Cursor cursor{0, patches.data, patches.first_row, step > 0 ? next : dot.panel, step > 0 ? least(step, 64) : 0};
+  Cursor cursor{0, patches.data, patches.first_row, {dot.panel, 0, 0}};
+  if (dot.weights_end && dot.weights_end > next && steps > 0) {
+    const int64_t stream_bytes = least(panel_bytes, dot.weights_end - next) / kPrefetchStreams<Arithmetic, Vectors>;
+    const float step = static_cast<float>(stream_bytes) / static_cast<float>(steps * (whole_tiles + (rest > 0)));
+    cursor.prefetcher = {next, least(static_cast<int64_t>(step + 0.9F), 64), stream_bytes};
+  }
 
   // A short tile waits on its own sums, so a few rows left over share two tiles with the last whole one.
   const bool shares = whole_tiles > 0 && rest > 0 && rest < kRows - 1;

@@ -11,13 +11,22 @@ constexpr auto multiply_lane = [](Floats & sum, Floats row, int lane, Floats wei
 };
 #endif
 
+FERRULE_INLINE void accumulate(Floats& sum, Floats x, Floats weights) {
+#if defined(__AVX2__)
+  // Written out, because the compiler would let the sums wander between registers, and then move them back.
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+#else
+  sum = fma(x, weights, sum);
+#endif
+}
+
 struct FloatArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
 #if defined(__aarch64__)
   static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
 #else
-  static constexpr int long_step_bytes(int vectors) { return vectors == 1 ? 16 : 8; }
+  static constexpr int long_step_bytes(int vectors) { return vectors <= 2 ? 16 : 8; }
 #endif
 
   template <int Rows, int Vectors>
@@ -33,7 +42,7 @@ struct FloatArithmetic {
       for (int r = 0; r < Rows; ++r) {
         const Floats x = splat(load<float>(rows[r] + at));
         FERRULE_UNROLL
-        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, weights[v], sums[r][v]);
+        for (int v = 0; v < Vectors; ++v) accumulate(sums[r][v], x, weights[v]);
       }
     }
 
@@ -44,8 +53,9 @@ struct FloatArithmetic {
 #else
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       if constexpr (Vectors > 1) {
-        step(rows, at, panel);
-        step(rows, at + 4, panel);
+        constexpr int kBytes = long_step_bytes(Vectors);
+        FERRULE_UNROLL
+        for (int k = 0; k < kBytes; k += 4) step(rows, at + k, panel);
       } else {
         // Each multiplication has a load of its own, and Intel's cores fuse the two only if the address has no index.
         FERRULE_UNROLL
