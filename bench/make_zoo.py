@@ -3,6 +3,7 @@
 
     make_zoo.py onnx   DIR [NAME...]   needs torch, torchvision, transformers, onnx, onnxruntime
     make_zoo.py tflite DIR [NAME...]   needs tensorflow
+    make_zoo.py free   DIR [NAME...]   as for onnx: two models with a free batch and image size, for scaling.py
 
 The architectures are the standard ones, exported by their own frameworks. The weights are seeded
 random numbers, with batch-norm statistics fitted so that activations keep a realistic range: good
@@ -25,14 +26,17 @@ KERAS = {"mobilenet_v1": "MobileNet", "mobilenet_v2": "MobileNetV2", "resnet50":
 rng = np.random.default_rng(0)
 
 
-def export(model: Any, example: tuple[Any, ...], path: Path) -> None:
+def export(model: Any, example: tuple[Any, ...], path: Path, free: bool = False) -> None:
     import torch
 
     names = [f"input{i}" for i in range(len(example))]
-    torch.onnx.export(model.eval(), example, str(path), input_names=names, opset_version=17, dynamo=False)
+    axes = {"input0": {0: "batch", 2: "height", 3: "width"}} if free else None
+    torch.onnx.export(
+        model.eval(), example, str(path), input_names=names, dynamic_axes=axes, opset_version=17, dynamo=False
+    )
 
 
-def vision_model(name: str, path: Path) -> None:
+def vision_model(name: str, path: Path, free: bool = False) -> None:
     import torch
     import torchvision
 
@@ -43,7 +47,7 @@ def vision_model(name: str, path: Path) -> None:
             module.momentum = 1.0
     with torch.no_grad():
         model.train()(torch.randn(4, 3, 224, 224))
-    export(model, (torch.randn(1, 3, 224, 224),), path)
+    export(model, (torch.randn(1, 3, 224, 224),), path, free)
 
 
 def transformer(name: str, path: Path) -> None:
@@ -116,6 +120,7 @@ RECIPES: dict[str, dict[str, Callable[[Path], None]]] = {
         **{f"{n}_f32": partial(transformer, n) for n in ("minilm_l6", "vit_small")},
         **{f"{n}_qdq": partial(quantize_qdq, n) for n in ("resnet50", "mobilenet_v2")},
     },
+    "free": {f"{n}_free": partial(vision_model, n, free=True) for n in ("resnet50", "mobilenet_v2")},
     "tflite": {
         **{f"keras_{n}_f32": partial(keras_model, n, int8=False) for n in KERAS},
         **{f"keras_{n}_int8": partial(keras_model, n, int8=True) for n in KERAS},
@@ -134,7 +139,7 @@ def main() -> None:
         parser.error(f"there is no model called {', '.join(unknown)}; there are {', '.join(recipes)}")
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.names or recipes:
-        path = options.folder / f"{name}.{options.format}"
+        path = options.folder / f"{name}.{'tflite' if options.format == 'tflite' else 'onnx'}"
         if not path.exists():
             recipes[name](path)
         print(path, f"{path.stat().st_size / 2**20:.1f} MiB", flush=True)
