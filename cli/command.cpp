@@ -1,11 +1,10 @@
 #include "command.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
 #include <charconv>
 #include <type_traits>
 #include <utility>
+
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
 namespace {
@@ -48,10 +47,7 @@ template <class Item>
 Flag& Flags::list(std::string names, std::vector<Item>& target, std::string help) {
   const auto take = [&target, first = true](std::string_view text) mutable {
     if (std::exchange(first, false)) target.clear();
-    for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-      end = std::min(text.find(',', start), text.size());
-      target.push_back(parse_value<Item>(text.substr(start, end - start)));
-    }
+    for (const std::string_view item : split(text, ',')) target.push_back(parse_value<Item>(item));
   };
   return add({std::move(names), "LIST", std::move(help), take});
 }

@@ -26,6 +26,8 @@ struct Flag {
   /// Called for each occurrence, in the order of the command line. It throws UsageError on a bad value.
   std::function<void(const std::string&)> take;
   bool required = false;
+  /// For a positional argument: whether it takes all the remaining ones.
+  bool many = false;
 };
 
 /// A command's flags, each bound to where its value goes. A later value replaces an earlier one, or extends a list.

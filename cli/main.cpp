@@ -2,6 +2,7 @@
 #include <new>
 
 #include "commands/commands.h"
+#include "terminal/style.h"
 
 namespace ferrule::cli {
 namespace {
@@ -11,15 +12,15 @@ constexpr int kBadUsage = 2;
 
 void execute(std::vector<std::string> arguments) {
   const std::vector<Command> commands{
-      run_command(), bench_command(), profile_command(), inspect_command(), devices_command(),
+      run_command(),     eval_command(),   compare_command(), bench_command(),
+      profile_command(), report_command(), inspect_command(), devices_command(),
   };
   if (const Command* command = parse(commands, std::move(arguments))) command->execute();
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
 }
 
 int report(const char* message, int status) {
-  std::fflush(stdout);
-  std::fprintf(stderr, "ferrule: %s\n", message);
+  print_error(message);
   return status;
 }
 

@@ -23,9 +23,12 @@ void add_input_flags(Flags& flags, Options& options) {
   const auto add_file = [&options](const std::string& file) { options.runs.back().files.push_back(file); };
   const auto start_run = [&options](const std::string&) { options.runs.emplace_back(); };
 
-  flags.add({"-i,--input", "[NAME=]FILE", "A .npy tensor, or a PNG, JPEG or BMP image", add_file});
+  flags.add({"-i,--input", "[NAME=]FILE", "A .npy, PNG, JPEG, BMP or WAV file, or a number", add_file});
   flags.add({"--then", "", "Start the inputs of another run in the same session", start_run});
   add_image_flags(flags, options.image);
+  flags.number("--rate", options.stream.rate, 1, 1e6, "Resample a sound to this many samples a second");
+  flags.number("--chunk", options.stream.chunk, 1, 1e9, "Feed a sound or a tensor this many new samples at a time");
+  flags.number("--context", options.stream.context, 0, 1e9, "Put this many earlier samples before each chunk");
 }
 
 void add_plugin_folder_flag(Flags& flags, LoadOptions& options) {
@@ -49,6 +52,9 @@ void add_image_flags(Flags& flags, ImageOptions& options) {
   flags.list("--mean", options.mean, "Subtract from pixels: one number, or one for each channel");
   flags.list("--std", options.deviation, "Then divide by this");
   flags.toggle("--bgr", options.bgr, "Give the model blue, green, red");
+  flags.toggle("--letterbox", options.letterbox, "Keep a photo's proportions, and pad it");
+  flags.number("--padding", options.padding, 0, 255, "The grey of the padding (default: 114)");
+  flags.number("--crop", options.crop, 0.01, 1, "Keep a photo's proportions, and take this share of its centre");
 }
 
 void add_json_flag(Flags& flags, bool& json) { flags.toggle("--json", json, "Print JSON"); }

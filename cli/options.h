@@ -20,6 +20,17 @@ struct ImageOptions {
   std::vector<float> mean;
   std::vector<float> deviation;
   bool bgr = false;
+  bool letterbox = false;
+  int padding = 114;
+  /// The share of the largest central crop with the input's proportions; 0 for no crop.
+  double crop = 0;
+};
+
+/// Each is 0 if not given.
+struct StreamOptions {
+  int rate = 0;
+  int chunk = 0;
+  int context = 0;
 };
 
 /// What most commands take. A command with more derives its own.
@@ -31,12 +42,13 @@ struct Options {
   /// Each `--then` starts another run.
   std::vector<RunArguments> runs{1};
   ImageOptions image;
+  StreamOptions stream;
   bool json = false;
 };
 
 /// The model's file, and how to load and run it.
 void add_model_flags(Flags& flags, Options& options);
-/// `--input` and `--then`, with the flags for images.
+/// `--input` and `--then`, with the flags for images and streams.
 void add_input_flags(Flags& flags, Options& options);
 void add_plugin_folder_flag(Flags& flags, LoadOptions& options);
 /// `--plugins` and `--backend-option`.

@@ -6,8 +6,11 @@
 namespace ferrule::cli {
 
 Command run_command();
+Command eval_command();
+Command compare_command();
 Command bench_command();
 Command profile_command();
+Command report_command();
 Command inspect_command();
 Command devices_command();
 

@@ -1,6 +1,10 @@
 #include "commands/commands.h"
-#include "inputs/inputs.h"
+#include "inputs/ports.h"
+#include "options.h"
 #include "reports/reports.h"
+#include "reports/step_graph.h"
+#include "terminal/describe.h"
+#include "terminal/table.h"
 
 namespace ferrule::cli {
 namespace {
@@ -16,13 +20,48 @@ std::optional<size_t> arena_bytes(Session& session, const std::vector<Port>& inp
   return session.arena_bytes();
 }
 
-void declare(Flags& flags, Options& options) {
+struct InspectOptions : Options {
+  bool nodes = false;
+  bool dot = false;
+};
+
+void declare(Flags& flags, InspectOptions& options) {
   add_model_flags(flags, options);
+  flags.toggle("--nodes", options.nodes, "List the model's own nodes and tensors instead");
+  flags.toggle("--dot", options.dot, "Print the graph of the steps for Graphviz instead");
   add_json_flag(flags, options.json);
 }
 
-void inspect(const Options& options) {
+void print_nodes(const std::vector<NodeInfo>& nodes, bool as_json) {
+  const auto node_json = [](const NodeInfo& node) {
+    return Json::object({{"name", node.name},
+                         {"operators", node.operators},
+                         {"inputs", node.inputs},
+                         {"outputs", Json::array(node.outputs, port_json)}});
+  };
+  if (as_json) return Json::object({{"nodes", Json::array(nodes, node_json)}}).print();
+  std::vector<Row> rows{{"operators", "type", "tensor"}};
+  for (const NodeInfo& node : nodes) {
+    for (const Port& port : node.outputs) {
+      rows.push_back(
+          {node.operators, describe(port), port.name + (node.name == port.name ? "" : "  of node " + node.name)});
+    }
+  }
+  print_table(rows, 0);
+}
+
+void print_graph(const Model& model, const InspectOptions& options) {
+  if (options.dot && (options.nodes || options.json)) throw UsageError("--dot goes with neither --nodes nor --json");
+  if (!options.signature.empty())
+    throw UsageError("--nodes and --dot show the main entry point: leave out --signature");
+  if (model.steps().empty() && model.nodes().empty())
+    fail("the model has no nodes, or none until a run gives it inputs");
+  options.dot ? fmt::print("{}", dot_of(step_graph(model))) : print_nodes(model.nodes(), options.json);
+}
+
+void inspect(const InspectOptions& options) {
   const Model model = Model::load(options.model, options.load);
+  if (options.nodes || options.dot) return print_graph(model, options);
   Session session(model, options.session);
   const std::vector<Port> inputs = with_shapes(model.inputs(options.signature), options.runs[0].shapes);
   // First, since preparing is what compiles a model whose ranks were unknown.
@@ -42,7 +81,8 @@ void inspect(const Options& options) {
 Command inspect_command() {
   return {{.name = "inspect",
            .summary = "Show inputs, outputs, steps and memory",
-           .examples = {"ferrule inspect model.tflite"}},
+           .examples = {"ferrule inspect model.tflite", "ferrule inspect model.onnx --nodes",
+                        "ferrule inspect model.onnx --dot | dot -Tsvg > model.svg"}},
           declare,
           inspect};
 }

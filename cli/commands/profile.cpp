@@ -1,44 +1,34 @@
 #include "commands/commands.h"
-#include "inputs/inputs.h"
-#include "reports/reports.h"
-#include "timing.h"
+#include "files/files.h"
+#include "reports/measure.h"
+#include "reports/trace.h"
 
 namespace ferrule::cli {
 namespace {
 
-constexpr size_t kMostRuns = 1000;
+struct ProfileOptions : TimingOptions {
+  std::string trace;
+};
 
-void profile(const TimingOptions& options) {
-  const Model model = Model::load(options.model, options.load);
-  const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUp);
-  Session session(model, options.session);
-  for (const Inputs& inputs : runs) session.run(inputs, options.signature);
+void declare(Flags& flags, ProfileOptions& options) {
+  add_timing_flags(flags, options);
+  flags.text("--trace", "FILE", options.trace, "Also write a trace, which ui.perfetto.dev opens");
+}
 
-  std::vector<StepInfo> steps;
-  std::vector<std::vector<double>> times;
-  size_t count = 0;
-  const Stopwatch total;
-  do {
-    std::vector<StepInfo> latest = session.profile(runs.back(), options.signature);
-    // State can send control flow another way. Only runs with the same steps are comparable.
-    if (!std::ranges::equal(latest, steps, {}, &StepInfo::name, &StepInfo::name)) {
-      times.assign(latest.size(), {});
-      count = 0;
-    }
-    steps = std::move(latest);
-    for (size_t k = 0; k < steps.size(); ++k) times[k].push_back(steps[k].seconds);
-  } while (++count < kMostRuns && total.seconds() < options.seconds);
-
-  for (size_t k = 0; k < steps.size(); ++k) steps[k].seconds = quantile(times[k], 0.5);
-  const ProfileReport report{Steps(std::move(steps)), count, measure_peak(options.session.threads)};
+void profile(const ProfileOptions& options) {
+  Session session(Model::load(options.model, options.load), options.session);
+  const ProfileReport report = measure_steps(session, options);
+  if (!options.trace.empty()) write_file(options.trace, {trace_of(report, options.model).text()});
   options.json ? print_json(report) : print_text(report);
 }
 
 }  // namespace
 
 Command profile_command() {
-  return {{.name = "profile", .summary = "Time each step of a run", .examples = {"ferrule profile model.onnx"}},
-          add_timing_flags,
+  return {{.name = "profile",
+           .summary = "Time each step of a run",
+           .examples = {"ferrule profile model.onnx", "ferrule profile model.onnx --threads 1 --trace trace.json"}},
+          declare,
           profile};
 }
 

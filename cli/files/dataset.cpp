@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <optional>
 
 #include "files/files.h"
 #include "terminal/describe.h"
@@ -27,15 +28,41 @@ std::vector<Entry> folder_entries(const std::string& folder) {
   return entries;
 }
 
+constexpr std::string_view kSeparators = " \t,;";
+
+std::string bare(std::string_view field) {
+  constexpr std::string_view kAround = " \t\r,;\"";
+  field = field.substr(0, field.find_last_not_of(kAround) + 1);
+  return std::string(field.substr(std::min(field.find_first_not_of(kAround), field.size())));
+}
+
+/// A path and a class may both hold separators, so the line is cut after the first part that names a file, or else at
+/// the last separator.
+std::optional<Entry> parse_entry(const std::string& line, const fs::path& folder) {
+  std::optional<Entry> entry;
+  for (size_t gap = 0; (gap = line.find_first_of(kSeparators, gap + 1)) != std::string::npos;) {
+    entry = {folder / bare(line.substr(0, gap)), bare(line.substr(gap))};
+    if (std::error_code missing; fs::is_regular_file(entry->path, missing)) break;
+  }
+  return entry;
+}
+
 std::vector<Entry> list_entries(const std::string& list) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text = read_file(list);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  if (text.find('\0') != std::string::npos) fail("{} is not a folder, nor a list in UTF-8 text", list);
+
   std::vector<Entry> entries;
-  const std::string text = read_file(list);
-  for (size_t start = 0, end = 0, number = 1; start < text.size(); start = end + 1, ++number) {
-    end = std::min(text.find('\n', start), text.size());
-    const std::string line = text.substr(start, end - start);
-    const size_t gap = line.find_last_of(" \t,");
-    if (gap == std::string::npos) fail("{}:{}: expected a path and a class", list, number);
-    entries.push_back({fs::path(list).parent_path() / line.substr(0, gap), line.substr(gap + 1)});
+  size_t number = 0;
+  for (const std::string_view whole : split(text, '\n')) {
+    ++number;
+    const std::string line = bare(whole);
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::optional<Entry> entry = parse_entry(line, fs::path(list).parent_path());
+    if (!entry) fail("{}:{}: expected a path and a class, not '{}'", list, number, line);
+    const bool is_heading = entries.empty() && line.find_first_of("./") == std::string::npos && !exists(entry->path);
+    if (!is_heading) entries.push_back(*entry);
   }
   if (entries.empty()) fail("{} has no examples", list);
   return entries;

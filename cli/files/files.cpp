@@ -1,5 +1,6 @@
 #include "files/files.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,8 @@
 namespace ferrule::cli {
 
 namespace fs = std::filesystem;
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string read_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
@@ -62,6 +65,13 @@ std::vector<std::string> files_under(const std::string& folder) {
   if (error) fail("cannot read the folder {}: {}", folder, error.message());
   std::ranges::sort(paths);
   return paths;
+}
+
+std::vector<std::string> paths_matching(const std::string& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
+  if (glob(pattern.c_str(), 0, nullptr, &found) == GLOB_NOSPACE) throw std::bad_alloc();
+  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
 }  // namespace ferrule::cli

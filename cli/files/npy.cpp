@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "conversion.h"
+#include "files/bytes.h"
 #include "files/files.h"
 #include "terminal/describe.h"
 
@@ -50,10 +51,8 @@ std::string_view take_header(std::string_view& bytes) {
   take(bytes, kMagic.size());
   const int version = static_cast<uint8_t>(take(bytes, kVersionBytes)[0]);
   if (version < 1 || version > 3) fail("version {} of the .npy format is not supported", version);
-  const std::string_view digits = take(bytes, version == 1 ? 2 : 4);
-  size_t length = 0;
-  for (size_t i = digits.size(); i-- > 0;) length = length << 8 | static_cast<uint8_t>(digits[i]);
-  return take(bytes, length);
+  const std::string_view length = take(bytes, version == 1 ? 2 : 4);
+  return take(bytes, integer_at(length, 0, length.size()));
 }
 
 std::string_view skip(std::string_view text, std::string_view letters) {

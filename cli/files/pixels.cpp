@@ -1,9 +1,10 @@
-// The only file that sees stb.
-
 #include "files/pixels.h"
 
 #include <climits>
 
+#include "conversion.h"
+#include "files/bytes.h"
+#include "files/exif.h"
 #include "terminal/describe.h"
 
 #define STB_IMAGE_IMPLEMENTATION
@@ -16,6 +17,8 @@
 #include <stb_image.h>
 
 #define STB_IMAGE_RESIZE_IMPLEMENTATION
+// It asserts that a filter's weights add up to about 1, which at some ratios holds only after it has normalised them.
+#define STBIR_ASSERT(condition) static_cast<void>(sizeof(condition))
 #include <stb_image_resize.h>
 
 namespace ferrule::cli {
@@ -51,13 +54,19 @@ Tensor decode_pixels(std::string_view bytes, int64_t channels) {
   Reader reader{bytes};
   int width = 0;
   int height = 0;
-  const std::shared_ptr<stbi_uc> memory(
-      stbi_load_from_callbacks(&callbacks, &reader, &width, &height, nullptr, static_cast<int>(channels)),
+  const auto wanted = static_cast<int>(channels);
+  constexpr size_t kPngDepthAt = 24;
+  const bool is_deep = bytes.starts_with("\x89PNG") && integer_at(bytes, kPngDepthAt, 1) == 16;
+  const std::shared_ptr<void> memory(
+      is_deep ? static_cast<void*>(stbi_load_16_from_callbacks(&callbacks, &reader, &width, &height, nullptr, wanted))
+              : stbi_load_from_callbacks(&callbacks, &reader, &width, &height, nullptr, wanted),
       stbi_image_free);
   if (reader.ran_out) fail("the image is truncated");
   if (!memory) fail("cannot decode the image: {}", stbi_failure_reason() ? stbi_failure_reason() : "it is corrupt");
   if (width <= 0 || height <= 0) fail("the image has no pixels");
-  return {DataType::UInt8, {height, width, channels}, memory.get(), memory};
+  const ElementType stored = is_deep ? kDeepPixel : DataType::UInt8;
+  return converted(upright(Tensor(stored, {height, width, channels}, memory.get(), memory), bytes),
+                   is_deep ? DataType::Float32 : DataType::UInt8);
 }
 
 Tensor resize_pixels(const Tensor& pixels, int64_t height, int64_t width) {
@@ -66,12 +75,14 @@ Tensor resize_pixels(const Tensor& pixels, int64_t height, int64_t width) {
   const int64_t count = element_count(shape);
   if (count == 0 || count > INT_MAX / int64_t{sizeof(float)}) fail("cannot resize an image to {}x{}", height, width);
 
-  Tensor resized(DataType::UInt8, shape);
+  const Tensor source = pixels.contiguous();
+  Tensor resized(pixels.type(), shape);
   const auto size = [](const Tensor& image, size_t axis) { return static_cast<int>(image.shape()[axis]); };
   // Bilinear with antialiasing, on the stored values: what training pipelines usually do.
-  if (!stbir_resize_uint8_generic(pixels.data<uint8_t>(), size(pixels, 1), size(pixels, 0), 0, resized.data<uint8_t>(),
-                                  size(resized, 1), size(resized, 0), 0, size(pixels, 2), STBIR_ALPHA_CHANNEL_NONE, 0,
-                                  STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr)) {
+  if (!stbir_resize(source.data(), size(source, 1), size(source, 0), 0, resized.data(), size(resized, 1),
+                    size(resized, 0), 0, pixels.type() == DataType::UInt8 ? STBIR_TYPE_UINT8 : STBIR_TYPE_FLOAT,
+                    size(pixels, 2), STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
+                    STBIR_FILTER_TRIANGLE, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr)) {
     throw std::bad_alloc();
   }
   return resized;

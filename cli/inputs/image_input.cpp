@@ -1,5 +1,6 @@
 #include "inputs/image_input.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "conversion.h"
@@ -51,7 +52,8 @@ Tensor normalized(const Tensor& pixels, const ImageOptions& options, float defau
   for (const float divisor : deviation) {
     if (divisor == 0) fail("--std must not be zero");
   }
-  Tensor reals = converted(pixels, DataType::Float32);
+  Tensor reals(DataType::Float32, pixels.shape());
+  copy(pixels, reals);
   float* const end = reals.data<float>() + reals.size();
   for (auto* pixel = reals.data<float>(); pixel != end; pixel += channels) {
     if (options.bgr && channels >= 3) std::swap(pixel[0], pixel[2]);
@@ -60,23 +62,77 @@ Tensor normalized(const Tensor& pixels, const ImageOptions& options, float defau
   return reals;
 }
 
+struct Fitted {
+  Tensor pixels;
+  Box window;
+};
+
+int64_t scaled(int64_t size, double scale, int64_t most) {
+  return std::clamp<int64_t>(std::llround(static_cast<double>(size) * scale), 1, std::max<int64_t>(most, 1));
+}
+
+double ratio(int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
+
+Box box_at(int64_t left, int64_t top, int64_t width, int64_t height, double across = 1, double down = 1) {
+  return {static_cast<double>(left) * across, static_cast<double>(top) * down,
+          static_cast<double>(left + width) * across, static_cast<double>(top + height) * down};
+}
+
+Fitted cropped(const Tensor& pixels, int64_t height, int64_t width, double share) {
+  const double scale = share * std::min(ratio(pixels.shape()[0], height), ratio(pixels.shape()[1], width));
+  const int64_t rows = scaled(height, scale, pixels.shape()[0]);
+  const int64_t columns = scaled(width, scale, pixels.shape()[1]);
+  const int64_t top = (pixels.shape()[0] - rows) / 2;
+  const int64_t left = (pixels.shape()[1] - columns) / 2;
+  return {resize_pixels(pixels.slice(0, top, rows).slice(1, left, columns), height, width),
+          box_at(left, top, columns, rows)};
+}
+
+Fitted letterboxed(const Tensor& pixels, int64_t height, int64_t width, int padding) {
+  const double scale = std::min(ratio(height, pixels.shape()[0]), ratio(width, pixels.shape()[1]));
+  const int64_t rows = scaled(pixels.shape()[0], scale, height);
+  const int64_t columns = scaled(pixels.shape()[1], scale, width);
+  const int64_t top = (height - rows) / 2;
+  const int64_t left = (width - columns) / 2;
+  const Tensor whole = filled(pixels.type(), {height, width, pixels.shape()[2]}, padding);
+  copy(resize_pixels(pixels, rows, columns), whole.slice(0, top, rows).slice(1, left, columns));
+  return {whole, box_at(-left, -top, width, height, ratio(pixels.shape()[1], columns), ratio(pixels.shape()[0], rows))};
+}
+
+Fitted fitted(const Tensor& pixels, int64_t height, int64_t width, const ImageOptions& options) {
+  if (height == 0 || width == 0) fail("cannot resize an image to {}x{}", height, width);
+  if (options.letterbox && options.crop > 0) fail("give --letterbox or --crop, not both");
+  if (options.letterbox) return letterboxed(pixels, height, width, options.padding);
+  if (options.crop > 0) return cropped(pixels, height, width, options.crop);
+  return {resize_pixels(pixels, height, width), box_at(0, 0, pixels.shape()[1], pixels.shape()[0])};
+}
+
 }  // namespace
 
-Tensor image_input(std::string_view bytes, const Port& port, const ImageOptions& options) {
+Photo image_input(std::string_view bytes, const Port& port, const ImageOptions& options) {
   const ImageLayout layout = layout_of(port);
-  Tensor pixels = decode_pixels(bytes, layout.channels);
-  pixels = resize_pixels(pixels, layout.height == Axis::kFree ? pixels.shape()[0] : layout.height,
-                         layout.width == Axis::kFree ? pixels.shape()[1] : layout.width);
+  const Tensor pixels = decode_pixels(bytes, layout.channels);
+  const int64_t height = layout.height == Axis::kFree ? pixels.shape()[0] : layout.height;
+  const int64_t width = layout.width == Axis::kFree ? pixels.shape()[1] : layout.width;
+  const Fitted fit = fitted(pixels, height, width, options);
 
   // An 8-bit input was calibrated on pixels, so unless told otherwise they span its stored range as they are.
   const DataType stored = port.type.data_type();
-  const bool raw = bit_width(stored) == 8 && options.mean.empty() && options.deviation.empty();
-  Tensor image = normalized(pixels, options, raw && stored == DataType::Int8 ? 128 : 0);
+  const bool as_given = options.mean.empty() && options.deviation.empty();
+  const bool raw = as_given && bit_width(stored) == 8;
+  Tensor image = normalized(fit.pixels, options, raw && stored == DataType::Int8 ? 128 : 0);
+  if (raw) std::for_each_n(image.data<float>(), image.size(), [](float& pixel) { pixel = std::round(pixel); });
+  if (as_given && port.type == DataType::UInt16) image = converted(image, kDeepPixel).reinterpret(stored);
 
   if (layout.channels_first) image = image.permute(Shape{2, 0, 1});
   Shape shape = image.shape();
   if (port.shape->size() == 4) shape.insert(0, 1);
-  return converted(image.broadcast(shape), raw ? stored : port.type);
+  return {converted(image.broadcast(shape), raw ? stored : port.type),
+          layout.channels_first,
+          height,
+          width,
+          pixels,
+          fit.window};
 }
 
 }  // namespace ferrule::cli

@@ -1,5 +1,4 @@
 #include "reports/reports.h"
-#include "terminal/json.h"
 
 namespace ferrule::cli {
 namespace {
@@ -8,6 +7,8 @@ Json axis_json(const Axis& axis) {
   if (axis.size != Axis::kFree) return axis.size;
   return axis.name.empty() ? Json() : Json(axis.name);
 }
+
+}  // namespace
 
 Json port_json(const Port& port) {
   Json json = Json::object({{"name", port.name},
@@ -32,10 +33,14 @@ Json timed_step_json(const StepInfo& step, const Peak& peak) {
   json.set("flops", step.flops);
   json.set("bytes", step.bytes);
   json.set("ms_at_peak", peak.seconds_for(step) * 1e3);
+  json.set("arena_bytes", step.arena_bytes);
   return json;
 }
 
-}  // namespace
+Json peak_json(const Peak& peak) {
+  return Json::object(
+      {{"flops", peak.flops}, {"cache_bandwidth", peak.cache_bandwidth}, {"memory_bandwidth", peak.memory_bandwidth}});
+}
 
 void print_json(const BenchReport& report) {
   Json::object({{"inputs", report.inputs},
@@ -58,9 +63,7 @@ void print_json(const ProfileReport& report) {
       {{"runs", report.runs},
        {"total_ms", report.steps.total.seconds * 1e3},
        {"backend_ms", backends},
-       {"peak", Json::object({{"flops", peak.flops},
-                              {"cache_bandwidth", peak.cache_bandwidth},
-                              {"memory_bandwidth", peak.memory_bandwidth}})},
+       {"peak", peak_json(peak)},
        {"steps", Json::array(report.steps.all, [&](const StepInfo& step) { return timed_step_json(step, peak); })}})
       .print();
 }

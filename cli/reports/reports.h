@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ferrule/peak.h"
+#include "terminal/json.h"
 
 namespace ferrule::cli {
 
@@ -60,6 +61,11 @@ struct InspectReport {
 void print_text(const BenchReport& report);
 void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
+
+Json port_json(const Port& port);
+Json step_json(const StepInfo& step);
+Json timed_step_json(const StepInfo& step, const Peak& peak);
+Json peak_json(const Peak& peak);
 
 void print_json(const BenchReport& report);
 void print_json(const ProfileReport& report);

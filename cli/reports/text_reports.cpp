@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reports/reports.h"
 #include "terminal/describe.h"
 #include "terminal/table.h"
@@ -19,6 +21,18 @@ void print_timed_groups(const char* heading, const std::vector<StepGroup>& group
     rows.push_back(timed_row(group.seconds, group.flops, total, {std::to_string(group.count), group.name}));
   }
   print_table(rows, 4);
+}
+
+void print_slowest(const Steps& steps) {
+  constexpr size_t kCount = 5;
+  if (steps.all.size() <= kCount) return;
+  std::vector<StepInfo> sorted = steps.all;
+  std::ranges::stable_sort(sorted, std::greater{}, &StepInfo::seconds);
+  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "operators", "output", "slowest nodes"}};
+  for (const StepInfo& step : std::span(sorted).first(kCount)) {
+    rows.push_back(timed_row(step.seconds, step.flops, steps.total, {step.operators, step.output, step.name}));
+  }
+  print_table(rows, 3);
 }
 
 }  // namespace
@@ -53,6 +67,7 @@ void print_text(const ProfileReport& report) {
   std::vector<StepGroup> backends = steps.by_backend;
   backends.push_back(steps.total);
   print_timed_groups("back end", backends, steps.total);
+  print_slowest(steps);
 }
 
 void print_text(const InspectReport& report) {

@@ -1,5 +1,9 @@
 #include "terminal/describe.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
+
 namespace ferrule::cli {
 namespace {
 
@@ -16,18 +20,40 @@ std::string describe(const Axis& axis) {
   return axis.name.empty() ? "?" : printable(axis.name);
 }
 
+/// The length of the character that `text` starts with; 0 if it is a control character or not UTF-8.
+size_t printable_length(std::string_view text) {
+  const auto first = static_cast<uint8_t>(text[0]);
+  const auto length = static_cast<size_t>(std::countl_one(first));
+  if (length == 0) return first >= ' ' && first != 0x7F ? 1 : 0;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  uint32_t code = first & 0x7F >> length;
+  for (const uint8_t next : text.substr(1, length - 1)) {
+    if (next >> 6 != 2) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr std::array<uint32_t, 5> kLeast{0, 0, 0xA0, 0x800, 0x10000};
+  return code >= kLeast[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
+}
+
 }  // namespace
 
 std::string printable(std::string_view name) {
   std::string result;
-  for (const unsigned char letter : name) {
-    if (letter < ' ' || letter == 0x7F) {
-      result += fmt::format("\\x{:02x}", letter);
-    } else {
-      result += static_cast<char>(letter);
-    }
+  while (!name.empty()) {
+    const size_t length = printable_length(name);
+    result += length > 0 ? name.substr(0, length) : fmt::format("\\x{:02x}", static_cast<uint8_t>(name[0]));
+    name.remove_prefix(std::max<size_t>(length, 1));
   }
   return result;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+  }
+  return parts;
 }
 
 std::string comma_separated(const std::vector<std::string>& items) {
@@ -56,6 +82,12 @@ std::string describe(const Port& port) {
 std::string describe(const Tensor& tensor) {
   return fmt::format("{}{}{}", name_of(tensor.data_type()), describe(tensor.shape()),
                      describe(tensor.type().quantization()));
+}
+
+std::string describe_shapes(std::span<const Tensor> tensors) {
+  std::vector<std::string> shapes;
+  for (const Tensor& tensor : tensors) shapes.push_back(describe(tensor.shape()));
+  return comma_separated(shapes);
 }
 
 }  // namespace ferrule::cli

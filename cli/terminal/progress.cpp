@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "terminal/describe.h"
+#include "terminal/style.h"
 
 namespace ferrule::cli {
 namespace {
@@ -22,7 +23,7 @@ size_t terminal_width() {
 }  // namespace
 
 Progress::Progress(std::string title, size_t total)
-    : title_(std::move(title)), total_(total), enabled_(total > 1 && isatty(STDERR_FILENO) != 0) {
+    : title_(std::move(title)), total_(total), enabled_(total > 1 && is_terminal(stderr)) {
   if (enabled_) draw({});
 }
 

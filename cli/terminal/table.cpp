@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "terminal/describe.h"
+#include "terminal/style.h"
 
 namespace ferrule::cli {
 
@@ -14,10 +15,11 @@ void print_table(const std::vector<Row>& rows, size_t numbers) {
   widths.back() = 0;
   fmt::print("\n");
   for (const Row& row : rows) {
+    std::string line;
     for (size_t c = 0; c < row.size(); ++c) {
-      fmt::print(fmt::runtime(c < numbers ? "  {:>{}}" : "  {:<{}}"), printable(row[c]), widths[c]);
+      line += fmt::format(fmt::runtime(c < numbers ? "  {:>{}}" : "  {:<{}}"), printable(row[c]), widths[c]);
     }
-    fmt::print("\n");
+    fmt::print("{}\n", &row == rows.data() ? styled(line, Style::Bold) : line);
   }
 }
 

@@ -43,5 +43,13 @@ def load(
     outputs: Sequence[str] = (),
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
-    model = Model(source, backends=backends, states=states, custom_ops=custom_ops, precision=precision, threads=threads, outputs=outputs)
+    model = Model(
+        source,
+        backends=backends,
+        states=states,
+        custom_ops=custom_ops,
+        precision=precision,
+        threads=threads,
+        outputs=outputs,
+    )
     return Session(model, threads=threads)

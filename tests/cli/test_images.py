@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 from command import ROOT, Refusal, ferrule, run, save_inputs
 
@@ -31,6 +31,39 @@ def test_layout_follows_the_model(seen, name):
 def test_jpeg(seen):
     orange = np.full((16, 16, 3), (250, 120, 20), np.uint8)
     assert_allclose(seen("float[h, w, 3]", pixels=orange, name="photo.jpg"), orange, atol=2)
+
+
+@pytest.mark.parametrize("name", ["photo.jpg", "photo.png"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(identity, tmp_path, name, orientation):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif[0x0112] = orientation
+    Image.fromarray(PIXELS).save(tmp_path / name, exif=exif, quality=100, subsampling=0)
+    expected = ImageOps.exif_transpose(Image.open(tmp_path / name))
+    assert_allclose(run(identity("float[h, w, 3]"), [], "-i", tmp_path / name)[0], expected, atol=3)
+
+
+def test_alpha_is_dropped_unless_the_model_takes_it(seen):
+    rgba = np.dstack([PIXELS, PIXELS[..., 0]])
+    assert_array_equal(seen("float[h, w, 3]", pixels=rgba), PIXELS)
+    assert_array_equal(seen("float[h, w, 4]", pixels=rgba), rgba)
+    assert_array_equal(seen("float[h, w, 3]", pixels=rgba[..., :2]), PIXELS[..., [0, 0, 0]])
+
+
+def test_sixteen_bits_keep_their_precision(seen):
+    deep = np.random.default_rng(1).integers(0, 65536, (12, 10), np.uint16)
+    assert_allclose(seen("float[1, h, w]", pixels=deep)[0], deep / 257, rtol=1e-6)
+    assert_array_equal(seen("uint16[1, h, w]", pixels=deep)[0], deep)
+    assert_array_equal(seen("uint8[1, h, w]", pixels=deep)[0], np.round(deep / 257))
+    assert_allclose(seen("float[3, 5, 5]", pixels=np.full((12, 10), 1000, np.uint16)), 1000 / 257, rtol=1e-5)
+
+
+def test_letterbox_and_crop_keep_the_proportions(seen):
+    padded = np.pad(PIXELS, [(0, 0), (3, 3), (0, 0)], constant_values=7)
+    assert_array_equal(seen("float[12, 16, 3]", "--letterbox", "--padding", 7), padded)
+    assert_array_equal(seen("float[10, 10, 3]", "--crop", 1), PIXELS[1:11])
+    assert_array_equal(seen("float[6, 6, 3]", "--crop", 0.6), PIXELS[3:9, 2:8])
 
 
 def test_channels_follow_the_model(seen):

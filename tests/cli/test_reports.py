@@ -1,6 +1,8 @@
-"""`ferrule bench`, `profile` and `inspect`."""
+"""`ferrule bench`, `profile`, `inspect` and `report`."""
 
+import itertools
 import json
+import re
 
 import onnx
 import pytest
@@ -56,3 +58,42 @@ def test_names_stay_text(identity):
     path.write_bytes(proto.SerializeToString().replace(b"\n@", b"\n\xff"))
     assert report("inspect", path)["outputs"][0]["name"] == '"{}\x1b[2J\n\ufffd'
     assert r'"{}\x1b[2J\x0a' in ferrule("inspect", path)
+
+
+def test_trace_has_the_steps_end_to_end(layer, tmp_path):
+    steps = report("profile", layer, "--seconds", 0, "--backends", "reference", "--trace", tmp_path / "t.json")["steps"]
+    events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    assert [event["name"] for event in slices] == [step["operators"] for step in steps] == ["MatMul", "Tanh"]
+    assert [event["dur"] for event in slices] == pytest.approx([step["ms"] * 1e3 for step in steps], abs=1e-3)
+    assert all(a["ts"] + a["dur"] == pytest.approx(b["ts"]) for a, b in itertools.pairwise(slices))
+    assert min(event["args"]["bytes"] for event in events if event["ph"] == "C") >= 32 * 4
+
+
+def test_dot_links_inputs_steps_and_outputs(layer):
+    text = ferrule("inspect", layer, "--dot", "--backends", "reference")
+    titles = dict(re.findall(r'(n\d+) \[label="(\w+)', text))
+    edges = [(titles[a], titles[b]) for a, b in re.findall(r"(n\d+) -> (n\d+)", text)]
+    assert edges == [("input", "MatMul"), ("input", "MatMul"), ("MatMul", "Tanh"), ("Tanh", "output")]
+
+
+def page_data(path):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', path.read_text())[1])
+
+
+def test_the_page_holds_its_data_and_needs_no_other_file(layer, tmp_path):
+    printed = report("report", layer, "--seconds", 0, "--backends", "reference", "-o", tmp_path / "page.html")
+    assert page_data(tmp_path / "page.html") == printed
+    assert [printed["graph"][step["vertex"]]["operators"] for step in printed["steps"]] == ["MatMul", "Tanh"]
+    assert not re.search(r"https?:|src=|href=|@\w+@", (tmp_path / "page.html").read_text())
+
+
+def test_names_stay_text_in_pictures(model, tmp_path):
+    path = model("(float[1] x) => (float[1] y) { y = Neg(x) }")
+    proto = onnx.load(path)
+    name = proto.graph.node[0].name = '</script><!-- "a" \\N &lt; {{data}}'
+    onnx.save(proto, path)
+    ferrule("report", path, "--seconds", 0, "-o", tmp_path / "page.html")
+    assert page_data(tmp_path / "page.html")["steps"][0]["name"] == name
+    assert "<!--" not in (tmp_path / "page.html").read_text()
+    assert r"</script><!-- \"a\" \\N &amp;lt; {{data}}" in ferrule("inspect", path, "--dot")

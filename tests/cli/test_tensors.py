@@ -1,5 +1,8 @@
 """`ferrule run` on .npy files."""
 
+import json
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -112,7 +115,7 @@ def test_missing_and_foreign_files(identity, tmp_path):
     with pytest.raises(Refusal, match="No such file"):
         ferrule("run", path, "-i", tmp_path / "absent.npy")
     with pytest.raises(Refusal, match="Is a directory"):
-        ferrule("run", path, "-i", tmp_path)
+        ferrule("bench", path, "-i", tmp_path)
 
 
 def test_output_that_cannot_be_written_leaves_nothing_behind(identity, tmp_path):
@@ -132,8 +135,43 @@ def test_output_that_cannot_be_written_leaves_nothing_behind(identity, tmp_path)
         (["--state", "y"], "OUT=IN"),
         (["--state", "z=x"], "'z'"),
         (["--colour"], "--colour"),
+        (["--thread", "2"], "did you mean '--threads'"),
+        (["--bakends=cpu"], "did you mean '--backends'"),
     ],
 )
 def test_bad_options(identity, flags, message):
     with pytest.raises(Refusal, match=message):
         run(identity("float[1]"), [np.float32([1])], *flags)
+
+
+def test_a_mistyped_command():
+    with pytest.raises(Refusal, match="did you mean 'profile'"):
+        ferrule("profle", "model.onnx")
+
+
+def test_a_missing_state_suggests_its_tie(model):
+    path = model("(float[1] h) => (float[1] h_next) { h_next = Neg(h) }")
+    with pytest.raises(Refusal, match="--state h_next=h"):
+        ferrule("run", path)
+
+
+def test_a_number_fills_an_input(identity):
+    assert run(identity("int64[n, 2]"), [], "-i", "x=16000")[0].tolist() == [[16000, 16000]]
+    for number in ["0.5", "300"]:
+        with pytest.raises(Refusal, match=f"cannot hold {number}"):
+            run(identity("int8[1]"), [], "-i", number)
+
+
+def test_json_has_every_element(identity, tmp_path):
+    values = np.float32([[0.1, np.nan, *range(10)]])
+    printed = json.loads(ferrule("run", identity("float[1, n]"), *save_inputs(tmp_path, [values]), "--json"))
+    assert printed["outputs"] == [{"name": "y", "type": "float32", "shape": [1, 12], "values": [0.1, None, *range(10)]}]
+
+
+def test_every_command_has_json_and_examples():
+    commands = re.findall(r"^  (\S+)  ", ferrule("--help").split("Subcommands:")[1], re.MULTILINE)
+    assert {"run", "eval", "compare", "report"} <= set(commands)
+    for command in commands:
+        text = ferrule(command, "--help")
+        assert "--json" in text
+        assert f"Examples:\n  ferrule {command}" in text

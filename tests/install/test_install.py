@@ -73,5 +73,8 @@ def test_it_exports_all_of_the_c_api_and_nothing_private(prefix, library):
     symbols = call("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
     assert set(re.findall(r"FERRULE_API .*?\b(ferrule_\w+)\(", headers)) <= set(symbols)
     declared = set(re.findall(r"FERRULE_OP\((\w+)|FERRULE_API (?:[^(;{]*? )??(\w+)(?= [:{]|\()", headers))
-    owners = {re.search(r"ferrule_\w+|(?:(?<=ferrule::backend::)|(?<=ferrule::)(?!backend::))\w+(::Impl)?", symbol)[0] for symbol in symbols}
+    owners = {
+        re.search(r"ferrule_\w+|(?:(?<=ferrule::backend::)|(?<=ferrule::)(?!backend::))\w+(::Impl)?", symbol)[0]
+        for symbol in symbols
+    }
     assert owners <= {descriptor or other for descriptor, other in declared}

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "ferrule/backend.h"
 
 // A back end for tests, on the public interface alone, which runs each node by its plain evaluation. Its settings:
-//   fault=OPERATOR  spoils the first element of that operator's results
+//   fault=OPERATOR  spoils the first element of that operator's results; with +OPERATOR, only where it could be
+//                   fused with the node before it
 //   share=N         supports about one node in N, chosen by its name and by `seed`
 namespace ferrule::testing {
 
@@ -32,11 +34,16 @@ class PlainPlan : public backend::Plan {
     };
     for (const backend::Node& node : sized_.nodes) {
       node.evaluate(gather(node.inputs), gather(node.outputs));
-      if (node.operator_name() == fault_) spoil(tensors[node.output().id]);
+      if (node.operator_name() == fault_ || is_fused_fault(node)) spoil(tensors[node.output().id]);
     }
   }
 
  private:
+  bool is_fused_fault(const backend::Node& node) const {
+    const auto is_among = [&](const auto& values) { return std::ranges::count(values, node.input(0)) > 0; };
+    return fault_ == "+" + std::string(node.operator_name()) && !is_among(sized_.inputs) && !is_among(sized_.outputs);
+  }
+
   /// Flips a high bit: of the exponent, in a float.
   static void spoil(const Tensor& result) { result.data<uint8_t>()[(bit_width(result.data_type()) - 1) / 8] ^= 0x40; }
 

@@ -30,6 +30,13 @@ def test_ports_and_metadata(model):
     assert loaded.signatures == {}
 
 
+def test_inner_tensors_as_outputs(model):
+    path = model("(float[2] x) => (float[2] y) { [first] h = Neg(x) y = Abs(h) }")
+    assert ferrule.Model(path).nodes[0] == ("first", "Neg", ("x",), (ferrule.Port("h", np.dtype("f4"), (2,), None),))
+    session = pickle.loads(pickle.dumps(ferrule.load(path, outputs=["h"])))
+    assert {name: array.tolist() for name, array in session.run(np.float32([1, 2])).items()} == {"h": [-1, -2]}
+
+
 def test_from_memory(model):
     content = bytearray(model(SCALE).read_bytes())
     session = ferrule.load(content)

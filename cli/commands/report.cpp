@@ -1,0 +1,42 @@
+#include <filesystem>
+
+#include "commands/commands.h"
+#include "files/files.h"
+#include "reports/measure.h"
+#include "reports/page.h"
+#include "terminal/describe.h"
+
+namespace ferrule::cli {
+namespace {
+
+struct ReportOptions : TimingOptions {
+  std::string page;
+};
+
+void declare(Flags& flags, ReportOptions& options) {
+  add_timing_flags(flags, options);
+  flags.text("-o,--output", "FILE", options.page, "The page (default: report.html, or none with --json)");
+}
+
+void report(const ReportOptions& options) {
+  Session session(Model::load(options.model, options.load), options.session);
+  const ProfileReport profile = measure_steps(session, options);
+  const bool has_graph = options.signature.empty() && !session.model().steps().empty();
+  const Json data = page_data(std::filesystem::path(options.model).filename(), session, profile,
+                              has_graph ? step_graph(session.model()) : std::vector<Vertex>());
+  const std::string path = options.page.empty() && !options.json ? "report.html" : options.page;
+  if (!path.empty()) write_file(path, {page_of(data)});
+  options.json ? data.print() : fmt::print("Wrote {}.\n", printable(path));
+}
+
+}  // namespace
+
+Command report_command() {
+  return {{.name = "report",
+           .summary = "Write a web page of the graph, the time and the memory",
+           .examples = {"ferrule report model.onnx -o model.html"}},
+          declare,
+          report};
+}
+
+}  // namespace ferrule::cli

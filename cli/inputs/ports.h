@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ferrule/model.h"
+
+// Matches the arguments of `--input` and `--shape` to a model's inputs.
+namespace ferrule::cli {
+
+/// What the command line says of each input, if anything.
+using PerPort = std::vector<std::optional<std::string>>;
+
+/// `NAME=VALUE` goes to that port, and bare values fill the others in order.
+PerPort bind_to_ports(const std::vector<Port>& ports, const std::vector<std::string>& arguments);
+/// Fails, and says what to add, if an input has no value.
+void require_all(const std::vector<Port>& inputs, const PerPort& values, const std::vector<Port>& outputs);
+
+/// The ports, with the sizes that `--shape` arguments give them.
+std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments);
+/// None if a size is free.
+std::optional<Shape> fixed_shape(const Port& port);
+
+}  // namespace ferrule::cli

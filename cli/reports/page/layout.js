@@ -1,0 +1,71 @@
+// Lays a graph out in rows, from the top down. An edge that passes a row takes a narrow lane in it, and all the edges
+// from one vertex share their lanes, so the work stays near linear.
+
+const BOX = { width: 150, height: 34, gap: 14, lane: 8, row: 56 };
+
+// Each vertex lies below all that it reads. Those with nothing to read sink to their first reader.
+function rowsOf(graph) {
+  const rows = [];
+  for (const { sources } of graph) rows.push(sources.reduce((row, source) => Math.max(row, rows[source] + 1), 0));
+  const firstReader = graph.map(() => Infinity);
+  graph.forEach(({ sources }, k) => sources.forEach((s) => (firstReader[s] = Math.min(firstReader[s], rows[k]))));
+  return rows.map((row, k) => (graph[k].sources.length === 0 && firstReader[k] < Infinity ? firstReader[k] - 1 : row));
+}
+
+// Puts the items as near to where they are `wanted` as their widths allow. Neighbours that would overlap join a group,
+// which settles at the mean of their wishes.
+function spread(items) {
+  const groups = [];
+  for (const item of items.sort((a, b) => a.wanted - b.wanted)) {
+    let group = { items: [item], width: item.width, left: item.wanted - item.width / 2 };
+    while (groups.length > 0 && groups.at(-1).left + groups.at(-1).width > group.left) {
+      const before = groups.pop();
+      const all = before.items.concat(group.items);
+      const left = (before.left * before.items.length + (group.left - before.width) * group.items.length) / all.length;
+      group = { items: all, width: before.width + group.width, left };
+    }
+    groups.push(group);
+  }
+  for (let { items, left } of groups) {
+    for (const item of items) {
+      item.x = left + item.width / 2;
+      left += item.width;
+    }
+  }
+}
+
+// Gives the middle of each box's top, the edges as one SVG path, and the bounds.
+function layOut(graph) {
+  const rows = rowsOf(graph);
+  const lastReader = [...rows];
+  const byRow = [];
+  graph.forEach(({ sources }, k) => {
+    (byRow[rows[k]] ??= []).push(k);
+    for (const source of sources) lastReader[source] = Math.max(lastReader[source], rows[k]);
+  });
+
+  const layout = { places: [], edges: "", left: 0, right: 0, height: byRow.length * BOX.row };
+  let above = new Map(); // Where each vertex, or its lane, is in the row before.
+  for (let row = 0; row < byRow.length; ++row) {
+    const boxes = (byRow[row] ?? []).map((k) => ({ k, sources: graph[k].sources, width: BOX.width + BOX.gap }));
+    const lanes = [...above.keys()].filter((k) => lastReader[k] > row).map((k) => ({ k, sources: [k], width: BOX.lane }));
+    const items = boxes.concat(lanes);
+    // The slight pull to the middle keeps a long graph from wandering off.
+    for (const item of items) item.wanted = 0.9 * item.sources.reduce((x, s) => x + above.get(s) / item.sources.length, 0);
+    spread(items);
+
+    const y = row * BOX.row;
+    const from = y - BOX.row + BOX.height;
+    for (const { sources, x, width } of items) {
+      for (const start of sources.map((source) => above.get(source))) {
+        layout.edges += `M${start} ${from}C${start} ${y} ${x} ${from} ${x} ${y}`;
+      }
+      layout.left = Math.min(layout.left, x - width / 2);
+      layout.right = Math.max(layout.right, x + width / 2);
+    }
+    for (const { x } of lanes) layout.edges += `M${x} ${y}v${BOX.height}`;
+    for (const { k, x } of boxes) layout.places[k] = { x, y };
+    above = new Map(items.map(({ k, x }) => [k, x]));
+  }
+  return layout;
+}

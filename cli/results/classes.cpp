@@ -1,0 +1,73 @@
+#include "results/classes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "conversion.h"
+#include "terminal/describe.h"
+
+namespace ferrule::cli {
+namespace {
+
+/// The size of the last axis that is not 1, since classifiers often end in [N, classes, 1, 1].
+size_t class_count(const Tensor& scores) {
+  size_t count = 1;
+  for (const int64_t size : scores.shape()) count = size == 1 ? count : static_cast<size_t>(size);
+  return count;
+}
+
+/// None if the lines are not for that many classes.
+std::optional<Labels> labels_for(size_t classes, const Labels& lines) {
+  if (lines.empty() || classes == lines.size()) return lines;
+  // An empty line is a class with no name only if the count says so.
+  Labels named = lines;
+  std::erase(named, "");
+  // The usual ImageNet list starts with a class that only some models have.
+  if (classes + 1 == named.size() && named[0] == "background") named.erase(named.begin());
+  return classes == named.size() ? std::optional(named) : std::nullopt;
+}
+
+}  // namespace
+
+std::span<const float> Scores::row(size_t index) const {
+  const auto classes = static_cast<size_t>(table.shape()[1]);
+  return {table.data<float>() + index * classes, classes};
+}
+
+Scores find_scores(std::span<const Tensor> outputs, const Labels& lines) {
+  for (const Tensor& output : outputs) {
+    const auto classes = static_cast<int64_t>(class_count(output));
+    std::optional<Labels> labels = labels_for(classes, lines);
+    if (!labels || classes == 0) continue;
+    return {converted(output, DataType::Float32).reshape({output.size() / classes, classes}), *std::move(labels)};
+  }
+  fail("there are {} labels, but no output has that many classes: {}; for a detector, add --detect", lines.size(),
+       describe_shapes(outputs));
+}
+
+std::vector<size_t> best_classes(std::span<const float> scores, size_t count) {
+  std::vector<size_t> order(scores.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](size_t k) { return std::isnan(scores[k]) ? -INFINITY : scores[k]; });
+  order.resize(std::min(count, order.size()));
+  return order;
+}
+
+void add_classes(Result& result, const Scores& scores, size_t top) {
+  Json rows = Json::array();
+  for (size_t r = 0; r < scores.row_count(); ++r) {
+    if (r > 0) result.lines.emplace_back();
+    Json row = Json::array();
+    for (const size_t k : best_classes(scores.row(r), top)) {
+      const std::string label = label_of(scores.labels, k);
+      result.lines.push_back(fmt::format("{:9.4f}  {}", scores.row(r)[k], label));
+      row.push(Json::object({{"class", k}, {"label", label}, {"score", scores.row(r)[k]}}));
+    }
+    rows.push(row);
+  }
+  result.json.set("classes", rows);
+}
+
+}  // namespace ferrule::cli

@@ -1,0 +1,34 @@
+#include "terminal/style.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "terminal/describe.h"
+
+namespace ferrule::cli {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+}  // namespace
+
+bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0 && variable("TERM") != "dumb"; }
+
+std::string styled(std::string_view text, Style style, std::FILE* stream) {
+  if (!is_terminal(stream) || !variable("NO_COLOR").empty()) return std::string(text);
+  return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), text);
+}
+
+void print_error(std::string_view message) {
+  std::fflush(stdout);
+  std::string lines = styled("ferrule:", Style::Red, stderr) + ' ';
+  // Messages quote names from files, and some have several lines.
+  for (const std::string_view line : split(message, '\n')) lines += printable(line) + '\n';
+  std::fputs(lines.c_str(), stderr);
+}
+
+}  // namespace ferrule::cli
