@@ -46,6 +46,11 @@ struct Options {
   bool json = false;
 };
 
+/// Whether steps with this StepInfo::backend run on a plug-in's device.
+inline bool is_plugin(std::string_view backend) {
+  return backend != "cpu" && backend != "reference" && backend != "runtime";
+}
+
 /// The model's file, and how to load and run it.
 void add_model_flags(Flags& flags, Options& options);
 /// `--input` and `--then`, with the flags for images and streams.

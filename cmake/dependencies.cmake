@@ -41,6 +41,15 @@ if(FERRULE_BUILD_CLI)
   endif()
 endif()
 
+set(with_opencl FALSE)
+if(FERRULE_BUILD_OPENCL)
+  find_package(OpenCL 1.2)
+  set(with_opencl ${OpenCL_FOUND})
+  if(NOT with_opencl AND NOT FERRULE_BUILD_OPENCL STREQUAL AUTO)
+    message(FATAL_ERROR "The opencl plug-in needs the OpenCL headers and loader, such as Debian's ocl-icd-opencl-dev")
+  endif()
+endif()
+
 # nanobind and NumPy come from the Python that the package is built for.
 set(with_python FALSE)
 if(FERRULE_BUILD_PYTHON AND (NOT FERRULE_BUILD_PYTHON STREQUAL AUTO OR (FERRULE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)))

@@ -18,3 +18,13 @@ if(SKBUILD)
   install(TARGETS ferrule_core DESTINATION ferrule)
   install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
+
+# The module and the command each look for plug-ins near themselves.
+if(with_opencl)
+  add_dependencies(ferrule_python ferrule_opencl)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/ferrule-plugins ${package}/ferrule-plugins SYMBOLIC)
+  if(SKBUILD)
+    install(TARGETS ferrule_opencl DESTINATION ferrule/ferrule-plugins)
+    install(TARGETS ferrule_opencl DESTINATION ${SKBUILD_DATA_DIR}/${CMAKE_INSTALL_LIBDIR}/ferrule-plugins)
+  endif()
+endif()

@@ -23,8 +23,11 @@ Json port_json(const Port& port) {
 }
 
 Json step_json(const StepInfo& step) {
-  return Json::object(
-      {{"name", step.name}, {"operators", step.operators}, {"backend", step.backend}, {"output", step.output}});
+  return Json::object({{"name", step.name},
+                       {"operators", step.operators},
+                       {"backend", step.backend},
+                       {"output", step.output},
+                       {"fallback", step.fallback}});
 }
 
 Json timed_step_json(const StepInfo& step, const Peak& peak) {

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "options.h"
+#include "reports/partition.h"
 #include "reports/reports.h"
 #include "terminal/describe.h"
 #include "terminal/table.h"
@@ -58,9 +60,11 @@ void print_text(const ProfileReport& report) {
     const auto rate = [&](double amount) {
       return step.seconds > 0 ? fmt::format("{:.0f}", amount / step.seconds) : "-";
     };
-    rows.push_back(timed_row(step.seconds, step.flops, steps.total,
-                             {rate(step.bytes / 1e9), rate(100 * peak.seconds_for(step)), step.backend, step.operators,
-                              step.output, step.name}));
+    // The peak is the processor's, so it says nothing of another device.
+    const std::string share = is_plugin(step.backend) ? "-" : rate(100 * peak.seconds_for(step));
+    rows.push_back(timed_row(
+        step.seconds, step.flops, steps.total,
+        {step.bytes > 0 ? rate(step.bytes / 1e9) : "-", share, step.backend, step.operators, step.output, step.name}));
   }
   print_table(rows, 5);
   print_timed_groups("operators", steps.by_operators, steps.total);
@@ -86,6 +90,7 @@ void print_text(const InspectReport& report) {
   std::vector<Row> counts{{"steps", "operators"}};
   for (const StepGroup& group : report.steps.by_operators) counts.push_back({std::to_string(group.count), group.name});
   print_table(counts, 1);
+  print_partition(report.steps.all);
 }
 
 }  // namespace ferrule::cli

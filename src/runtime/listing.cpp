@@ -166,6 +166,7 @@ StepInfo describe(const Task& task, const backend::Step& step) {
                                                 .output = step.bytes ? text(step.bytes, " bytes") : ""}
                                      : describe(part_of(task, step));
   info.flops = step.flops;
+  info.bytes = static_cast<double>(step.bytes);
   info.seconds = step.seconds;
   return info;
 }

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "commands/commands.h"
+#include "conformance/trial.h"
+#include "options.h"
+#include "terminal/describe.h"
+#include "terminal/progress.h"
+#include "terminal/table.h"
+
+namespace ferrule::cli {
+namespace {
+
+struct ConformOptions {
+  LoadOptions load;
+  std::vector<std::string> cases;
+  int trials = 20;
+  int seed = 0;
+};
+
+void declare(Flags& flags, ConformOptions& options) {
+  flags.list("backends", options.load.backends, "The back end to test, or several to share the work").required = true;
+  add_plugin_flags(flags, options.load);
+  flags.list("--cases", options.cases, "Only these (default: all)");
+  flags.number("--trials", options.trials, 1, 1e6, "Random models for each case (default: 20)");
+  flags.number("--seed", options.seed, 0, 1e9, "That of the first trial (default: 0)");
+}
+
+/// Real values for floats, and else the stored integers.
+std::vector<double> numbers_of(const Tensor& tensor) {
+  std::vector<double> numbers(tensor.size());
+  copy(tensor.reinterpret(tensor.data_type()), Tensor(DataType::Float64, tensor.shape(), numbers.data()));
+  return numbers;
+}
+
+/// Throws an Error that names the first element that differs by too much.
+void check_output(size_t index, const Tensor& actual, const Tensor& expected, const Case& family) {
+  const std::vector<double> got = numbers_of(actual);
+  const std::vector<double> wanted = numbers_of(expected);
+  double largest = 1;
+  for (const double number : wanted) largest = std::isfinite(number) ? std::max(largest, std::fabs(number)) : largest;
+  const DataType type = expected.data_type();
+  const double share = type == DataType::Float32 ? 2e-5 : type == DataType::Float16 ? 2e-3 : 0;
+  const double allowed = expected.type().quantization() ? family.steps : share * largest;
+  for (size_t k = 0; k < wanted.size(); ++k) {
+    const bool same = got[k] == wanted[k] || (std::isnan(got[k]) && std::isnan(wanted[k]));
+    if (same || std::fabs(got[k] - wanted[k]) <= allowed) continue;
+    fail("element {} of output {}, {}, is {} and should be {}", k, index, describe(expected), got[k], wanted[k]);
+  }
+}
+
+/// The back ends get the model to themselves if they can take it all, so that none leaves a small one to another. None
+/// if the first takes no part.
+std::optional<Model> build(const Builder& builder, LoadOptions options) {
+  const std::string tested = options.backends.front();
+  std::optional<Model> model;
+  try {
+    model = builder.build(options);
+  } catch (const Error&) {
+    options.backends.emplace_back("reference");
+    model = builder.build(options);
+  }
+  return std::ranges::count(model->steps(), tested, &StepInfo::backend) > 0 ? model : std::nullopt;
+}
+
+/// Whether the back end took part. Throws if it went wrong.
+bool run_trial(const Case& family, int seed, const LoadOptions& options) {
+  constexpr int kRuns = 3;
+  Trial trial(seed);
+  family.build(trial);
+  const std::optional<Model> model = build(trial.builder, options);
+  if (!model) return false;
+  Session tested(*model);
+  Session reference(trial.builder.build({.backends = {"reference"}}));
+  for (int run = 0; run < kRuns; ++run) {
+    const std::vector<Tensor> inputs = trial.inputs();
+    const std::vector<Tensor> actual = tested.run(inputs);
+    const std::vector<Tensor> expected = reference.run(inputs);
+    for (size_t k = 0; k < expected.size(); ++k) check_output(k, actual[k], expected[k], family);
+  }
+  return true;
+}
+
+std::vector<Case> chosen_cases(const std::vector<std::string>& names) {
+  const std::vector<Case>& all = conformance_cases();
+  std::vector<std::string> known;
+  for (const Case& family : all) known.push_back(family.name);
+  std::vector<Case> chosen;
+  for (const std::string& name : names.empty() ? known : names) {
+    const auto found = std::ranges::find(all, name, &Case::name);
+    if (found == all.end())
+      throw UsageError("there is no case '" + name + "'; the cases are " + comma_separated(known));
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+/// A model with no work, which keeps the back ends open from trial to trial.
+Model open_backends(const LoadOptions& options) {
+  Builder builder;
+  builder.output("y", builder.input("x", DataType::Float32, {1}));
+  return builder.build(options);
+}
+
+void conform(const ConformOptions& options) {
+  const std::vector<Case> cases = chosen_cases(options.cases);
+  const Model opener = open_backends(options.load);
+  Progress progress("conform", cases.size() * options.trials);
+  std::vector<Row> rows{{"passed", "declined", "failed", "case"}};
+  size_t failures = 0;
+  for (const Case& family : cases) {
+    int passed = 0;
+    int declined = 0;
+    for (int seed = options.seed; seed < options.seed + options.trials; ++seed) {
+      try {
+        ++(run_trial(family, seed, options.load) ? passed : declined);
+      } catch (const Error& error) {
+        progress.hide();
+        fmt::print("{}, seed {}: {}\n", family.name, seed, error.what());
+      }
+      progress.advance(1, family.name);
+    }
+    const int failed = options.trials - passed - declined;
+    failures += failed;
+    rows.push_back({std::to_string(passed), std::to_string(declined), std::to_string(failed), family.name});
+  }
+  progress.hide();
+  print_table(rows, 3);
+  if (failures > 0) fail("{} of {} trials failed", failures, cases.size() * options.trials);
+}
+
+}  // namespace
+
+Command conform_command() {
+  return {
+      {.name = "conform",
+       .summary = "Test a back end against the reference, on random models",
+       .examples = {"ferrule conform opencl", "ferrule conform npu --plugins build --cases pool --seed 7 --trials 1"}},
+      declare,
+      conform};
+}
+
+}  // namespace ferrule::cli

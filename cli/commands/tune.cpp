@@ -1,0 +1,50 @@
+#include <optional>
+
+#include "commands/commands.h"
+#include "inputs/inputs.h"
+#include "terminal/describe.h"
+#include "terminal/progress.h"
+
+namespace ferrule::cli {
+namespace {
+
+void declare(Flags& flags, Options& options) {
+  options.load.backends.insert(options.load.backends.begin(), "opencl");
+  add_model_flags(flags, options);
+  add_input_flags(flags, options);
+}
+
+void tune(const Options& options) {
+  std::optional<Progress> progress;
+  size_t kernels = 0;
+  const auto report = [&](size_t done, size_t total) {
+    if (done == 1) progress.emplace("tuning", total);
+    if (progress) progress->advance();
+    ++kernels;
+  };
+  LoadOptions load = options.load;
+  for (const std::string& name : load.backends) {
+    if (is_plugin(name)) load.backend_options[name].tune = report;
+  }
+
+  const Stopwatch stopwatch;
+  const Model model = Model::load(options.model, load);
+  Session session(model, options.session);
+  for (const Inputs& inputs : read_inputs(model, options, Missing::MakeUp)) session.run(inputs, options.signature);
+  progress.reset();
+  if (kernels == 0) fail("no step is on a back end that can be tuned; `ferrule inspect` says why");
+  fmt::print("Compiled and tuned {} kernels in {:.1f} s.\n", kernels, stopwatch.seconds());
+}
+
+}  // namespace
+
+Command tune_command() {
+  return {{.name = "tune",
+           .summary = "Compile and tune a model's GPU kernels ahead of time, into the cache",
+           .examples = {"ferrule tune model.onnx",
+                        "ferrule tune model.onnx --shape 1x3x480x640 --then --shape 1x3x720x1280"}},
+          declare,
+          tune};
+}
+
+}  // namespace ferrule::cli

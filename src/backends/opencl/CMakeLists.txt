@@ -1,0 +1,22 @@
+# The plug-in sees only the public headers, as anybody's would.
+
+# The kernels become a table of string literals.
+file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
+set(kernel_table "")
+foreach(kernel ${kernels})
+  cmake_path(GET kernel FILENAME name)
+  file(READ ${kernel} code)
+  string(APPEND kernel_table "{\"${name}\", R\"cl(${code})cl\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT kernel_files.inc CONTENT "@kernel_table@" @ONLY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+ferrule_add_plugin(opencl ${sources})
+target_include_directories(ferrule_opencl PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(ferrule_opencl PRIVATE OpenCL::OpenCL)
+set_target_properties(ferrule_opencl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/ferrule-plugins)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(ferrule_opencl PRIVATE <algorithm> <map> <mutex> <variant> <ferrule/backend_tools.h>
+                            <ferrule/ops.h>)
+endif()

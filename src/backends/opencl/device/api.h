@@ -1,0 +1,59 @@
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "basics.h"
+
+// OpenCL's C interface, with handles that release themselves and errors that throw.
+namespace ferrule::opencl {
+
+template <auto Release>
+struct Releaser {
+  void operator()(auto* handle) const { Release(handle); }
+};
+template <class Handle, auto Release>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Release>>;
+
+using ContextHandle = Owned<cl_context, clReleaseContext>;
+using Queue = Owned<cl_command_queue, clReleaseCommandQueue>;
+using Program = Owned<cl_program, clReleaseProgram>;
+using Kernel = Owned<cl_kernel, clReleaseKernel>;
+using Event = Owned<cl_event, clReleaseEvent>;
+using Buffer = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
+
+/// Throws an Error unless `status` is success. `action` completes "OpenCL failed to".
+void check(cl_int status, std::string_view action);
+
+/// Calls a function that returns an object, and whose last parameter takes the status.
+template <class Function, class... Arguments>
+auto create(std::string_view action, Function function, Arguments... arguments) {
+  cl_int status = CL_SUCCESS;
+  const auto created = function(arguments..., &status);
+  check(status, action);
+  return created;
+}
+
+/// Calls one of the clGet...Info functions.
+template <class Result, class Function, class... Arguments>
+Result query(Function function, Arguments... arguments) {
+  Result result{};
+  if constexpr (std::is_same_v<Result, std::string>) {
+    size_t size = 0;
+    check(function(arguments..., 0, nullptr, &size), "answer a query");
+    result.resize(size);
+    check(function(arguments..., size, result.data(), nullptr), "answer a query");
+    result.erase(result.find_last_not_of(std::string_view(" \0", 2)) + 1);
+  } else {
+    check(function(arguments..., sizeof(Result), &result, nullptr), "answer a query");
+  }
+  return result;
+}
+
+/// How long a finished command took on the device. Its queue must be one that times commands.
+double seconds_of(const Event& event);
+
+}  // namespace ferrule::opencl

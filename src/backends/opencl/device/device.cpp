@@ -1,0 +1,143 @@
+#include "device/device.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace ferrule::opencl {
+namespace {
+
+constexpr int64_t kLargestGroup = 256;
+/// Drivers use the host's memory in place only if it starts on a page and fills whole cache lines.
+constexpr size_t kPage = 4096;
+constexpr int64_t kCacheLine = 64;
+
+template <class Result>
+Result fact(cl_device_id device, cl_device_info name) {
+  return query<Result>(clGetDeviceInfo, device, name);
+}
+
+bool is_gpu(cl_device_id device) { return fact<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU; }
+
+/// Calls one of the functions that list handles. They report an empty list as an error.
+template <class Handle, class Function, class... Arguments>
+std::vector<Handle> list(Function function, Arguments... arguments) {
+  cl_uint count = 0;
+  if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+  std::vector<Handle> handles(count);
+  check(function(arguments..., count, handles.data(), nullptr), "list its devices");
+  return handles;
+}
+
+bool is_usable(cl_device_id device) {
+  const bool has_long = fact<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
+                        fact<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  return fact<std::string>(device, CL_DEVICE_VERSION) >= "OpenCL 1.2" && has_long &&
+         fact<cl_bool>(device, CL_DEVICE_AVAILABLE) && fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE);
+}
+
+std::vector<cl_device_id> usable_devices() {
+  const auto platforms = list<cl_platform_id>(clGetPlatformIDs);
+  if (platforms.empty()) fail("no OpenCL driver is installed; the GPU's maker supplies one");
+  std::vector<cl_device_id> devices;
+  for (const cl_platform_id platform : platforms) {
+    std::ranges::copy_if(list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL), std::back_inserter(devices),
+                         is_usable);
+  }
+  if (devices.empty()) fail("the OpenCL drivers find no device with OpenCL 1.2, a compiler and 64-bit integers");
+  std::ranges::stable_partition(devices, is_gpu);
+  return devices;
+}
+
+int64_t occupancy_of(cl_device_id device) {
+  // Intel counts each small execution unit, where the others count whole cores.
+  const bool has_small_units = fact<std::string>(device, CL_DEVICE_VENDOR).starts_with("Intel");
+  const int64_t items_for_each_unit = !is_gpu(device) ? 4 : has_small_units ? 64 : 512;
+  return items_for_each_unit * fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+}
+
+}  // namespace
+
+std::vector<std::string> describe_devices() {
+  std::vector<std::string> lines;
+  for (const cl_device_id device : usable_devices()) {
+    lines.push_back(text(lines.size(), ": ", fact<std::string>(device, CL_DEVICE_NAME),
+                         is_gpu(device) ? " (GPU, " : " (", fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS),
+                         " compute units, ", fact<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE) >> 20, " MiB, driver ",
+                         fact<std::string>(device, CL_DRIVER_VERSION), ")"));
+  }
+  return lines;
+}
+
+Device::Device(const Settings& settings, const BackendOptions& options) : allocator_(options.allocator) {
+  if (options.queue) {
+    if (settings.device) fail("a queue has its own device, so none can be chosen");
+    adopt(static_cast<cl_command_queue>(options.queue));
+  } else {
+    const std::vector<cl_device_id> devices = usable_devices();
+    const size_t index = settings.device.value_or(0);
+    if (index >= devices.size()) fail("there is no device ", index, "; the last is ", devices.size() - 1);
+    id_ = devices[index];
+    context_.reset(create("open the device", clCreateContext, nullptr, 1, &id_, nullptr, nullptr));
+    queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, 0));
+  }
+  timing_queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE));
+  const auto most_items = static_cast<int64_t>(std::bit_floor(fact<size_t>(id_, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
+  traits_ = {.shares_memory = fact<cl_bool>(id_, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+             .occupancy = settings.occupancy.value_or(occupancy_of(id_)),
+             .largest_group = std::min(most_items, kLargestGroup),
+             .parameter_bytes = fact<size_t>(id_, CL_DEVICE_MAX_PARAMETER_SIZE)};
+}
+
+void Device::adopt(cl_command_queue queue) {
+  check(clRetainCommandQueue(queue), "take the caller's queue");
+  queue_.reset(queue);
+  const auto properties = query<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) fail("the queue must run its commands in order");
+  id_ = query<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE);
+  const auto context = query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+  check(clRetainContext(context), "take the caller's context");
+  context_.reset(context);
+}
+
+std::string Device::identity() const {
+  const auto platform = fact<cl_platform_id>(id_, CL_DEVICE_PLATFORM);
+  std::string names = query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION);
+  for (const cl_device_info name : {CL_DEVICE_VENDOR, CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
+    names += "; " + fact<std::string>(id_, name);
+  }
+  return names;
+}
+
+Buffer Device::allocate(size_t bytes, cl_mem_flags flags) const {
+  return make_buffer(bytes, CL_MEM_READ_WRITE | flags, nullptr);
+}
+
+Buffer Device::upload(const void* contents, size_t bytes) const {
+  return make_buffer(bytes, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, contents);
+}
+
+Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* contents) const {
+  void* host = const_cast<void*>(contents);
+  std::shared_ptr<void> callers;
+  if (allocator_) {
+    const size_t room = round_up(static_cast<int64_t>(bytes), kCacheLine);
+    callers = allocator_->allocate(room, kPage);
+    if (!callers) fail("the allocator is out of memory: it cannot give ", room, " bytes");
+    host = contents ? std::memcpy(callers.get(), contents, bytes) : callers.get();
+    flags = (flags & (CL_MEM_READ_ONLY | CL_MEM_READ_WRITE)) | CL_MEM_USE_HOST_PTR;
+    bytes = room;
+  }
+  return {create(text("allocate ", bytes, " bytes"), clCreateBuffer, context(), flags, bytes, host),
+          [callers](cl_mem buffer) { clReleaseMemObject(buffer); }};
+}
+
+void Device::check_buffer(cl_mem buffer, size_t bytes) const {
+  if (query<cl_context>(clGetMemObjectInfo, buffer, CL_MEM_CONTEXT) != context()) {
+    fail("a device tensor's cl_mem must belong to the context of the queue in BackendOptions");
+  }
+  const auto room = query<size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
+  if (room < bytes) fail("a device tensor of ", bytes, " bytes has a cl_mem of only ", room);
+}
+
+}  // namespace ferrule::opencl

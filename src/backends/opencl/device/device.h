@@ -1,0 +1,54 @@
+#pragma once
+
+#include "device/api.h"
+#include "settings.h"
+
+namespace ferrule::opencl {
+
+/// A line about each usable device, GPUs first. Fails, and says what is missing, if there is none.
+std::vector<std::string> describe_devices();
+
+/// What decides how work is cut up.
+struct DeviceTraits {
+  /// Whether the host and the device work in the same memory.
+  bool shares_memory;
+  /// How many work-items keep it busy.
+  int64_t occupancy;
+  /// The most work-items that any kernel here has in a group. A power of two.
+  int64_t largest_group;
+  size_t parameter_bytes;
+};
+
+/// An open device, with its queues and its source of memory.
+class Device {
+ public:
+  Device(const Settings& settings, const BackendOptions& options);
+
+  cl_device_id id() const { return id_; }
+  cl_context context() const { return context_.get(); }
+  cl_command_queue queue() const { return queue_.get(); }
+  /// Timing slows some drivers down, so it has a queue of its own.
+  cl_command_queue timing_queue() const { return timing_queue_.get(); }
+  const DeviceTraits& traits() const { return traits_; }
+  /// The names and versions of the device and its driver.
+  std::string identity() const;
+
+  /// `flags` may ask for memory that the host can map cheaply.
+  Buffer allocate(size_t bytes, cl_mem_flags flags = 0) const;
+  Buffer upload(const void* contents, size_t bytes) const;
+  /// Fails unless the caller's handle is a buffer of this context with that much room.
+  void check_buffer(cl_mem buffer, size_t bytes) const;
+
+ private:
+  void adopt(cl_command_queue queue);
+  Buffer make_buffer(size_t bytes, cl_mem_flags flags, const void* contents) const;
+
+  cl_device_id id_ = nullptr;
+  ContextHandle context_;
+  Queue queue_;
+  Queue timing_queue_;
+  DeviceTraits traits_{};
+  std::shared_ptr<Allocator> allocator_;
+};
+
+}  // namespace ferrule::opencl

@@ -1,0 +1,54 @@
+#include "device/disk_cache.h"
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+namespace ferrule::opencl {
+namespace {
+
+std::string body_of(const std::string& key, std::string_view contents) { return (key + '\0').append(contents); }
+
+}  // namespace
+
+/// FNV-1a, of 64 bits.
+std::string digest(std::string_view bytes) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+  return std::to_string(hash);
+}
+
+std::string DiskCache::path_of(std::string_view kind, const std::string& key) const {
+  return (folder_ + "/opencl/" + digest(key) + ".").append(kind);
+}
+
+std::optional<std::string> DiskCache::read(std::string_view kind, const std::string& key) const {
+  if (folder_.empty()) return std::nullopt;
+  std::ifstream file(path_of(kind, key), std::ios::binary);
+  std::string checksum;
+  std::ostringstream rest;
+  if (!std::getline(file, checksum) || !(rest << file.rdbuf())) return std::nullopt;
+  const std::string body = std::move(rest).str();
+  const std::string start = body_of(key, "");
+  if (checksum != digest(body) || !body.starts_with(start)) return std::nullopt;
+  return body.substr(start.size());
+}
+
+bool DiskCache::write(std::string_view kind, const std::string& key, std::string_view contents) const {
+  if (folder_.empty()) return false;
+  const std::filesystem::path path = path_of(kind, key);
+  const std::string draft = path.string() + "." + std::to_string(std::random_device()());
+  std::error_code error;
+  std::filesystem::create_directories(path.parent_path(), error);
+  std::ofstream file(draft, std::ios::binary);
+  const std::string body = body_of(key, contents);
+  file << digest(body) << '\n' << body;
+  file.close();
+  if (file) std::filesystem::rename(draft, path, error);
+  const bool written = file && !error;
+  if (!written) std::filesystem::remove(draft, error);
+  return written;
+}
+
+}  // namespace ferrule::opencl

@@ -1,0 +1,87 @@
+#include <algorithm>
+
+#include "ferrule/ops/attention.h"
+#include "fusion.h"
+#include "operators/operators.h"
+#include "plan.h"
+
+namespace ferrule::opencl {
+namespace {
+
+/// About how many arithmetic operations the host would spend on the node. Moving an element counts as a few.
+double work_of(const Node& node) {
+  constexpr double kWorkOfAnElement = 4;
+  if (node.is_view()) return 0;
+  const double results = typical_count(node.output().shape);
+  if (node.as<Attention>()) return 4 * results * typical_count({node.input(1)->shape[2]});
+  if (is_product(node)) return 2 * results * summed_terms(node);
+  return kWorkOfAnElement * std::max(results, typical_count(node.input(0)->shape));
+}
+
+class DeviceSubgraph final : public backend::Compiled {
+ public:
+  DeviceSubgraph(Station& station, const Subgraph& subgraph)
+      : station_(station), subgraph_(subgraph), constants_(station.device, subgraph, station.halves) {}
+
+  std::unique_ptr<backend::Plan> plan(const Subgraph& sized) const override {
+    return make_plan(station_, write_script(station_.device, constants_, sized, station_.halves), sized.inputs.size());
+  }
+
+  std::vector<backend::Step> steps() const override {
+    std::vector<backend::Step> steps;
+    for (const Group& group : fuse(subgraph_, station_.device.traits())) {
+      if (!group.nodes.empty()) steps.push_back({group.nodes});
+    }
+    return steps;
+  }
+
+  size_t weight_bytes() const override { return constants_.packed_bytes(); }
+
+ private:
+  Station& station_;
+  const Subgraph& subgraph_;
+  Constants constants_;
+};
+
+class DeviceContext final : public backend::Context {
+ public:
+  DeviceContext(const BackendOptions& options, Precision precision) : station_(options, precision) {}
+
+  std::string refusal(const Node& node) const override { return refusal_of(node); }
+
+  std::string objection(const Subgraph& subgraph) const override {
+    // A processor does about this many operations in the time that it copies a byte.
+    constexpr double kWorkOfACopiedByte = 8;
+    if (station_.settings.min_work == 0) return {};
+    double gain = -static_cast<double>(station_.settings.min_work);
+    for (const Node& node : subgraph.nodes) gain += work_of(node);
+    for (const auto* ports : {&subgraph.inputs, &subgraph.outputs}) {
+      for (const Value* port : *ports) {
+        gain -= kWorkOfACopiedByte * typical_count(port->shape) * bit_width(port->type.data_type()) / 8;
+      }
+    }
+    return gain > 0 ? "" : "too little work to repay the copies";
+  }
+
+  std::unique_ptr<backend::Compiled> compile(const Subgraph& subgraph) override {
+    return std::make_unique<DeviceSubgraph>(station_, subgraph);
+  }
+
+  bool takes_device_memory() const override { return true; }
+
+ private:
+  Station station_;
+};
+
+class OpenClBackend final : public backend::Backend {
+ public:
+  std::vector<std::string> devices() const override { return describe_devices(); }
+  std::unique_ptr<backend::Context> open(const BackendOptions& options, Precision precision) const override {
+    return std::make_unique<DeviceContext>(options, precision);
+  }
+};
+
+}  // namespace
+}  // namespace ferrule::opencl
+
+FERRULE_PLUGIN(ferrule::opencl::OpenClBackend)

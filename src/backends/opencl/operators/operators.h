@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ferrule/ops/window.h"
+#include "script.h"
+
+// Each operator that has a kernel gives its refusal, beyond that of types which no kernel has, and its launches. The
+// last of these hands its results to the epilogue.
+namespace ferrule::opencl {
+
+/// Why the node is not supported; empty if it is.
+std::string refusal_of(const Node& node);
+void write_launches(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+
+// products.cpp
+
+bool is_product(const Node& node);
+std::string product_refusal(const Node& node);
+PackedProduct pack_product(const Device& device, const Node& node, bool halves);
+/// How many products each result adds up at most, with typical numbers for free sizes.
+double summed_terms(const Node& node);
+void write_product(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+/// Floats x [..., depth] by w [images..., depth, columns]. The rows of x and of the result go through the images in
+/// turn.
+void write_batched_product(ScriptWriter& script, const Place& x, const Place& w, const Epilogue& epilogue);
+
+// windows.cpp
+
+/// A window over two spatial axes, the first of which may be a dummy.
+struct Window2d {
+  /// Of a Conv, a ConvTranspose or a Pool.
+  static Window2d of(const Node& node);
+  static Int8 argument(const backend::Slide& slide);
+
+  backend::Slide down;
+  backend::Slide across;
+};
+std::string window_refusal(const Node& node, const Window& window);
+std::string pool_refusal(const Node& node);
+void write_pool(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+
+// rows.cpp
+
+void write_softmax(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_normalize(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_reduce(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_attention(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_rotary(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+
+// resampling.cpp: Resize, Pad, Tile and Gather.
+
+std::string resampling_refusal(const Node& node);
+void write_resampling(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+
+}  // namespace ferrule::opencl

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "device/workspace.h"
+#include "script.h"
+
+namespace ferrule::opencl {
+
+/// What the plans of one context share.
+struct Station {
+  Station(const BackendOptions& options, Precision precision)
+      : settings(options.settings),
+        device(settings, options),
+        programs(device, settings.cache),
+        workspace(device),
+        tune(options.tune),
+        halves(precision == Precision::Fast) {}
+
+  Settings settings;
+  Device device;
+  Programs programs;
+  Workspace workspace;
+  /// See BackendOptions.
+  std::function<void(size_t done, size_t total)> tune;
+  bool halves;
+};
+
+/// Compiles the script's kernels, and lays out its memory. Its first `inputs` ports are inputs.
+std::unique_ptr<backend::Plan> make_plan(Station& station, Script script, size_t inputs);
+
+}  // namespace ferrule::opencl
