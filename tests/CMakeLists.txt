@@ -9,6 +9,7 @@ target_compile_options(ferrule_test_support PUBLIC -O0)
 # One program for each layer, so that a change relinks little.
 foreach(layer base tensor graph ops formats passes partition backends runtime)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/formats/armnn/[^/]*$")
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
@@ -18,6 +19,7 @@ foreach(layer base tensor graph ops formats passes partition backends runtime)
 endforeach()
 
 add_subdirectory(docs)
+add_subdirectory(formats/armnn)
 
 ferrule_add_plugin(plain plugins/plain.cpp)
 target_compile_options(ferrule_plain PRIVATE -O0)

@@ -1,6 +1,7 @@
 #include "formats/model_file.h"
 
 #include "base/fail.h"
+#include "formats/armnn/armnn.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tflite/tflite.h"
 
@@ -12,6 +13,7 @@ std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string&
   require(!content.starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the model: fetch it with `git lfs pull`");
   if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return tflite::open(std::move(bytes), custom_ops);
+  if (armnn::is_armnn(bytes.bytes)) return armnn::open(std::move(bytes), custom_ops);
   // Protocol buffers have no signature, so ONNX's reader is the one that rejects foreign files.
   return onnx::open(std::move(bytes), path, custom_ops);
 }

@@ -194,7 +194,7 @@ ModelProto parse_model(const SharedBytes& file, const std::string& path) {
     if (field.number == 8) add_opset(field.bytes(), model.opsets);
     if (field.number == 25) model.functions.push_back(parser.read_function(field.bytes()));
   });
-  require(!model.graph.outputs.empty(), "this is not an ONNX or TFLite model: it has no graph with outputs");
+  require(!model.graph.outputs.empty(), "this is not an ONNX, TFLite or Arm NN model: it has no graph with outputs");
   require(!model.opsets.empty(), "the model imports no operator set: it may be truncated");
   if (!model.graph.captures.empty()) fail("nothing in the model gives the tensor '", model.graph.captures[0], "'");
   return model;

@@ -12,7 +12,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "tensors are views of little-endian files");
 
 void require_sound(bool condition) {
-  require(condition, "this is not an ONNX or TFLite model, or it is truncated or damaged");
+  require(condition, "this is not an ONNX, TFLite or Arm NN model, or it is truncated or damaged");
 }
 
 template <class Real>

@@ -114,15 +114,4 @@ Value* activate(Graph& graph, Value* x, Activation activation) {
   }
 }
 
-Value* element(Graph& graph, Value* vector, int64_t index) {
-  require(vector->rank() == 1 && index < vector->shape[0].number(), "a list of shape ", vector->shape,
-          " has no element ", index);
-  return slice(graph, vector, 0, index, index + 1);
-}
-
-std::optional<int64_t> known_integer(Value* value) {
-  const Tensor data = fold(value);
-  return data && data.size() == 1 ? std::optional(integers(data)[0]) : std::nullopt;
-}
-
 }  // namespace ferrule::tflite

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/fail.h"
-#include "formats/term.h"
+#include "formats/compositions.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/scope.h"
 #include "ops/compose.h"
@@ -92,9 +92,5 @@ Activation activation_of(int64_t number);
 Activation activation_at(const FlatTable& options, int field);
 /// Applies it, in the type of `x`.
 Value* activate(Graph& graph, Value* x, Activation activation);
-/// Element `index` of a vector, as a vector of one.
-Value* element(Graph& graph, Value* vector, int64_t index);
-/// The integer that a value of one element holds, if it is known.
-std::optional<int64_t> known_integer(Value* value);
 
 }  // namespace ferrule::tflite

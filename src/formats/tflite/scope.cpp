@@ -150,11 +150,4 @@ Bindings Scope::call(const Bindings& arguments) {
   return results;
 }
 
-Value* with_type(Graph& graph, Value* value, const ElementType& type) {
-  if (value->type == type) return value;
-  require(value->type.data_type() == type.data_type(), "a tensor of ", value->type.data_type(), " is declared as ",
-          type.data_type());
-  return graph.add(Reinterpret{type}, {value});
-}
-
 }  // namespace ferrule::tflite

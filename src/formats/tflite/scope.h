@@ -67,7 +67,4 @@ class Scope {
   std::vector<const OperatorRecord*> writers_;
 };
 
-/// `value` with the same bits and another quantisation, or none. Fails if the data types differ.
-Value* with_type(Graph& graph, Value* value, const ElementType& type);
-
 }  // namespace ferrule::tflite

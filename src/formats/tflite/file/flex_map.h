@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ferrule/custom_op.h"
-#include "formats/tflite/file/flat_table.h"
+#include "formats/flat_table.h"
 
 namespace ferrule::tflite {
 

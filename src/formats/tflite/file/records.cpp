@@ -1,9 +1,9 @@
 #include "formats/tflite/file/records.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/fail.h"
+#include "formats/port_names.h"
 #include "formats/tflite/file/builtin_names.h"
 #include "formats/tflite/file/tensors.h"
 
@@ -76,16 +76,6 @@ SubgraphRecord read_subgraph(const FlatTable& table, std::span<const OperatorRec
     subgraph.operators.push_back(read_operator(op, codes, subgraph.tensors.size(), file));
   }
   return subgraph;
-}
-
-/// Tensors' names are only for debugging, so they may be empty or repeat. Those of ports may not.
-std::vector<NamedTensor> with_distinct_names(std::vector<NamedTensor> ports, std::string_view stem) {
-  std::set<std::string> taken;
-  for (size_t k = 0; k < ports.size(); ++k) {
-    if (ports[k].name.empty()) ports[k].name = text(stem, "_", k);
-    while (!taken.insert(ports[k].name).second) ports[k].name += text("_", k);
-  }
-  return ports;
 }
 
 SignatureRecord main_signature(const SubgraphRecord& subgraph) {

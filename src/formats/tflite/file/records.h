@@ -5,7 +5,7 @@
 
 #include "base/mapped_file.h"
 #include "ferrule/model.h"
-#include "formats/tflite/file/flat_table.h"
+#include "formats/flat_table.h"
 #include "tensor/layout.h"
 
 // A TFLite file as plain structs. Every index in them has been checked, and their views point into the file.

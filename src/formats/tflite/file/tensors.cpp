@@ -197,14 +197,7 @@ std::vector<TensorRecord> read_tensors(std::span<const FlatTable> tables, std::s
 Tensor elements_of(const TensorRecord& tensor, const std::shared_ptr<const void>& owner) {
   if (tensor.sparsity) return densify(tensor);
   if (tensor.is_two_bit) return widen_two_bits(tensor);
-  const DataType type = tensor.type.data_type();
-  const size_t size = byte_size(type, element_count(tensor.shape));
-  // Padding is harmless, except that a longer buffer of 4-bit numbers would mean another packing.
-  require(bit_width(type) < 8 ? tensor.data.size() == size : tensor.data.size() >= size, "it has ", tensor.data.size(),
-          " bytes, but ", type, tensor.shape, " takes ", size);
-  if (size == 0) return {tensor.type, tensor.shape};
-  const Tensor view(tensor.type, tensor.shape, const_cast<std::byte*>(tensor.data.data()), owner);
-  return reinterpret_cast<uintptr_t>(view.data()) % byte_size(type) == 0 ? view : view.clone();
+  return stored_tensor(tensor.type, tensor.shape, tensor.data, owner);
 }
 
 }  // namespace ferrule::tflite

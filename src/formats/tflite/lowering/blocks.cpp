@@ -1,6 +1,3 @@
-#include <algorithm>
-
-#include "formats/compositions.h"
 #include "formats/tflite/lowering/window.h"
 #include "ops/convolution.h"
 #include "ops/movement.h"
@@ -18,32 +15,11 @@ void lower_depth_move(Lowering& op) {
   op.set_output_bits(Move({op.graph, image_input(op, 0)}, block));
 }
 
-/// Input 1: a size for each spatial axis.
-Ints block_shape(const Lowering& op) {
-  Ints block = op.constant_integers(1, "the block's shape");
-  require(!block.empty() && block.size() < op.rank(0) && std::ranges::min(block) > 0, "blocks of shape ", block,
-          " do not suit shape ", op.input(0)->shape);
-  return block;
-}
-
-/// From [block..., batch, spatial..., rest...] to the batch, each spatial axis followed by its block's, and the rest.
-Ints interleaving_order(int64_t spatial_rank, size_t rank) {
-  Ints order{spatial_rank};
-  for (int64_t axis = 0; axis < spatial_rank; ++axis) order.insert(order.end(), {spatial_rank + 1 + axis, axis});
-  while (order.size() < rank) order.push_back(std::ssize(order));
-  return order;
-}
-
-/// Pads the spatial axes, or with negative widths crops them.
-Term padded(Term x, int64_t spatial_rank, Term widths) { return x.then(Pad{iota(1, 1 + spatial_rank)}, {widths}); }
+Ints block_shape(const Lowering& op) { return op.constant_integers(1, "the block's shape"); }
 
 void lower_space_to_batch(Lowering& op) {
   const Ints block = block_shape(op);
-  const int64_t spatial_rank = std::ssize(block);
-  Term x = padded(op.term(0), spatial_rank, op.widths_input(2, spatial_rank));
-  for (int64_t axis = spatial_rank; axis > 0; --axis) x = x.unflatten(axis, {-1, block[axis - 1]});
-  x = x.transpose(inverse_permutation(interleaving_order(spatial_rank, x.rank())));
-  op.set_output_bits(x.flatten(0, spatial_rank + 1));
+  op.set_output_bits(space_to_batch(op.term(0), block, op.widths_input(2, std::ssize(block))));
 }
 
 /// The operator that wrote input 0; if that is a `skipped`, the one before it.
@@ -95,16 +71,9 @@ Value* as_dilated_convolution(const Lowering& op, const Ints& block, Term crops)
 
 void lower_batch_to_space(Lowering& op) {
   const Ints block = block_shape(op);
-  const int64_t spatial_rank = std::ssize(block);
-  const Term crops = op.widths_input(2, spatial_rank);
-  if (Value* y = as_dilated_convolution(op, block, crops)) return op.set_output_bits(y);
-
-  Ints batch_axes = block;
-  batch_axes.push_back(-1);
-  Term x = op.term(0).unflatten(0, batch_axes);
-  x = x.transpose(interleaving_order(spatial_rank, x.rank()));
-  for (int64_t axis = 1; axis <= spatial_rank; ++axis) x = x.flatten(axis, axis + 2);
-  op.set_output_bits(padded(x, spatial_rank, crops * -1.0));
+  const Term crops = op.widths_input(2, std::ssize(block));
+  Value* dilated = as_dilated_convolution(op, block, crops);
+  op.set_output_bits(dilated ? dilated : batch_to_space(op.term(0), block, crops));
 }
 
 constexpr OperatorRule kRules[] = {

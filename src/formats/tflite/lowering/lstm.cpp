@@ -1,21 +1,14 @@
 #include <algorithm>
 
+#include "formats/lstm.h"
 #include "formats/tflite/lowering/sequence.h"
-#include "ops/recurrent.h"
 
 namespace ferrule::tflite {
 namespace {
 
-/// Integer LSTMs hold what goes into a gate's activation as 16-bit numbers in [-8, 8), and saturate it.
-constexpr float kGateBound = 8;
-ElementType integer_gate_type() { return {DataType::Int16, kGateBound / 32768, 0}; }
-/// The unit of a normalised gate in an integer LSTM.
-constexpr float kNormalizedUnit = 1.0F / 1024;
+ElementType integer_gate_type() { return {DataType::Int16, kIntegerGateBound / 32768, 0}; }
 /// Of an integer LSTM's intermediate tensors, the one for the hidden state ahead of its projection.
 constexpr size_t kHiddenIntermediate = 4;
-
-/// The file has a tensor for each gate, in this order.
-enum Gate : size_t { kInputGate, kForgetGate, kCandidateGate, kOutputGate };
 
 /// Where one direction's operands start among the operator's inputs.
 struct Operands {
@@ -35,31 +28,6 @@ constexpr Operands kOneWay{.weights = 1, .states = 18, .norms = 20};
 constexpr Operands kForward{.weights = 1, .states = 35, .auxiliary_weights = 40};
 constexpr Operands kBackward{.weights = 18, .states = 37, .auxiliary_weights = 44};
 
-/// Joins the gates' operands along axis 0. Quantised matrices keep their integers, and get a scale for each row.
-Term joined(std::vector<Term> gates) {
-  const DataType stored = gates[0].type().data_type();
-  const bool keeps_integers = std::ranges::all_of(gates, [&](Term gate) {
-    const Quantization* own = gate.type().quantization();
-    return own && gate.rank() == 2 && gate.type().data_type() == stored &&
-           (own->per_tensor() || (own->axis == 0 && own->block_size == 0));
-  });
-  const auto concat = [&] { return gates[0].concat(0, Values(gates.begin() + 1, gates.end())); };
-  if (!keeps_integers) {
-    for (Term& gate : gates) gate = gate.cast(DataType::Float32);
-    return concat();
-  }
-  Quantization by_row;
-  for (Term& gate : gates) {
-    const Quantization& own = *gate.type().quantization();
-    for (int64_t row = 0; row < gate.dim(0).number(); ++row) {
-      by_row.scales.push_back(own.scales[own.per_tensor() ? 0 : row]);
-      by_row.zero_points.push_back(own.zero_points[own.per_tensor() ? 0 : row]);
-    }
-    gate = gate.then(Reinterpret{stored});
-  }
-  return concat().then(Reinterpret{{stored, std::move(by_row)}});
-}
-
 /// One direction of an LSTM whose gates have tensors of their own.
 class LstmCell {
  public:
@@ -70,34 +38,12 @@ class LstmCell {
   Term operator()(const Sequence& sequence) const {
     require(op_.record.intermediates.size() <= kHiddenIntermediate + 1,
             "an integer LSTM with 8-bit gates is not supported");
-    Values inputs(kProjectionBias + 1);
-    inputs[kGateInputs] = gate_inputs(sequence);
-    inputs[kRecurrentWeights] = by_gate([&](Gate gate) { return recurrent_weights(gate); }).transpose({1, 0});
+    const LstmWeights weights = read_weights();
     // Files give the states any shape that has the right number of elements.
     const Term forget_weights = op_.term(at_.recurrent_weights() + kForgetGate);
-    inputs[kInitialHidden] = op_.term(at_.states).reshape({-1, forget_weights.dim(-1).number()});
-    inputs[kInitialCell] = op_.term(at_.states + 1).reshape({-1, forget_weights.dim(0).number()});
-    if (op_.has(at_.peepholes() + kForgetGate)) {
-      const auto peephole = [&](Gate gate) {
-        return cell_weights(op_, at_.peepholes() + std::min(gate, kCandidateGate));
-      };
-      inputs[kPeepholes] = by_gate(peephole, /*has_candidate=*/false);
-    }
-    if (normalizes()) {
-      // Normalising keeps the sign that a coupled input gate gets from its weights, so its scale is not negated.
-      const auto scale = [&](Gate gate) { return cell_weights(op_, at_.norms + gate); };
-      inputs[kNormScale] = joined({scale(is_coupled() ? kForgetGate : kInputGate), scale(kOutputGate),
-                                   scale(kForgetGate), scale(kCandidateGate)});
-      inputs[kNormBias] = biases(kNormalizedUnit, at_.norms);
-    }
-    if (op_.has(at_.projection())) {
-      const Term projection = cell_weights(op_, at_.projection());
-      const float scale = is_integer() ? scale_of(op_.intermediate_type(kHiddenIntermediate)) : 1;
-      inputs[kProjection] = projection.transpose({1, 0});
-      inputs[kProjectionBias] = real_bias(op_, at_.projection() + 1, scale, projection);
-    }
-
-    const Term states(op_.graph, op_.graph.add(descriptor(sequence.reverse), std::move(inputs)));
+    const Term hidden = op_.term(at_.states).reshape({-1, forget_weights.dim(-1).number()});
+    const Term cell = op_.term(at_.states + 1).reshape({-1, forget_weights.dim(0).number()});
+    const Term states = add_lstm(descriptor(sequence.reverse), weights, gate_inputs(sequence, weights), hidden, cell);
     for (const size_t k : {0, 1}) {
       op_.update_variable(at_.states + k, states.sibling(1 + k).reshape(op_.term(at_.states + k).sizes()));
     }
@@ -112,30 +58,26 @@ class LstmCell {
 
   Lstm descriptor(bool reverse) const {
     enum { kActivation, kCellClip, kProjectionClip };
-    const auto bound = [&](int field) {
-      return options_.get<float>(field) > 0 ? options_.get<float>(field) : kInfinity;
-    };
     // The integer form has no other activation, whatever the options say.
     const Unary activation = is_integer() ? kTanh : cell_activation(activation_at(options_, kActivation));
     return {.reverse = reverse,
             .candidate = activation,
             .squash = activation,
-            .clip = is_integer() ? kGateBound : kInfinity,
-            .cell_clip = bound(kCellClip),
-            .projection_clip = bound(kProjectionClip)};
+            .clip = is_integer() ? kIntegerGateBound : kInfinity,
+            .cell_clip = lstm_bound(options_.get<float>(kCellClip)),
+            .projection_clip = lstm_bound(options_.get<float>(kProjectionClip))};
   }
 
-  /// The gates' operands, joined in the order that Lstm takes.
-  Term by_gate(FunctionRef<Term(Gate)> operand, bool has_candidate = true) const {
-    const Term forget = operand(kForgetGate);
-    const Term input = is_coupled() ? forget.cast(DataType::Float32).unary(UnaryKind::Neg) : operand(kInputGate);
-    std::vector<Term> gates{input, operand(kOutputGate), forget};
-    if (has_candidate) gates.push_back(operand(kCandidateGate));
-    return joined(std::move(gates));
+  Gates by_gate(FunctionRef<Term(Gate)> operand) const {
+    return {is_coupled() ? Term() : operand(kInputGate), operand(kForgetGate), operand(kCandidateGate),
+            operand(kOutputGate)};
+  }
+  Gates weights_from(size_t first) const {
+    return by_gate([&](Gate gate) { return cell_weights(op_, first + gate); });
   }
 
   /// They are added to products of numbers that have this scale with the weights from input `weights` on.
-  Term biases(float scale, size_t weights) const {
+  Gates biases(float scale, size_t weights) const {
     return by_gate([&](Gate gate) {
       const Term bias = real_bias(op_, at_.biases() + gate, scale, op_.term(weights + gate));
       require(bias != nullptr, "input ", at_.biases() + gate, " is missing");
@@ -143,14 +85,30 @@ class LstmCell {
     });
   }
 
-  Term gate_inputs(const Sequence& sequence) const {
+  LstmWeights read_weights() const {
+    LstmWeights weights{.recurrent = by_gate([&](Gate gate) { return recurrent_weights(gate); })};
+    if (op_.has(at_.peepholes() + kForgetGate)) {
+      weights.peepholes = by_gate([&](Gate gate) {
+        return gate == kCandidateGate ? Term() : cell_weights(op_, at_.peepholes() + std::min(gate, kCandidateGate));
+      });
+    }
+    if (normalizes()) weights.norms = weights_from(at_.norms);
+    weights.biases =
+        normalizes() ? biases(kNormalizedUnit, at_.norms) : biases(scale_of(op_.input(0)->type), at_.weights);
+    if (op_.has(at_.projection())) {
+      weights.projection = cell_weights(op_, at_.projection());
+      const float scale = is_integer() ? scale_of(op_.intermediate_type(kHiddenIntermediate)) : 1;
+      weights.projection_bias = real_bias(op_, at_.projection() + 1, scale, weights.projection);
+    }
+    return weights;
+  }
+
+  Term gate_inputs(const Sequence& sequence, const LstmWeights& weights) const {
     const ElementType type = is_integer() && !normalizes() ? integer_gate_type() : DataType::Float32;
     const auto product = [&](Term x, size_t first, Value* bias) {
-      const Term weights = by_gate([&](Gate gate) { return cell_weights(op_, first + gate); });
-      return cell_product(x, weights, bias, asymmetric_, type).cast(DataType::Float32);
+      return cell_product(x, join_gates(weights_from(first)), bias, asymmetric_, type).cast(DataType::Float32);
     };
-    const Term bias = normalizes() ? Term() : biases(scale_of(sequence.x.type()), at_.weights);
-    const Term sums = product(sequence.x, at_.weights, bias);
+    const Term sums = product(sequence.x, at_.weights, weights.input_bias());
     return sequence.auxiliary ? sums + product(sequence.auxiliary, at_.auxiliary_weights, nullptr) : sums;
   }
 

@@ -1,9 +1,6 @@
 #include "ops/normalization.h"
 
-#include <algorithm>
-
 #include "formats/tflite/lowering.h"
-#include "ops/pooling.h"
 #include "ops/reduction.h"
 
 namespace ferrule::tflite {
@@ -32,24 +29,11 @@ void lower_l2_normalization(Lowering& op) {
   op.set_output(binary(graph, Div, x, norm));
 }
 
-/// x / (bias + alpha * the sum of the squares in a window of channels) ^ beta.
 void lower_local_response_normalization(Lowering& op) {
   enum { kRadius, kBias, kAlpha, kBeta };
   const FlatTable options = op.options(Options::LocalResponseNormalization);
-  Graph& graph = op.graph;
-  Value* x = op.real_input(0);
-  require(x->rank() == 4, "the input has shape ", x->shape, ", but needs 4 axes");
-  require(options.integer(kRadius) >= 0, "the radius is negative");
-  const int64_t radius = std::min(options.integer(kRadius), x->shape[3].number());
-  const int64_t width = 2 * radius + 1;
-
-  // With one more axis, the channels are the last spatial axis of a pool.
-  const Pool average{
-      PoolKind::Average, {1, 1, width}, {.pads_begin = {0, 0, radius}, .pads_end = {0, 0, radius}}, true};
-  Value* mean = squeeze(graph, graph.add(average, {unsqueeze(graph, binary(graph, Mul, x, x), {-1})}), {-1});
-  Value* base = binary(graph, Mul, mean, options.get<float>(kAlpha) * static_cast<double>(width));
-  base = binary(graph, Add, base, options.get<float>(kBias));
-  op.set_output(binary(graph, Mul, x, binary(graph, Pow, base, -options.get<float>(kBeta))));
+  op.set_output(local_response(op.real_input(0), {0, 0, options.integer(kRadius)}, options.get<float>(kBias),
+                               options.get<float>(kAlpha), options.get<float>(kBeta)));
 }
 
 constexpr OperatorRule kRules[] = {

@@ -47,17 +47,7 @@ void lower_pool_3d(Lowering& op) {
 
 /// `options` has the flags align_corners and half_pixel_centers from `first_field` on.
 void resize(Lowering& op, Interpolation interpolation, const FlatTable& options, int first_field) {
-  const bool align_corners = options.flag(first_field);
-  const bool half_pixel = options.flag(first_field + 1);
-  require(!align_corners || !half_pixel, "align_corners and half_pixel_centers cannot both be set");
-  Resize resize{
-      .axes = {1, 2}, .interpolation = interpolation, .coordinates = Coordinates::Asymmetric, .multiplies = true};
-  if (align_corners) resize.coordinates = Coordinates::AlignCorners;
-  if (half_pixel) resize.coordinates = Coordinates::HalfPixel;
-  if (interpolation == Interpolation::Nearest) {
-    if (half_pixel) resize.coordinates = Coordinates::HalfPixelNearest;
-    resize.rounding = align_corners ? Rounding::HalfUp : Rounding::Floor;
-  }
+  const Resize resize = tensorflow_resize(interpolation, options.flag(first_field), options.flag(first_field + 1));
   op.set_output_bits(op.graph.add(resize, {image_input(op, 0), op.sizes_input(1)}));
 }
 

@@ -1,5 +1,6 @@
 #include "formats/tflite/lowering/sequence.h"
 
+#include "formats/lstm.h"
 #include "formats/tflite/lowering/product.h"
 #include "ops/matmul.h"
 
@@ -45,14 +46,7 @@ Term cell_weights(const Lowering& op, size_t index) {
 }
 
 Term real_bias(const Lowering& op, size_t index, float scale, Term weights) {
-  const Term bias(op.graph, bias_input(op, index));
-  if (!bias || is_real(bias.type())) return bias;
-  require(is_quantized(weights.type()), "the bias at input ", index, " is integers, but its weights are not");
-  const std::vector<float>& scales = weights.type().quantization()->scales;
-  Reals units(scales.begin(), scales.end());
-  for (double& unit : units) unit *= scale;
-  const Tensor factors = tensor_of_reals(DataType::Float32, {std::ssize(units)}, units);
-  return bias.cast(DataType::Float32) * Term(op.graph, op.graph.constant(factors));
+  return real_bias({op.graph, bias_input(op, index)}, scale, weights);
 }
 
 Term cell_product(Term x, Term weights, Value* bias, bool asymmetric, const ElementType& result) {

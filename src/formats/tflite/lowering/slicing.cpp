@@ -1,38 +1,12 @@
 #include <algorithm>
-#include <utility>
 
 #include "base/arithmetic.h"
+#include "formats/slices.h"
 #include "formats/tflite/lowering.h"
-#include "ops/indexing.h"
 #include "ops/movement.h"
 
 namespace ferrule::tflite {
 namespace {
-
-/// Gathers one Slice, axis by axis. A bound is a vector of one element, or null for the end of the axis.
-class SliceBuilder {
- public:
-  explicit SliceBuilder(Graph& graph) : graph_(graph) {}
-
-  void add(int64_t axis, Value* start, Value* end, int64_t step = 1) {
-    if (step == 1 && !end && (!start || known_integer(start) == 0)) return;
-    slice_.axes.push_back(axis);
-    slice_.steps.push_back(step);
-    starts_.push_back(start ? start : int_vector(graph_, {step > 0 ? 0 : -1}));
-    ends_.push_back(end ? end : int_vector(graph_, {step > 0 ? INT64_MAX : INT64_MIN}));
-  }
-
-  Value* apply(Value* x) {
-    if (slice_.axes.empty()) return x;
-    return graph_.add(slice_, {x, graph_.add(Concat{0}, starts_), graph_.add(Concat{0}, ends_)});
-  }
-
- private:
-  Graph& graph_;
-  Slice slice_;
-  Values starts_;
-  Values ends_;
-};
 
 /// A size of -1 reaches to the end.
 void lower_slice(Lowering& op) {
@@ -60,49 +34,15 @@ void lower_slice(Lowering& op) {
   op.set_output_bits(builder.apply(x));
 }
 
-/// Python's indexing. Entry `k` of the inputs is a range, unless bit `k` of a mask makes it something else.
 void lower_strided_slice(Lowering& op) {
   enum { kBeginMask, kEndMask, kEllipsisMask, kNewAxisMask, kShrinkMask, kEndIsOffset };
   const FlatTable options = op.options(Options::StridedSlice);
-  const auto marked = [&](int mask, int64_t entry) { return (options.get<uint32_t>(mask) >> entry & 1) != 0; };
-  Graph& graph = op.graph;
-  const Ints steps = op.constant_integers(3, "the strides");
-  const int64_t entries = std::ssize(steps);
-  require(entries <= 32, "there are ", entries, " strides");
-  Value* starts = op.sizes_input(1);
-  Value* ends = op.sizes_input(2);
-  if (options.flag(kEndIsOffset)) ends = binary(graph, BinaryKind::Add, starts, ends);
-
-  auto spare_axes = static_cast<int64_t>(op.rank(0));
-  for (int64_t k = 0; k < entries; ++k) spare_axes -= marked(kEllipsisMask, k) || marked(kNewAxisMask, k) ? 0 : 1;
-  require(spare_axes >= 0, "there are more ranges than the ", op.rank(0), " axes of the input");
-
-  Value* x = op.any_input(0);
-  SliceBuilder builder(graph);
-  Ints dropped;
-  Ints added;
-  for (int64_t k = 0, axis = 0; k < entries; ++k) {
-    if (marked(kEllipsisMask, k)) {
-      axis += std::exchange(spare_axes, 0);
-      continue;
-    }
-    if (marked(kNewAxisMask, k)) {
-      added.push_back(axis - std::ssize(dropped) + std::ssize(added));
-      continue;
-    }
-    Value* start = marked(kBeginMask, k) ? nullptr : element(graph, starts, k);
-    if (!marked(kShrinkMask, k)) {
-      builder.add(axis, start, marked(kEndMask, k) ? nullptr : element(graph, ends, k), steps[k]);
-    } else if (const std::optional<int64_t> index = start ? known_integer(start) : 0) {
-      builder.add(axis, start, *index == -1 ? nullptr : int_vector(graph, {checked_add(*index, 1)}));
-    } else {
-      // Unlike a Slice, this has a shape that does not depend on the index.
-      x = graph.add(Gather{axis}, {x, start});
-    }
-    if (marked(kShrinkMask, k)) dropped.push_back(axis);
-    ++axis;
-  }
-  op.set_output_bits(unsqueeze(graph, squeeze(graph, builder.apply(x), dropped), added));
+  const auto mask = [&](int field) { return options.get<uint32_t>(field); };
+  const SliceMasks masks{mask(kBeginMask), mask(kEndMask), mask(kEllipsisMask), mask(kNewAxisMask), mask(kShrinkMask)};
+  const Term starts = op.sizes_input(1);
+  const Term ends = options.flag(kEndIsOffset) ? starts + op.sizes_input(2) : op.sizes_input(2);
+  const Term x(op.graph, op.any_input(0));
+  op.set_output_bits(strided_slice(x, op.rank(0), starts, ends, op.constant_integers(3, "the strides"), masks));
 }
 
 void lower_reverse(Lowering& op) {

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
-namespace ferrule::tflite {
+#include "ferrule/tensor.h"
+
+namespace ferrule {
 
 using Bytes = std::span<const std::byte>;
 
@@ -58,4 +60,7 @@ class FlatTable {
   const std::byte* table_ = nullptr;
 };
 
-}  // namespace ferrule::tflite
+/// The elements that a file stores: a view that keeps `owner` alive, or a copy if they are not aligned.
+Tensor stored_tensor(const ElementType& type, const Shape& shape, Bytes data, const std::shared_ptr<const void>& owner);
+
+}  // namespace ferrule

@@ -1,4 +1,4 @@
-#include "formats/tflite/file/flat_table.h"
+#include "formats/flat_table.h"
 
 #include <flatbuffers/table.h>
 #include <flatbuffers/verifier.h>
@@ -7,8 +7,9 @@
 #include <bit>
 
 #include "base/fail.h"
+#include "tensor/types.h"
 
-namespace ferrule::tflite {
+namespace ferrule {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "fields and weights are read in place");
@@ -74,4 +75,16 @@ std::vector<FlatTable> FlatTable::tables(int field) const {
   return items;
 }
 
-}  // namespace ferrule::tflite
+Tensor stored_tensor(const ElementType& type, const Shape& shape, Bytes data,
+                     const std::shared_ptr<const void>& owner) {
+  const DataType stored = type.data_type();
+  const size_t size = byte_size(stored, element_count(shape));
+  // Padding is harmless, except that a longer buffer of 4-bit numbers would mean another packing.
+  require(bit_width(stored) < 8 ? data.size() == size : data.size() >= size, "it has ", data.size(), " bytes, but ",
+          stored, shape, " takes ", size);
+  if (size == 0) return {type, shape};
+  const Tensor view(type, shape, const_cast<std::byte*>(data.data()), owner);
+  return reinterpret_cast<uintptr_t>(view.data()) % byte_size(stored) == 0 ? view : view.clone();
+}
+
+}  // namespace ferrule

@@ -1,0 +1,11 @@
+# Arm NN itself writes the files, and is the oracle.
+find_library(ARMNN_LIBRARY armnn)
+find_library(ARMNN_SERIALIZER_LIBRARY armnnSerializer)
+if(NOT ARMNN_LIBRARY OR NOT ARMNN_SERIALIZER_LIBRARY)
+  message(STATUS "Arm NN is not installed, so .armnn files are not tested against it")
+  return()
+endif()
+add_executable(armnn_tests layers_test.cpp network.cpp)
+target_link_libraries(armnn_tests PRIVATE ferrule GTest::gtest_main ${ARMNN_LIBRARY} ${ARMNN_SERIALIZER_LIBRARY})
+target_compile_options(armnn_tests PRIVATE -O0)
+add_test(NAME armnn COMMAND armnn_tests)
