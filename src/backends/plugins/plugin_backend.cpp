@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "backends/aliases.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/plugins/device_tensors.h"
 #include "backends/plugins/registry.h"
@@ -188,7 +189,8 @@ std::vector<backend::Step> run_with_inner_steps(const Step& step, const Call& ca
   return steps;
 }
 
-ModelBackends::ModelBackends(const LoadOptions& options) {
+ModelBackends::ModelBackends(const LoadOptions& given) {
+  const LoadOptions options = without_aliases(given);
   require(!options.backends.empty(), "the list of back ends is empty; the usual one is cpu and reference");
   for (const auto& [name, own] : options.backend_options) {
     require_backend(name, options.plugin_folders);
