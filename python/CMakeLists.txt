@@ -12,10 +12,11 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ferrule
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ferrule/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/libferrule_delegate.so ${package}/libferrule_delegate.so SYMBOLIC)
 add_custom_target(ferrule_python DEPENDS ferrule_core)
 
 if(SKBUILD)
-  install(TARGETS ferrule_core DESTINATION ferrule)
+  install(TARGETS ferrule_core ferrule_delegate DESTINATION ferrule)
   install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
 

@@ -41,6 +41,7 @@ def test_includes_go_only_down(layer):
     assert [(file, header) for file, header in includes(folder) if header.split("/")[0] in forbidden] == []
 
 
-def test_the_command_uses_only_the_public_api():
+@pytest.mark.parametrize("client", ["cli", "delegate"])
+def test_clients_use_only_the_public_api(client):
     forbidden = {"..", *LAYERS[1:]}
-    assert [(file, header) for file, header in includes(ROOT / "cli") if header.split("/")[0] in forbidden] == []
+    assert [(file, header) for file, header in includes(ROOT / client) if header.split("/")[0] in forbidden] == []

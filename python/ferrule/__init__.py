@@ -5,6 +5,7 @@ outputs = session.run({"image": array})
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from ferrule._core import Error
 from ferrule._core import version as __version__
@@ -28,8 +29,14 @@ __all__ = [
     "TensorSpec",
     "__version__",
     "convert_frame",
+    "delegate_path",
     "load",
 ]
+
+
+def delegate_path() -> str:
+    """The library to give LiteRT's `load_delegate`, which then runs its models on ferrule."""
+    return str(Path(__file__).with_name("libferrule_delegate.so"))
 
 
 def load(

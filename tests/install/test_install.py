@@ -62,6 +62,13 @@ def test_the_command(prefix):
     assert "float32" in call(prefix / "bin/ferrule", "inspect", DIGITS)
 
 
+def test_the_delegate_stands_alone(library):
+    delegate = library.with_name("libferrule_delegate.so")
+    assert "libferrule" not in call("readelf", "--dynamic", delegate).replace(delegate.name, "")
+    symbols = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", delegate).split()
+    assert symbols == ["tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate"]
+
+
 def test_the_library_is_small_and_needs_only_the_runtimes(library):
     assert library.stat().st_size < 6_000_000
     needed = re.findall(r"NEEDED.*\[(.+?)\.so", call("readelf", "--dynamic", library))
