@@ -28,8 +28,13 @@ X = normal(2, 3, 4)
 A = np.abs(X) + 0.5
 B = normal(3, 1)
 FLAGS = X > 0
+BINARY = [A + B, A / B, np.maximum(A, B), np.minimum(A, B), A * B, A - B, (A - B) ** 2, A**B, A // B]
 GRID = normal(4, 3)
 ROWS = ints([[2], [0]])
+
+
+def adjugate(matrices):
+    return np.linalg.inv(matrices) * np.linalg.det(matrices)[:, None, None]
 
 
 def scattered(function, base=GRID):
@@ -45,7 +50,7 @@ CASES = {
     **{f.__name__: ("ElementwiseUnary", [A], f(A), (enum(6 + k),)) for k, f in enumerate([np.log, np.sin, np.ceil])},
     **{
         f"binary {k}": ("ElementwiseBinary", [A, B], want, (enum(k),))
-        for k, want in enumerate([A + B, A / B, np.maximum(A, B), np.minimum(A, B), A * B, A - B, (A - B) ** 2, A**B, A // B])
+        for k, want in enumerate(BINARY)
     },
     "and": ("LogicalBinary", [FLAGS, B > 0], FLAGS & (B > 0), (enum(0),)),
     "or": ("LogicalBinary", [FLAGS, B > 0], FLAGS | (B > 0), (enum(1),)),
@@ -71,7 +76,7 @@ CASES = {
         f"scatter {k}": ("ScatterNd", [GRID, ROWS, normal(2, 3)], scattered(f), (enum(k),))
         for k, f in enumerate([lambda _, new: new, np.add, np.subtract, np.maximum, np.minimum])
     },
-    "scatter on zeros": ("ScatterNd", [ints([4, 3]), ROWS, normal(2, 3)], scattered(np.add, 0 * GRID), (enum(0), False)),
+    "into zeros": ("ScatterNd", [ints([4, 3]), ROWS, normal(2, 3)], scattered(np.add, 0 * GRID), (enum(0), False)),
     "matmul": ("BatchMatMul", [X, normal(4, 5)], X @ normal(4, 5), ()),
     "transposed": ("BatchMatMul", [X, normal(2, 5, 3)], X.mT @ normal(2, 5, 3).mT, (True, True)),
     "channels last": (
@@ -81,7 +86,7 @@ CASES = {
         (None, None, None, None, NHWC, NHWC),
     ),
     **{
-        f"adjoint {n}": ("BatchMatMul", [m, np.eye(n, dtype=np.float32)], np.linalg.inv(m) * np.linalg.det(m)[:, None, None], (None, None, True))
+        f"adjoint {n}": ("BatchMatMul", [m, np.eye(n, dtype=np.float32)], adjugate(m), (None, None, True))
         for n, m in [(n, normal(2, n, n)) for n in (1, 2, 3, 4)]
     },
     "dense": ("FullyConnected", [X, normal(5, 4), normal(5)], X @ normal(5, 4).T + normal(5), (True, True)),
