@@ -33,7 +33,8 @@ EntryRunner::EntryRunner(const EntryPoint& entry, States& states, Workspace& wor
       tied_inputs_(entry.declared().inputs.size()),
       tied_outputs_(entry.declared().outputs.size()),
       staged_inputs_(entry.visible().inputs.size()),
-      staged_outputs_(entry.visible().outputs.size()) {
+      staged_outputs_(entry.visible().outputs.size()),
+      output_memory_(staged_outputs_.size()) {
   for (const auto& [output, input] : entry.ties()) {
     const Port& port = entry.declared().inputs[input];
     Shape shape;
@@ -125,7 +126,7 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
   check_device_tensors(running, inputs, {});
   std::vector<Tensor> outputs(entry_.visible().outputs.size());
   execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
-    outputs[position] = Tensor(type, shape);
+    outputs[position] = output_memory_[position].make(type, shape);
     return outputs[position].storage();
   });
   return outputs;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/entry_point.h"
+#include "runtime/output_memory.h"
 #include "runtime/states.h"
 
 namespace ferrule {
@@ -48,6 +49,7 @@ class EntryRunner {
   /// Dense stand-ins for the caller's tensors that cannot be used in place.
   std::vector<HeldTensor> staged_inputs_;
   std::vector<HeldTensor> staged_outputs_;
+  std::vector<OutputMemory> output_memory_;
 };
 
 }  // namespace ferrule

@@ -107,9 +107,29 @@ class Planner {
     }
   }
 
+  /// The parts may lie side by side already, in a later concatenation of more of them, as in a densely connected block.
+  void place_over_parts(const Node& concat) {
+    const Place& first = place(concat.input(0));
+    if (!first || first.block == Place::kConstant || first.view.type() != concat.output()->type) return;
+    const size_t axis = concat.as<Concat>()->axis;
+    Place next = first;
+    for (const Value* input : concat.inputs) {
+      const Shape shape = sizes_.shape(input);
+      const Place& part = place(input);
+      if (!part || element_count(shape) == 0 || part.block != next.block || part.view.offset() != next.view.offset() ||
+          part.view.strides() != next.view.strides())
+        return;
+      next = part.with(part.view.as_strided(shape, part.view.strides(),
+                                            part.view.offset() + shape[axis] * part.view.strides()[axis]));
+    }
+    propose(concat.output(), first.with(first.view.as_strided(sizes_.shape(concat.output()), first.view.strides(),
+                                                              first.view.offset())));
+  }
+
   void place_inputs(const Task& task) {
     const Node& node = task.node();
     if (task.kind == Task::Kind::Concat) {
+      place_over_parts(node);
       for_each_part(node, [&](const Value* input, const Place& part) { propose(input, part); });
     } else if (task.kind == Task::Kind::View && !place(node.input(0))) {
       place_viewed(node);

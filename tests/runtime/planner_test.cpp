@@ -83,6 +83,18 @@ TEST(Planner, ViewsAndConcatenationsGiveWhatCopiesWould) {
   }
 }
 
+TEST(Planner, ConcatenationsOfEverMorePartsCostNoStep) {
+  Builder builder;
+  std::vector parts{builder.add(CumSum{0}, {builder.input("x", kFloat, {1, 16})})};
+  for (int k = 0; k < 4; ++k) parts.push_back(builder.add(CumSum{1}, {builder.add(Concat{1}, parts)}));
+  builder.output("y", builder.add(Concat{1}, parts));
+  Session session(builder.build({.backends = {"reference"}}));
+  const Tensor input = filled(kFloat, {1, 16}, 1).clone();
+  EXPECT_EQ(session.profile({input}).size(), 5);
+  // The third part sums up 16 ones, and then 1 to 16.
+  EXPECT_EQ(session.run({input})[0].data<float>()[63], 16 + 136);
+}
+
 TEST(Planner, AConcatenationCostsNoStepAndAChainReusesItsMemory) {
   Builder builder;
   auto x = builder.input("x", kFloat, {64, 64});

@@ -28,6 +28,18 @@ TEST(Session, ARepeatedRunAllocatesOnlyItsOutputs) {
   EXPECT_TRUE(matches(first[0], rows(5, 3)));
 }
 
+TEST(Session, ReusesALargeOutputOnlyOnceItIsDropped) {
+  constexpr int64_t kRows = 20'000;
+  std::optional<Session> session(accumulator());
+  const Tensor kept = session->run({rows(kRows, 2), kOnes})[0].slice(0, 0, 1);
+  const void* dropped = session->run({rows(kRows, 5), kOnes})[0].data();
+  const Tensor other = rows(kRows, 7);
+  const Tensor last = session->run({other, kOnes})[0];
+  session.reset();
+  EXPECT_EQ(last.data(), dropped);
+  EXPECT_TRUE(matches({kept, last}, {rows(1, 3), rows(kRows, 8)}));
+}
+
 TEST(Session, RunsByName) {
   Session session(accumulator());
   EXPECT_TRUE(matches(session.run_named({{"total", kOnes}, {"x", rows(3, 2)}}).at("next"), rows(1, 7)));
