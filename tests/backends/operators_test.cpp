@@ -81,6 +81,26 @@ TEST(CpuOperators, Norms) {
   });
 }
 
+TEST(CpuOperators, InstanceNorms) {
+  compare_with_reference(20, kClose, [](Trial& t) {
+    const Shape shape{t.between(1, 2), t.between(1, 13), t.between(2, 13), t.one_of({8, 19, 32, 300})};
+    const auto parameter = [&] { return t.chance(4) ? nullptr : t.constant(Float32, {shape[3]}); };
+    const Normalize op{t.chance() ? Ints{1, 2} : Ints{2}, 1e-2F, !t.chance(3)};
+    t.graph.add_output(t.graph.add(op, {t.strided_input(random_type(t), shape), parameter(), parameter()}));
+  });
+}
+
+TEST(CpuOperators, PairsAreZippedAndUnzipped) {
+  compare_with_reference(30, {}, [](Trial& t) {
+    const int64_t length = t.between(1, 70);
+    t.graph.add_output(t.graph.add(Transpose{{0, 2, 1}}, {t.input(Float32, {3, 2, length})}));
+    t.graph.add_output(t.graph.add(Transpose{{0, 2, 1}}, {t.input(Float32, {3, length, 2})}));
+    Value* start = t.graph.constant(int64s({1}, {t.between(0, 1)}));
+    t.graph.add_output(
+        t.graph.add(Slice{{1}, {2}}, {t.input(Float32, {3, length + 1}), start, t.graph.constant(int64s({1}, {99}))}));
+  });
+}
+
 TEST(CpuOperators, Resize) {
   compare_with_reference(60, kClose, [](Trial& t) {
     const Resize op{.axes = t.chance() ? Ints{1, 2} : Ints{2, 3},

@@ -114,6 +114,13 @@ void depthwise_convolution(Trial& t, Products& products) {
   t.graph.add_output(products.conv(products.input(shape.input), channels, shape.kernel, shape.window, channels));
 }
 
+void small_groups(Trial& t, Products& products) {
+  const int64_t groups = t.one_of({2, 5, 8, 19});
+  const int64_t channels = groups * t.one_of({2, 4, 8});
+  const RandomWindow shape(t, channels, 3);
+  t.graph.add_output(products.conv(products.input(shape.input), channels, shape.kernel, shape.window, groups));
+}
+
 /// The windows that have kernels of their own.
 void square_depthwise(Trial& t, Products& products) {
   const int64_t channels = t.one_of({16, 21, 32, 140});
@@ -197,9 +204,10 @@ TEST_P(ProductFamily, ShortsAreIdentical) { compare(GetParam().trials / 3, kExac
 INSTANTIATE_TEST_SUITE_P(
     Cpu, ProductFamily,
     ::testing::Values(Family{"Dense", dense_convolution, 60}, Family{"Depthwise", depthwise_convolution, 60},
-                      Family{"SquareDepthwise", square_depthwise, 30}, Family{"Transposed", transposed_convolution, 40},
-                      Family{"ThreeByThree", three_by_three, 10}, Family{"FewOutputs", few_outputs, 18},
-                      Family{"Bottleneck", bottleneck, 4}, Family{"MatMul", matrix_product, 50}),
+                      Family{"SquareDepthwise", square_depthwise, 30}, Family{"SmallGroups", small_groups, 30},
+                      Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", three_by_three, 10},
+                      Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
+                      Family{"MatMul", matrix_product, 50}),
     [](const auto& info) { return info.param.name; });
 
 /// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.

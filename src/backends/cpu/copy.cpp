@@ -93,6 +93,8 @@ Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int
         move.copy_rows({in, source[last - 1]}, {out, target[last - 1]}, rows, columns * size, 0);
       } else if (transposes) {
         move.transpose({in, source[last]}, {out, target[last - 1]}, columns, rows);
+      } else if (size == 4 && source[last] == 8 && target[last] == 4) {
+        move.take_every_other({in, source[last - 1]}, {out, target[last - 1]}, rows, columns);
       } else if (size == 1 && rows == 3 && source[last] == 1 && target[last - 1] == 1 && target[last] == 3) {
         move.interleave_bytes({in, source[last - 1]}, out, columns);
       } else {

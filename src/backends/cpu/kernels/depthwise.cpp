@@ -123,11 +123,26 @@ struct AnyWindow {
   }
 };
 
-template <class Sums, class Window, class Lanes>
+template <int Distance, class Sum, int Pixels>
+FERRULE_INLINE void exchange_lanes(Sum (&sums)[Pixels]) {
+  FERRULE_UNROLL
+  for (Sum& sum : sums)
+    sum = bits_as<Sum>(shuffle<Partner<Distance % kLanes>>(bits_as<Floats>(sum), bits_as<Floats>(sum)));
+}
+
+/// See DepthwiseWeights. The last turn leads back to the first.
+template <class Sum, int Pixels>
+FERRULE_INLINE void end_turn(int64_t turn, int64_t group, Sum (&sums)[Pixels]) {
+  const int64_t distance = least((turn + 1) & -(turn + 1), group / 2);
+  distance == 1 ? exchange_lanes<1>(sums) : distance == 2 ? exchange_lanes<2>(sums) : exchange_lanes<4>(sums);
+}
+
+template <class Sums, class Window, class Lanes, bool Grouped = false>
 void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
   using Sum = typename Sums::Sum;
   constexpr int kPixels = Window::kPixels;
   const Slide slide = given;  // Stores cannot alias a copy.
+  const int64_t group = Grouped ? slide.group : 1;
   const int64_t out_size = size_of(slide.finish.number);
   const Sum padding = Sums::kQuantized ? Sums::repeat(slide.zero_point) : Sum{};
 
@@ -136,27 +151,31 @@ void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
     const Place place{x, bits_below(slide.in_pixels - x) & ~bits_below(-x)};
     const int64_t count = least(kPixels, slide.out_pixels - first);
     const auto* weights = reinterpret_cast<const Sum*>(packed);
-    for (int64_t next = 0; next < slide.channels; next += kLanes, weights += kFirstTap + slide.height * slide.width) {
+    for (int64_t next = 0; next < slide.channels;
+         next += kLanes, weights += kFirstTap + group * slide.height * slide.width) {
       const int64_t channel = least(next, slide.channels - lanes.count);
       const int64_t offset =
           slide.line_offset + x * slide.in_pixel_stride + channel * int64_t{sizeof(typename Sums::Element)};
       const Sum start = Sums::kQuantized ? weights[kLowBias] - padding * weights[kTapSum] : weights[kLowBias];
-      const std::byte* const* line = slide.lines;
+      const std::byte* const* lines = slide.lines;
       std::byte* out = slide.out.data + first * slide.out_pixel_stride + channel * out_size;
-      for (int64_t y = 0; y < slide.line_count; ++y, out += slide.out.stride) {
+      for (int64_t y = 0; y < slide.line_count; ++y, lines += slide.height, out += slide.out.stride) {
         Sum sums[kPixels];
         FERRULE_UNROLL
         for (int p = 0; p < kPixels; ++p) sums[p] = start;
         const Sum* taps = weights + kFirstTap;
-        for (const std::byte* const* end = line + slide.height; line != end; ++line, taps += slide.width) {
-          if (*line) {
-            Window::template add_line<Sums>(slide, *line + offset, place, taps, padding, sums, lanes);
-          } else if (Sums::kQuantized) {
-            Sum padded{};
-            for (int64_t t = 0; t < slide.width; ++t) padded = Sums::add_product(padding, taps[t], padded);
-            FERRULE_UNROLL
-            for (int p = 0; p < kPixels; ++p) sums[p] += padded;
+        for (int64_t turn = 0; turn < group; ++turn) {
+          for (const std::byte* const* line = lines; line != lines + slide.height; ++line, taps += slide.width) {
+            if (*line) {
+              Window::template add_line<Sums>(slide, *line + offset, place, taps, padding, sums, lanes);
+            } else if (Sums::kQuantized) {
+              Sum padded{};
+              for (int64_t t = 0; t < slide.width; ++t) padded = Sums::add_product(padding, taps[t], padded);
+              FERRULE_UNROLL
+              for (int p = 0; p < kPixels; ++p) sums[p] += padded;
+            }
           }
+          if constexpr (Grouped) end_turn(turn, group, sums);
         }
         Sums::finish(slide, weights, sums, out, count, lanes);
       }
@@ -194,7 +213,16 @@ void slide_best(const Slide& slide, const std::byte* weights) {
   slide_any<Sums>(slide, weights);
 }
 
+void slide_groups(const Slide& slide, const std::byte* weights) {
+  using Sums = FloatSums<float>;
+  const bool is_three = slide.width == 3 && slide.dilation == 1;
+  if (is_three && slide.stride == 1) return slide_tiles<Sums, FixedWindow<7, 3, 1>, Whole, true>(slide, weights, {});
+  if (is_three && slide.stride == 2) return slide_tiles<Sums, FixedWindow<7, 3, 2>, Whole, true>(slide, weights, {});
+  slide_tiles<Sums, AnyWindow, Whole, true>(slide, weights, {});
+}
+
 void depthwise(const Slide& slide, const std::byte* weights) {
+  if (slide.group > 1) return slide_groups(slide, weights);
   switch (slide.number) {
     case Number::Int8: return slide_best<FloatSums<int8_t>>(slide, weights);
     case Number::UInt8: return slide_best<FloatSums<uint8_t>>(slide, weights);

@@ -134,10 +134,16 @@ struct Slide {
   Target out;
   /// For a depthwise convolution: where each input line's first pixel is.
   int64_t line_offset;
+  /// For a float convolution: this many channels in turn see each other. It is a power of 2, below the lanes and at
+  /// most 8.
+  int64_t group = 1;
 };
 
 /// The vectors at the start of each vector of channels' weights; its taps follow. All are floats, or int32 for 16-bit
 /// inputs but for the multiplier. The last vector of channels ends at the last channel, so it may overlap another.
+///
+/// With groups, there is a set of taps for each turn `t` below `group`. It takes the input channel `c` to the output
+/// channel `c ^ t ^ (t >> 1)`: a Gray code, so that one exchange of lanes leads from each turn's sums to the next's.
 ///
 /// Floats sum 8-bit products exactly, but a bias can need more bits. So it is split, and its high part added last.
 enum DepthwiseWeights : int { kLowBias, kHighBias, kTapSum, kMultiplier, kFirstTap };
@@ -245,14 +251,42 @@ struct MapKernels {
 
 enum class Fold : uint8_t { Sum, Min, Max };
 
+/// softmax(scale * x + mask) of each row, or its logarithm. The output may be the input.
+struct SoftmaxRows {
+  Source x;
+  /// May be null.
+  Source mask;
+  int64_t rows;
+  int64_t length;
+  float scale;
+  bool log;
+  Target out;
+  /// If not null, each row is left undivided and its sum goes here. A row that is masked out is then all zeros.
+  float* sums;
+};
+
+/// The rows or the columns of a matrix, each scaled to a variance of 1. The output may be the input.
+struct Normalization {
+  Source x;
+  int64_t rows;
+  int64_t columns;
+  /// With an element for each column, or null.
+  const float* scale;
+  const float* bias;
+  float epsilon;
+  bool center;
+  Target out;
+};
+
+/// The most that `normalize_columns` takes.
+inline constexpr int64_t kNormalizedColumns = 256;
+
 struct RowKernels {
-  /// softmax(scale * x + mask), or its logarithm; `mask` may be null. Returns the largest argument.
-  float (*softmax)(const float* x, const float* mask, float scale, bool log, int64_t length, float* out);
+  void (*softmax)(const SoftmaxRows&);
   /// The same down each column, with no mask.
   void (*softmax_columns)(Source x, float scale, bool log, int64_t rows, int64_t columns, Target out);
-  /// `scale` and `bias` may be null.
-  void (*normalize)(const float* x, const float* scale, const float* bias, float epsilon, bool center, int64_t length,
-                    float* out);
+  void (*normalize_rows)(const Normalization&);
+  void (*normalize_columns)(const Normalization&);
   /// Each result is divided by `divisor`.
   void (*fold_rows)(Fold fold, Source x, int64_t rows, int64_t columns, float divisor, float* out);
   /// A sum may also be of 8-bit numbers' real values.
@@ -280,6 +314,8 @@ struct MoveKernels {
   void (*widen_rows)(Source from, Target to, int64_t rows, int64_t columns, Number number);
   /// Of elements of four bytes. `from` has `rows` rows.
   void (*transpose)(Source from, Target to, int64_t rows, int64_t columns);
+  /// The even elements of four bytes, `columns` of them from each row.
+  void (*take_every_other)(Source from, Target to, int64_t rows, int64_t columns);
   /// Three planes of bytes into pixels.
   void (*interleave_bytes)(Source from, std::byte* to, int64_t pixels);
   void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);

@@ -77,6 +77,37 @@ int64_t interleave_three(Source from, std::byte* to, int64_t columns) {
   return i;
 }
 
+template <int Half>
+struct Zip {
+  static constexpr int from(int lane) { return lane % 2 * kLanes + (Half * kLanes + lane) / 2; }
+};
+
+/// Two rows into pairs: a shuffle of channels, or of pixels.
+void interleave_two(Source from, std::byte* to, int64_t columns) {
+  for_each_vector(columns, [&](int64_t i, auto lanes) {
+    const Floats a = load(from.data + i * 4, lanes);
+    const Floats b = load(from.data + i * 4 + from.stride, lanes);
+    store_bytes(to + i * 8, shuffle<Zip<0>>(a, b), least(lanes.count * 8, kVectorBytes));
+    if (lanes.count > kLanes / 2)
+      store_bytes(to + i * 8 + kVectorBytes, shuffle<Zip<1>>(a, b), lanes.count * 8 - kVectorBytes);
+  });
+}
+
+struct EveryOther {
+  static constexpr int from(int lane) { return 2 * lane + (lane >= kLanes / 2 ? 1 : 0); }
+};
+
+void take_every_other(Source from, Target to, int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < rows; ++r, from.data += from.stride, to.data += to.stride) {
+    int64_t i = 0;
+    // The second vector starts one element early, so that nothing past the last one is read.
+    for (; i + kLanes <= columns; i += kLanes) {
+      store(to.data + i * 4, shuffle<EveryOther>(load(from.data + i * 8), load(from.data + i * 8 + kVectorBytes - 4)));
+    }
+    for (; i < columns; ++i) store(to.data + i * 4, load<uint32_t>(from.data + i * 8));
+  }
+}
+
 template <class Height, class Width>
 FERRULE_INLINE void transpose_block(Source from, Target to, Height height, Width width) {
   Floats rows[kLanes];
@@ -92,6 +123,8 @@ FERRULE_INLINE void transpose_block(Source from, Target to, Height height, Width
 }
 
 void transpose(Source from, Target to, int64_t rows, int64_t columns) {
+  if (rows == 2 && to.stride == 8) return interleave_two(from, to.data, columns);
+  if (columns == 2 && from.stride == 8) return take_every_other({from.data, 4}, to, 2, rows);
   const int64_t done = rows == 3 && to.stride == 12 ? interleave_three(from, to.data, columns) : 0;
   // A source of long rows is likely to be cold, and has more of them than the processor would fetch ahead by itself.
   constexpr int kAhead = 256;
@@ -179,7 +212,7 @@ void unpack_nibbles(const std::byte* from, int64_t count, Number number, std::by
 }  // namespace
 
 void add_move(Kernels& kernels) {
-  kernels.move = {copy_rows, widen_rows, transpose, interleave_bytes, widen_panel, unpack_nibbles};
+  kernels.move = {copy_rows, widen_rows, transpose, take_every_other, interleave_bytes, widen_panel, unpack_nibbles};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -101,8 +101,15 @@ void normalize_gate(const Cell& cell, const CellRow& row, LstmGate gate) {
   for_each_units(cell, row, cell.units,
                  [&](const Units& units) { units.write(row.sums, gate, with_peephole(units, gate)); });
   const int64_t first = gate * cell.units;
-  cell.normalize(row.sums + first, cell.norm_scale + first, cell.norm_bias ? cell.norm_bias + first : nullptr,
-                 cell.norm_epsilon, true, cell.units, row.sums + first);
+  auto* sums = reinterpret_cast<std::byte*>(row.sums + first);
+  cell.normalize({{sums},
+                  1,
+                  cell.units,
+                  cell.norm_scale + first,
+                  cell.norm_bias ? cell.norm_bias + first : nullptr,
+                  cell.norm_epsilon,
+                  true,
+                  {sums}});
 }
 
 FERRULE_INLINE Floats open_gate(const Units& units, LstmGate gate) {

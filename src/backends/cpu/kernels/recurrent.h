@@ -34,7 +34,7 @@ struct Cell {
   const float* norm_scale;
   const float* norm_bias;
   float norm_epsilon;
-  decltype(RowKernels::normalize) normalize;
+  decltype(RowKernels::normalize_rows) normalize;
 };
 
 /// One sequence at one step. `hidden`, `cell` and `operand` have room for whole vectors.

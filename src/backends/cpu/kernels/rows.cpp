@@ -46,26 +46,78 @@ struct Largest {
   FERRULE_INLINE Floats operator()(Floats a, Floats b) const { return max(a, b); }
 };
 
-float softmax(const float* x, const float* mask, float scale, bool logarithm, int64_t length, float* out) {
-  const float largest = fold_row(length, Largest{}, [&](int64_t i, auto lanes) {
-    const Floats scaled = load(x + i, lanes) * scale;
-    const Floats argument = mask ? scaled + load(mask + i, lanes) : scaled;
-    store(out + i, argument, lanes);
-    return argument;
-  });
-  Floats sums{};
-  for_each_vector(length, [&](int64_t i, auto lanes) {
-    const Floats shifted = load(out + i, lanes) - largest;
+/// Each step on a row has to wait for the one before, so short rows take each step together, and overlap.
+constexpr int kRowsTogether = 8;
+
+/// Calls `visit(first row, count)`.
+template <class Visit>
+FERRULE_INLINE void for_rows_together(int64_t rows, int64_t length, Visit visit) {
+  const int64_t step = length <= 512 ? kRowsTogether : 1;
+  for (int64_t first = 0; first < rows; first += step) visit(first, least(step, rows - first));
+}
+
+FERRULE_INLINE const float* row_of(Source matrix, int64_t row) {
+  return reinterpret_cast<const float*>(matrix.data + row * matrix.stride);
+}
+FERRULE_INLINE float* row_of(Target matrix, int64_t row) {
+  return reinterpret_cast<float*>(matrix.data + row * matrix.stride);
+}
+
+/// Writes the arguments of a row's exponentials, and returns the largest.
+FERRULE_INLINE float write_arguments(const SoftmaxRows& job, int64_t row) {
+  const float* x = row_of(job.x, row);
+  float* out = row_of(job.out, row);
+  const auto write = [&](auto masked) {
+    return fold_row(job.length, Largest{}, [&](int64_t i, auto lanes) {
+      const Floats argument = masked(load(x + i, lanes) * job.scale, i, lanes);
+      store(out + i, argument, lanes);
+      return argument;
+    });
+  };
+  if (!job.mask.data) return write([](Floats scaled, int64_t /*i*/, auto /*lanes*/) { return scaled; });
+  return write(
+      [mask = row_of(job.mask, row)](Floats scaled, int64_t i, auto lanes) { return scaled + load(mask + i, lanes); });
+}
+
+/// Replaces the arguments by their exponentials, or only shifts them, and returns the exponentials' sum.
+template <bool KeepsArguments>
+FERRULE_INLINE float exponentiate(float* row, int64_t length, float largest) {
+  return sum_row(length, [&](int64_t i, auto lanes) {
+    const Floats shifted = load(row + i, lanes) - largest;
     const Floats power = exp2(shifted * kLog2E);
-    store(out + i, logarithm ? shifted : power, lanes);
-    sums += within(lanes, power, 0);
+    store(row + i, KeepsArguments ? shifted : power, lanes);
+    return power;
   });
-  const float sum = sum_lanes(sums);
-  const Floats factor = splat(logarithm ? 1 : 1 / sum);
-  const Floats offset = logarithm ? -log(splat(sum)) : Floats{};
-  for_each_vector(length,
-                  [&](int64_t i, auto lanes) { store(out + i, fma(load(out + i, lanes), factor, offset), lanes); });
-  return largest;
+}
+
+[[gnu::flatten]] void softmax(const SoftmaxRows& given) {
+  const SoftmaxRows job = given;  // Stores cannot alias a copy.
+  for_rows_together(job.rows, job.length, [&](int64_t first, int64_t count) {
+    float largest[kRowsTogether];
+    float sums[kRowsTogether];
+    for (int64_t r = 0; r < count; ++r) largest[r] = write_arguments(job, first + r);
+    for (int64_t r = 0; r < count; ++r) {
+      float* out = row_of(job.out, first + r);
+      if (job.sums && largest[r] == -kInfinity) {
+        for_each_vector(job.length, [&](int64_t i, auto lanes) { store(out + i, Floats{}, lanes); });
+        sums[r] = 0;
+      } else {
+        sums[r] = job.log ? exponentiate<true>(out, job.length, largest[r])
+                          : exponentiate<false>(out, job.length, largest[r]);
+      }
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      if (job.sums) {
+        job.sums[first + r] = sums[r];
+        continue;
+      }
+      float* out = row_of(job.out, first + r);
+      const Floats factor = splat(job.log ? 1 : 1 / sums[r]);
+      const Floats offset = job.log ? -log(splat(sums[r])) : Floats{};
+      for_each_vector(job.length,
+                      [&](int64_t i, auto lanes) { store(out + i, fma(load(out + i, lanes), factor, offset), lanes); });
+    }
+  });
 }
 
 void softmax_columns(Source x, float scale, bool logarithm, int64_t rows, int64_t columns, Target out) {
@@ -87,20 +139,38 @@ void softmax_columns(Source x, float scale, bool logarithm, int64_t rows, int64_
   });
 }
 
-void normalize(const float* x, const float* scale, const float* bias, float epsilon, bool center, int64_t length,
-               float* out) {
-  const auto count = static_cast<float>(length);
-  const float mean = center ? sum_row(length, [&](int64_t i, auto lanes) { return load(x + i, lanes); }) / count : 0;
-  const float squares = sum_row(length, [&](int64_t i, auto lanes) {
-    const Floats centered = load(x + i, lanes) - mean;
-    return centered * centered;
-  });
-  const float factor = 1 / __builtin_sqrtf(squares / count + epsilon);
-  for_each_vector(length, [&](int64_t i, auto lanes) {
-    Floats y = (load(x + i, lanes) - mean) * factor;
-    if (scale) y *= load(scale + i, lanes);
-    if (bias) y += load(bias + i, lanes);
-    store(out + i, y, lanes);
+template <class Lanes>
+FERRULE_INLINE void store_normalized(const Normalization& job, int64_t row, int64_t column, Lanes lanes, Floats mean,
+                                     Floats factor) {
+  Floats y = (load(row_of(job.x, row) + column, lanes) - mean) * factor;
+  if (job.scale) y *= load(job.scale + column, lanes);
+  if (job.bias) y += load(job.bias + column, lanes);
+  store(row_of(job.out, row) + column, y, lanes);
+}
+
+[[gnu::flatten]] void normalize_rows(const Normalization& given) {
+  const Normalization job = given;  // Stores cannot alias a copy.
+  const auto length = static_cast<float>(job.columns);
+  for_rows_together(job.rows, job.columns, [&](int64_t first, int64_t count) {
+    float means[kRowsTogether] = {};
+    float factors[kRowsTogether];
+    for (int64_t r = 0; r < count && job.center; ++r) {
+      const float* x = row_of(job.x, first + r);
+      means[r] = sum_row(job.columns, [&](int64_t i, auto lanes) { return load(x + i, lanes); }) / length;
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      const float* x = row_of(job.x, first + r);
+      const float squares = sum_row(job.columns, [&](int64_t i, auto lanes) {
+        const Floats centered = load(x + i, lanes) - means[r];
+        return centered * centered;
+      });
+      factors[r] = 1 / __builtin_sqrtf(squares / length + job.epsilon);
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      for_each_vector(job.columns, [&, mean = splat(means[r]), factor = splat(factors[r])](int64_t i, auto lanes) {
+        store_normalized(job, first + r, i, lanes, mean, factor);
+      });
+    }
   });
 }
 
@@ -149,6 +219,43 @@ void fold_columns(Fold fold, Source x, const Coding& coding, int64_t rows, int64
   }
   for_each_vector(columns,
                   [&](int64_t i, auto lanes) { store(out + i, load(out + i, lanes) / divisor * coding.scale, lanes); });
+}
+
+/// Reads the matrix twice: the mean and the variance come from blocks of rows that stay in the cache, and are merged.
+void normalize_columns(const Normalization& given) {
+  const Normalization job = given;  // Stores cannot alias a copy.
+  constexpr int64_t kBlockRows = 32;
+  Floats means[kNormalizedColumns / kLanes] = {};
+  Floats squares[kNormalizedColumns / kLanes] = {};
+  for (int64_t first = 0; first < job.rows; first += kBlockRows) {
+    const int64_t end = least(first + kBlockRows, job.rows);
+    const auto count = static_cast<float>(end - first);
+    const float share = count / static_cast<float>(end);
+    for_each_vector(job.columns, [&](int64_t column, auto lanes) {
+      const auto sum_down = [&](auto term) {
+        Floats sums[2] = {};
+        int64_t r = first;
+        for (; r + 2 <= end; r += 2) {
+          sums[0] += term(load(row_of(job.x, r) + column, lanes));
+          sums[1] += term(load(row_of(job.x, r + 1) + column, lanes));
+        }
+        return sums[0] + sums[1] + (r < end ? term(load(row_of(job.x, r) + column, lanes)) : Floats{});
+      };
+      const Floats mean = job.center ? sum_down([](Floats x) { return x; }) / count : Floats{};
+      const Floats shift = mean - means[column / kLanes];
+      means[column / kLanes] += shift * share;
+      squares[column / kLanes] += sum_down([&](Floats x) { return (x - mean) * (x - mean); }) +
+                                  shift * (shift * (static_cast<float>(first) * share));
+    });
+  }
+  Floats* factors = squares;
+  for (int64_t v = 0; v * kLanes < job.columns; ++v)
+    factors[v] = 1 / sqrt(squares[v] / static_cast<float>(job.rows) + job.epsilon);
+  for (int64_t r = 0; r < job.rows; ++r) {
+    for_each_vector(job.columns, [&](int64_t i, auto lanes) {
+      store_normalized(job, r, i, lanes, means[i / kLanes], factors[i / kLanes]);
+    });
+  }
 }
 
 void dot_rows(const float* x, Source matrix, int64_t rows, int64_t columns, float* out) {
@@ -226,8 +333,8 @@ void find_range(const float* x, int64_t length, float* range) {
 }  // namespace
 
 void add_rows(Kernels& kernels) {
-  kernels.row = {softmax,  softmax_columns, normalize, fold_rows, fold_columns,
-                 dot_rows, weigh_rows,      resample,  rotate,    find_range};
+  kernels.row = {softmax,    softmax_columns, normalize_rows, normalize_columns, fold_rows, fold_columns, dot_rows,
+                 weigh_rows, resample,        rotate,         find_range};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

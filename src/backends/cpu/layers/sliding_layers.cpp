@@ -4,7 +4,7 @@
 #include "backends/cpu/layers/layers.h"
 #include "backends/cpu/numbers.h"
 
-// Layers that keep their channels apart: depthwise convolutions and pools.
+// Layers that keep their channels apart, or in small groups: depthwise convolutions and pools.
 namespace ferrule::cpu {
 namespace {
 
@@ -89,7 +89,7 @@ class SlidingLayer : public Layer {
     }
   }
 
-  virtual void slide_over(const Slide& slide, const Piece& piece, Range lines, Range channels) const = 0;
+  virtual void slide_over(Slide& slide, const Piece& piece, Range lines, Range channels) const = 0;
 
   const Kernels& kernels_;
   int64_t channels_;
@@ -103,9 +103,14 @@ class SlidingLayer : public Layer {
 class DepthwiseLayer final : public SlidingLayer {
  public:
   explicit DepthwiseLayer(const LayerRecipe& recipe)
-      : SlidingLayer(recipe.kernels, recipe.kind.input, recipe.kind.input_zero_point, recipe.shape.groups,
-                     recipe.finish),
-        taps_(recipe.shape.height * recipe.shape.width) {}
+      : SlidingLayer(recipe.kernels, recipe.kind.input, recipe.kind.input_zero_point,
+                     recipe.shape.groups * recipe.shape.outputs, recipe.finish),
+        group_(recipe.shape.inputs),
+        taps_(recipe.shape.height * recipe.shape.width * group_) {}
+
+  double cycles_per_pixel(const Geometry& geometry) const override {
+    return SlidingLayer::cycles_per_pixel(geometry) * static_cast<double>(group_);
+  }
 
   int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kernels_.lanes)); }
 
@@ -114,6 +119,7 @@ class DepthwiseLayer final : public SlidingLayer {
     std::vector<float> taps(channels_ * taps_);
     if (number_ == Number::Float) {
       filters.read({0, channels_}, taps.data());
+      if (group_ > 1) taps = by_turns(taps);
     } else {
       std::vector<int16_t> centered(taps.size());
       filters.read({0, channels_}, centered.data());
@@ -127,6 +133,19 @@ class DepthwiseLayer final : public SlidingLayer {
 
  private:
   int64_t offset_of_channel(int64_t channel) const { return channel * (kFirstTap + taps_) * 4; }
+
+  /// From [output, tap, input of the group] to [input, turn, tap], as DepthwiseWeights describes.
+  std::vector<float> by_turns(const std::vector<float>& weights) const {
+    std::vector<float> turned;
+    turned.reserve(weights.size());
+    for (int64_t input = 0; input < channels_; ++input) {
+      for (int64_t turn = 0; turn < group_; ++turn) {
+        const int64_t output = input ^ turn ^ (turn >> 1);
+        for (int64_t k = input % group_; k < taps_; k += group_) turned.push_back(weights[output * taps_ + k]);
+      }
+    }
+    return turned;
+  }
 
   void pack_channel(const Filters& filters, int64_t channel, const float* taps, float* lane) const {
     const auto put = [&](int64_t vector, auto value) {
@@ -146,7 +165,8 @@ class DepthwiseLayer final : public SlidingLayer {
     if (!filters.multipliers.empty()) lane[kMultiplier * kernels_.lanes] = filters.multipliers[channel];
   }
 
-  void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+  void slide_over(Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+    slide.group = group_;
     const std::byte* weights = piece.packed.data + offset_of_channel(channels.begin);
     if (slide.dilation == 1 || slide.stride > 1 || slide.out_pixels < 4 * slide.dilation) {
       return kernels_.depthwise(slide, weights);
@@ -167,6 +187,8 @@ class DepthwiseLayer final : public SlidingLayer {
     }
   }
 
+  int64_t group_;
+  /// Of one channel, over all the inputs that it sees.
   int64_t taps_;
 };
 
@@ -220,7 +242,7 @@ class ByteDepthwiseLayer final : public SlidingLayer {
  private:
   int64_t offset_of_channel(int64_t channel) const { return channel * (kLastLines + (size_ == 5 ? 2 : 1) * size_) * 4; }
 
-  void slide_over(const Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+  void slide_over(Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
     kernels_.byte_depthwise(slide, piece.packed.data + offset_of_channel(channels.begin));
   }
 
@@ -253,7 +275,7 @@ class PoolLayer final : public SlidingLayer {
     }
   }
 
-  void slide_over(const Slide& slide, const Piece& piece, Range lines, Range /*channels*/) const override {
+  void slide_over(Slide& slide, const Piece& piece, Range lines, Range /*channels*/) const override {
     if (kind_ == PoolKind::Max) return kernels_.max_pool(slide);
     float* divisors = floats_at(piece.scratch + table_bytes(piece.geometry));
     fill_divisors(piece.geometry.y, lines, step_ratio_, divisors);
@@ -270,7 +292,12 @@ class PoolLayer final : public SlidingLayer {
 
 bool suits_depthwise_layer(const LayerRecipe& recipe) {
   const auto& [kernels, kind, shape, filters, finish, input_scales] = recipe;
-  if (shape.inputs != 1 || shape.outputs != 1 || shape.groups == 1 || !filters) return false;
+  if (shape.inputs != shape.outputs || shape.groups == 1 || !filters) return false;
+  // A product would leave most of a vector idle on so small a group.
+  if (shape.inputs > 1) {
+    return kind.is_real() && std::has_single_bit<uint64_t>(shape.inputs) && shape.inputs < kernels.lanes &&
+           shape.groups * shape.inputs >= kernels.lanes;
+  }
   if (kind.is_real()) return true;
   if (filters->largest_bias() > INT32_MAX) return false;
   if (size_of(kind.input) == 2) {

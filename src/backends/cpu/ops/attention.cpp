@@ -102,30 +102,43 @@ class PlannedAttention {
     }
   }
 
-  /// Turns a query's first `count` scores into weights.
-  void weigh(const Head& head, int64_t query, int64_t count, float* scores) const {
-    const float* mask = head.mask ? floats_at(head.mask + query * strides_[kMask][2]) : nullptr;
-    if (mask_repeats_) {
-      std::fill_n(floats_at(head.scratch + mask_row_), keys_, *mask);
-      mask = floats_at(head.scratch + mask_row_);
+  /// Turns the first `count` scores of each query into weights, and gives the factors that would make those sum to 1.
+  void weigh(const Head& head, Range queries, int64_t count, Target scores, float* factors) const {
+    const int64_t together = op_.causal || mask_repeats_ ? 1 : queries.size();
+    for (int64_t r = 0; r < queries.size(); r += together) {
+      Source mask{head.mask ? head.mask + (queries.begin + r) * strides_[kMask][2] : nullptr,
+                  has_mask_ ? strides_[kMask][2] : 0};
+      if (mask_repeats_) {
+        std::fill_n(floats_at(head.scratch + mask_row_), keys_, *floats_at(mask.data));
+        mask.data = head.scratch + mask_row_;
+      }
+      const Target rows{scores.data + r * scores.stride, scores.stride};
+      const int64_t seen = keys_seen(queries.begin + r);
+      kernels_.row.softmax({{rows.data, rows.stride}, mask, together, seen, op_.scale, false, rows, factors + r});
+      std::fill(floats_at(rows.data) + seen, floats_at(rows.data) + count, 0);
     }
-    const int64_t seen = keys_seen(query);
-    const bool sees_none =
-        seen == 0 || kernels_.row.softmax(scores, mask, op_.scale, false, seen, scores) == -kInfinity;
-    std::fill(scores + (sees_none ? 0 : seen), scores + count, sees_none && !op_.zero_masked_rows ? NAN : 0);
+    for (float& sum : std::span(factors, queries.size())) sum = sum != 0 ? 1 / sum : op_.zero_masked_rows ? 0 : NAN;
+  }
+
+  /// The results are shorter than the weights, so they take the factors.
+  void scale(Target out, int64_t rows, const float* factors) const {
+    kernels_.map.multiply({rows, shape_[3], {{out.data, out.stride, false}, {bytes_of(factors), 4, true}}, out});
   }
 
   void attend(const Head& head, Range queries) const {
     const int64_t query_stride = strides_[0][2];
     const Target scores{head.scratch, key_panels_.slots() * 4};
+    std::array<float, kQueries> factors;
     if (!packs_) {
       for (int64_t q = queries.begin; q < queries.end; ++q) {
         float* row = floats_at(scores.data);
         kernels_.row.dot_rows(floats_at(head.queries + q * query_stride), {head.keys.data, head.keys.column_stride},
                               keys_, depth_, row);
-        weigh(head, q, keys_, row);
+        weigh(head, {q, q + 1}, keys_, scores, factors.data());
+        const Target out{head.out + q * out_strides_[2]};
         kernels_.row.weigh_rows(row, {head.values.data, head.values.depth_stride}, keys_, shape_[3],
-                                floats_at(head.out + q * out_strides_[2]));
+                                floats_at(out.data));
+        scale(out, 1, factors.data());
       }
       return;
     }
@@ -137,10 +150,11 @@ class PlannedAttention {
       const int64_t count = std::max<int64_t>(keys_seen(block.end - 1), 1);
       multiply({head.queries + block.begin * query_stride, query_stride}, block.size(), depth_, key_panels_,
                head.scratch + packed_keys_, count, scores);
-      for (int64_t r = 0; r < block.size(); ++r)
-        weigh(head, block.begin + r, count, floats_at(scores.data + r * scores.stride));
+      weigh(head, block, count, scores, factors.data());
+      const Target out{head.out + block.begin * out_strides_[2], out_strides_[2]};
       multiply({scores.data, scores.stride}, block.size(), count, value_panels_, head.scratch + packed_values_,
-               shape_[3], {head.out + block.begin * out_strides_[2], out_strides_[2]});
+               shape_[3], out);
+      scale(out, block.size(), factors.data());
     }
   }
 

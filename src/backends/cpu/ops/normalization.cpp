@@ -15,21 +15,29 @@ bool are_last(const Ints& axes, size_t rank) {
   return std::ranges::all_of(axes, [&](int64_t axis) { return axis + axes.size() >= rank; });
 }
 
-/// A step that calls `work(call, in, length, out)` for each row over the last `axis_count` axes, which are dense.
+/// A step that calls `work(call, in, rows, length, out)` on the rows over the last `axis_count` axes, which are dense.
 template <class Work>
 Step plan_rows(const Planning& planning, size_t axis_count, Work work) {
   const Tensor& x = planning.inputs[0];
-  const Shape outer(x.shape().begin(), x.shape().end() - axis_count);
-  const int64_t length = product(x.shape(), outer.size(), x.rank());
-  const int64_t rows = x.size() / length;
-  const int threads =
-      useful_threads(planning.threads, static_cast<double>(x.size()) / 2 + 40 * static_cast<double>(rows));
-  return {[=, from = byte_strides(x), to = byte_strides(planning.outputs[0])](const Call& call) {
-    for_each_range(threads, rows, [&](Range range, int /*thread*/) {
-      Walk walk(outer, range.begin);
-      for (int64_t r = range.begin; r < range.end; ++r, walk.next()) {
-        work(call, floats_at(call.input() + walk.offset(from)), length, floats_at(call.output() + walk.offset(to)));
-      }
+  const size_t outer_axes = x.rank() - axis_count;
+  const int64_t length = product(x.shape(), outer_axes, x.rank());
+  const auto outer_part = [&](const Shape& list) {
+    Shape part(list.begin(), list.begin() + outer_axes);
+    if (part.empty()) part.push_back(1);
+    return part;
+  };
+  Shape outer = outer_part(x.shape());
+  std::array strides{outer_part(byte_strides(x)), outer_part(byte_strides(planning.outputs[0]))};
+  merge_axes(outer, strides);
+  const double cycles = static_cast<double>(element_count(outer) * (length / 2 + 20));
+  outer.push_back(1);
+  for (Shape& list : strides) list.push_back(0);
+  const Blocks blocks(outer, useful_threads(planning.threads, cycles));
+  return {[=, row_axis = outer.size() - 2](const Call& call) {
+    const auto& [from, to] = strides;
+    blocks.for_each([&](const Shape& first, int64_t rows, int64_t /*columns*/) {
+      work(call, Source{call.input() + offset_of(first, from), from[row_axis]}, rows, length,
+           Target{call.output() + offset_of(first, to), to[row_axis]});
     });
   }};
 }
@@ -90,9 +98,10 @@ Step plan_softmax(const Kernels& kernels, const Softmax& op, const Planning& pla
     sequence.add(columns, {matrix}, {matrix});
     sequence.copy(moved, out.with(out.view.permute(order)));
   } else {
-    add_rows(sequence, {op.axis}, [op, &kernels](const Call& /*call*/, const float* x, int64_t count, float* result) {
-      kernels.row.softmax(x, nullptr, op.beta, op.log, count, result);
-    });
+    add_rows(sequence, {op.axis},
+             [op, &kernels](const Call& /*call*/, Source x, int64_t rows, int64_t count, Target result) {
+               kernels.row.softmax({x, {}, rows, count, op.beta, op.log, result});
+             });
   }
   return std::move(sequence).finish();
 }
@@ -114,24 +123,67 @@ bool is_one_row(const Value* operand, const Dims& shape, size_t axis_count) {
          std::equal(shape.end() - axis_count, shape.end(), own.end() - axis_count);
 }
 
+/// Whether the axes are those just before the last, which fills a vector, as in an instance norm of channels-last
+/// images.
+bool suits_columns(const Ints& axes, const Dims& shape) {
+  const bool precede_last = std::ranges::all_of(
+      axes, [&](size_t axis) { return axis + 1 < shape.size() && axis + axes.size() + 1 >= shape.size(); });
+  return !axes.empty() && precede_last && shape.back().known() && shape.back().number() >= 8;
+}
+
+/// Down each column of dense matrices. `scale` and `bias` are positions in a Call.
+Step plan_normalize_columns(const Kernels& kernels, const Normalize& op, size_t scale, size_t bias,
+                            const Planning& planning) {
+  const Shape& shape = planning.inputs[0].shape();
+  const int64_t matrices = product(shape, 0, shape.size() - 1 - op.axes.size());
+  const int64_t columns = shape.back();
+  const int64_t rows = element_count(shape) / matrices / columns;
+  const int threads = useful_threads(planning.threads, static_cast<double>(element_count(shape)) / 2);
+  // Whole cache lines, so that threads share none.
+  const int64_t width = std::min(round_up(ceil_div(columns, ceil_div(threads, matrices)), 16), kNormalizedColumns);
+  const int64_t strips = ceil_div(columns, width);
+  return {[=, &op, &kernels](const Call& call) {
+    parallel_for(threads, matrices * strips, [&](int64_t item, int /*thread*/) {
+      const int64_t first = item % strips * width;
+      const int64_t at = (item / strips * rows * columns + first) * 4;
+      const auto from_first = [&](size_t position) {
+        return position == kAbsent ? nullptr : call.input<float>(position) + first;
+      };
+      kernels.row.normalize_columns({{call.input() + at, columns * 4},
+                                     rows,
+                                     std::min(width, columns - first),
+                                     from_first(scale),
+                                     from_first(bias),
+                                     op.epsilon,
+                                     op.center,
+                                     {call.output() + at, columns * 4}});
+    });
+  }};
+}
+
 void compile_normalize(const Node& node, Draft& draft) {
   const Normalize& op = *node.as<Normalize>();
   const Kernels& kernels = draft.kernels;
   const Dims& shape = node.input(0)->shape;
+  const bool by_columns = suits_columns(op.axes, shape);
   take_rows(node, op.axes, draft);
+  if (by_columns) draft.kernel.inputs[0].layout = draft.kernel.outputs[0].layout = Layout::Dense;
   const size_t scale = draft.read(node.input(1));
   const size_t bias = draft.read(node.input(2));
   const auto normalize = [&op, &kernels](size_t scale, size_t bias) {
-    return [=, epsilon = op.epsilon, center = op.center, &kernels](const Call& call, const float* x, int64_t length,
-                                                                   float* out) {
-      kernels.row.normalize(x, optional_input<float>(call, scale), optional_input<float>(call, bias), epsilon, center,
-                            length, out);
+    return [=, &op, &kernels](const Call& call, Source x, int64_t rows, int64_t length, Target out) {
+      kernels.row.normalize_rows({x, rows, length, optional_input<float>(call, scale),
+                                  optional_input<float>(call, bias), op.epsilon, op.center, out});
     };
   };
 
-  const size_t count = op.axes.size();
-  if (are_last(op.axes, shape.size()) && is_one_row(node.input(1), shape, count) &&
-      is_one_row(node.input(2), shape, count)) {
+  const size_t count = by_columns ? 1 : op.axes.size();
+  const bool has_plain_parameters = is_one_row(node.input(1), shape, count) && is_one_row(node.input(2), shape, count);
+  if (has_plain_parameters && by_columns) {
+    draft.kernel.plan = [=, &op, &kernels](const Planning& planning) {
+      return plan_normalize_columns(kernels, op, scale, bias, planning);
+    };
+  } else if (has_plain_parameters && are_last(op.axes, shape.size())) {
     draft.kernel.plan = [=](const Planning& planning) { return plan_rows(planning, count, normalize(scale, bias)); };
   } else {
     std::vector<Chain::Instruction> steps;

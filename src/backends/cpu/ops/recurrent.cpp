@@ -59,14 +59,16 @@ class Weights {
     return {.patches = {bytes_of(in), stride, product_->panels.depth() * 4}, .rows = rows, .finish = finish_};
   }
 
-  /// The rows of `out` are as far apart as the input's.
-  void multiply(Dot& dot, float* out, int threads, std::byte* scratch) const {
+  /// The rows of `out` are as far apart as the input's. Odd steps go backwards, and so start with the weights that are
+  /// still in the cache.
+  void multiply(Dot& dot, float* out, int64_t step, int threads, std::byte* scratch) const {
     const auto multiply_panel = [&](Dot& own, const Panel& panel, std::byte* spare) {
       own.out = {bytes_of(out + panel.columns.begin), own.patches.row_stride};
       product_->multiply(packed_.get(), panel, own, spare);
     };
     if (threads == 1) {
-      for (const Panel& panel : panels_) multiply_panel(dot, panel, scratch);
+      const size_t last = panels_.size() - 1;
+      for (size_t p = 0; p <= last; ++p) multiply_panel(dot, panels_[step % 2 == 0 ? p : last - p], scratch);
       return;
     }
     parallel_for(threads, std::ssize(panels_), [&](int64_t p, int thread) {
@@ -213,7 +215,7 @@ class Recurrence {
     cell_.norm_scale = data_or_null(vectors_[1]);
     cell_.norm_bias = data_or_null(vectors_[2]);
     cell_.norm_epsilon = kLstmNormEpsilon;
-    cell_.normalize = kernels_.row.normalize;
+    cell_.normalize = kernels_.row.normalize_rows;
     first_.emplace(kernels_, node.input(kRecurrentWeights)->data, Tensor(), kInfinity, draft);
     const Value* projection = node.input(kProjection);
     after_first_ = projection ? kernels_.cell->lstm_to_project : kernels_.cell->lstm;
@@ -261,10 +263,10 @@ class Recurrence {
                         part(s, layout.sums), part(s, 0), part(s, layout.cell), part(s, layout.operand), out(step, s)});
         }
       };
-      first_->multiply(first, sums, layout.threads, spare);
+      first_->multiply(first, sums, count, layout.threads, spare);
       for_each_row([&](const CellRow& row) { after_first_(cell_, row); });
       if (!second_) continue;
-      second_->multiply(second, sums + (is_lstm_ ? 0 : 2 * units), layout.threads, spare);
+      second_->multiply(second, sums + (is_lstm_ ? 0 : 2 * units), count, layout.threads, spare);
       for_each_row([&](const CellRow& row) {
         is_lstm_ ? kernels_.cell->keep_sums(cell_, row, hidden_) : kernels_.cell->gru(cell_, row);
       });
