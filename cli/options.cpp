@@ -8,12 +8,22 @@ void add_model_flags(Flags& flags, Options& options) {
     if (equals == std::string::npos) throw UsageError("expected OUT=IN, not " + pair);
     options.load.states.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
   };
+  const auto set_precision = [&options](const std::string& name) {
+    if (name != "exact" && name != "fast") throw UsageError("expected exact or fast, not " + name);
+    options.load.precision = name == "fast" ? Precision::Fast : Precision::Exact;
+  };
   const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };
 
   flags.text("model", "FILE", options.model, "An ONNX or TFLite file").required = true;
   flags.list("--backends", options.load.backends, "In order of preference (default: cpu,reference)");
   add_plugin_flags(flags, options.load);
-  flags.number("--threads", options.session.threads, 0, 4096, "The most threads to use (default: one for each core)");
+  Flag& threads = flags.number("--threads", options.session.threads, 0, 4096,
+                               "The most threads to use (default: one for each core)");
+  threads.take = [&options, take = threads.take](const std::string& count) {
+    take(count);
+    options.load.threads = options.session.threads;
+  };
+  flags.add({"--precision", "exact|fast", "Fast lets a back end multiply in 16 bits (default: exact)", set_precision});
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
   flags.add({"--shape", "[NAME=]SIZES", "The shape of an input with free sizes, such as 1x3x480x640", add_shape});

@@ -21,9 +21,8 @@ void declare(Flags& flags, ReportOptions& options) {
 void report(const ReportOptions& options) {
   Session session(Model::load(options.model, options.load), options.session);
   const ProfileReport profile = measure_steps(session, options);
-  const bool has_graph = options.signature.empty() && !session.model().steps().empty();
   const Json data = page_data(std::filesystem::path(options.model).filename(), session, profile,
-                              has_graph ? step_graph(session.model()) : std::vector<Vertex>());
+                              options.signature.empty() ? step_graph(session.model()) : std::vector<Vertex>());
   const std::string path = options.page.empty() && !options.json ? "report.html" : options.page;
   if (!path.empty()) write_file(path, {page_of(data)});
   options.json ? data.print() : fmt::print("Wrote {}.\n", printable(path));

@@ -11,19 +11,27 @@ namespace ferrule::cli {
 namespace {
 
 constexpr double kFloatTolerance = 1e-3;
-constexpr double kHalfTolerance = 0.03;
-constexpr double kQuantizedTolerance = 0.1;
+/// For 16-bit floats, and for quantised values that round the other way and so shift later layers.
+constexpr double kRoundedTolerance = 0.03;
+/// Between a quantised model and its original, single elements are this far apart when all is well.
+constexpr double kQuantizedTwinTolerance = 0.25;
 
-double tolerance_for(const Model& model) {
-  double tolerance = kFloatTolerance;
-  for (const NodeInfo& node : model.nodes()) {
-    if (node.operators.find("Quantize") != std::string::npos) return kQuantizedTolerance;
-    for (const Port& port : node.outputs) {
-      if (bit_width(port.type.data_type()) == 16 && is_real(port.type)) tolerance = std::max(tolerance, kHalfTolerance);
-      if (port.type.quantization()) return kQuantizedTolerance;
-    }
-  }
-  return tolerance;
+bool has_tensor(const std::vector<NodeInfo>& nodes, bool (*suits)(const NodeInfo&, const ElementType&)) {
+  return std::ranges::any_of(nodes, [&](const NodeInfo& node) { return suits(node, node.outputs.front().type); });
+}
+
+double default_tolerance(const Model& subject, const Model& baseline, bool is_twin, Precision precision) {
+  std::vector<NodeInfo> nodes = subject.nodes();
+  if (is_twin) std::ranges::move(baseline.nodes(), std::back_inserter(nodes));
+  const bool is_quantized = has_tensor(nodes, [](const NodeInfo& node, const ElementType& type) {
+    return type.quantization() || node.operators.find("Quantize") != std::string::npos;
+  });
+  const bool has_halves = has_tensor(nodes, [](const NodeInfo& /*node*/, const ElementType& type) {
+    return type == DataType::Float16 || type == DataType::BFloat16;
+  });
+  if (is_twin && is_quantized) return kQuantizedTwinTolerance;
+  // A twin's weights may be narrower, which its tensors do not show.
+  return is_twin || is_quantized || has_halves || precision == Precision::Fast ? kRoundedTolerance : kFloatTolerance;
 }
 
 size_t position_of(const std::vector<Port>& ports, const std::string& name) {
@@ -55,13 +63,13 @@ class Comparer {
     Comparison result{
         .outputs = pair_outputs(subject.outputs(subject_.signature), baseline.outputs(subject_.signature)),
         .tolerance = tolerance};
+    // First, since some models have nodes to list only once they have run.
+    measure(subject, baseline, result.outputs);
     if (subject_.signature.empty()) result.layers = pair_layers(subject, baseline);
     if (tolerance < 0) {
-      // A twin's weights may be narrower, which its tensors do not show.
-      const bool is_rounded = subject_.load.precision == Precision::Fast || subject_.model != baseline_.model;
-      result.tolerance = std::max({tolerance_for(subject), tolerance_for(baseline), is_rounded ? kHalfTolerance : 0});
+      result.tolerance =
+          default_tolerance(subject, baseline, subject_.model != baseline_.model, subject_.load.precision);
     }
-    measure(subject, baseline, result.outputs);
     return result;
   }
 

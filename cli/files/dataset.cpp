@@ -36,13 +36,17 @@ std::string bare(std::string_view field) {
   return std::string(field.substr(std::min(field.find_first_not_of(kAround), field.size())));
 }
 
-/// A path and a class may both hold separators, so the line is cut after the first part that names a file, or else at
-/// the last separator.
+/// A path and a class may both hold separators, and come in either order. So the line is cut where one part names a
+/// file, or else at the last separator.
 std::optional<Entry> parse_entry(const std::string& line, const fs::path& folder) {
   std::optional<Entry> entry;
   for (size_t gap = 0; (gap = line.find_first_of(kSeparators, gap + 1)) != std::string::npos;) {
-    entry = {folder / bare(line.substr(0, gap)), bare(line.substr(gap))};
-    if (std::error_code missing; fs::is_regular_file(entry->path, missing)) break;
+    const std::string first = bare(line.substr(0, gap));
+    const std::string second = bare(line.substr(gap));
+    entry = {folder / first, second};
+    std::error_code missing;
+    if (fs::is_regular_file(entry->path, missing)) break;
+    if (fs::is_regular_file(folder / second, missing)) return Entry{folder / second, first};
   }
   return entry;
 }
@@ -55,7 +59,7 @@ std::vector<Entry> list_entries(const std::string& list) {
 
   std::vector<Entry> entries;
   size_t number = 0;
-  for (const std::string_view whole : split(text, '\n')) {
+  for (const std::string_view whole : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
     ++number;
     const std::string line = bare(whole);
     if (line.empty() || line.starts_with('#')) continue;

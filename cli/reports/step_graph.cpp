@@ -24,6 +24,18 @@ std::string escaped_for_dot(std::string_view text) {
   return result;
 }
 
+/// Converters join the names of all that they fuse, which would make a box as wide as a page.
+std::string wrapped(std::string_view name) {
+  constexpr size_t kWidth = 48;
+  std::string lines;
+  while (!name.empty()) {
+    const size_t length = std::min(name.find_first_of("/;", kWidth), name.size() - 1) + 1;
+    lines += escaped_for_dot(name.substr(0, length)) + "\\n";
+    name.remove_prefix(length);
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::vector<Vertex> step_graph(const Model& model) {
@@ -51,7 +63,7 @@ std::vector<Vertex> step_graph(const Model& model) {
 }
 
 std::string color_of_backend(const std::string& backend) {
-  constexpr std::array kOthers{"#cab2d6", "#fb9a99", "#ffed6f", "#8dd3c7"};
+  constexpr std::array kOthers{"#cab2d6", "#fb9a99", "#ffed6f"};
   static const std::map<std::string, std::string> known{
       {"", "#ffffff"}, {"runtime", "#dddddd"}, {"cpu", "#a6cee3"}, {"reference", "#fdbf6f"}, {"opencl", "#b2df8a"}};
   const auto found = known.find(backend);
@@ -63,8 +75,8 @@ std::string dot_of(const std::vector<Vertex>& graph) {
   for (size_t k = 0; k < graph.size(); ++k) {
     const StepInfo& info = graph[k].info;
     const std::string title = info.backend.empty() ? info.operators : info.operators + " (" + info.backend + ")";
-    text += fmt::format("  n{} [label=\"{}\\n{}\\n{}\", fillcolor=\"{}\"];\n", k, escaped_for_dot(title),
-                        escaped_for_dot(info.name), escaped_for_dot(info.output), color_of_backend(info.backend));
+    text += fmt::format("  n{} [label=\"{}\\n{}{}\", fillcolor=\"{}\"];\n", k, escaped_for_dot(title),
+                        wrapped(info.name), escaped_for_dot(info.output), color_of_backend(info.backend));
     for (const size_t source : graph[k].sources) text += fmt::format("  n{} -> n{};\n", source, k);
   }
   return text + "}\n";

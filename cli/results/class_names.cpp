@@ -63,7 +63,12 @@ std::vector<Classes> match_classes(const std::vector<std::string>& names, const 
   const LabelIndex labels(scores.labels);
   const bool are_labels =
       std::ranges::none_of(names, &Classes::empty, [&](const auto& name) { return labels.find(name); });
-  const bool are_numbers = std::ranges::all_of(names, [](const auto& name) { return as_index(name).has_value(); });
+  const auto is_number = [](const std::string& name) { return as_index(name).has_value(); };
+  const auto word = std::ranges::find_if_not(names, is_number);
+  const bool are_numbers = word == names.end();
+  if (!are_numbers && scores.labels.empty() && std::ranges::any_of(names, is_number)) {
+    fail("some of the data's classes are numbers, but '{}' is not: mend it, or give --labels", *word);
+  }
 
   std::vector<Classes> answers;
   for (const std::string& name : names) {

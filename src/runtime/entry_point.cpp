@@ -135,6 +135,13 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
   return compile(std::move(inputs), std::move(graph));
 }
 
+std::shared_ptr<const Specialization> EntryPoint::latest() const {
+  if (general_) return general_;
+  const std::lock_guard lock(mutex_);
+  const auto* known = special_.find([](const auto& /*any*/) { return true; });
+  return known ? *known : nullptr;
+}
+
 std::shared_ptr<const Specialization> EntryPoint::specialize(std::span<const Binding> inputs) const {
   if (general_) return general_;
   const std::lock_guard lock(mutex_);

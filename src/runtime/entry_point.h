@@ -40,6 +40,8 @@ class EntryPoint {
 
   /// Null if the programs wait for a run.
   const std::shared_ptr<const Specialization>& general() const { return general_; }
+  /// The general program, or else the one that was last asked for; null if there is none yet.
+  std::shared_ptr<const Specialization> latest() const;
   /// `inputs` are all those that the file declares.
   std::shared_ptr<const Specialization> specialize(std::span<const Binding> inputs) const;
 

@@ -85,7 +85,7 @@ std::vector<std::string> Model::signatures() const {
 }
 
 std::vector<NodeInfo> Model::nodes() const {
-  const auto& main = impl_->entry_points.front().general();
+  const auto main = impl_->entry_points.front().latest();
   if (!main) return {};
   // The program's own graph has been through the passes.
   Graph graph = impl_->file->import(0, main->inputs);
@@ -94,13 +94,13 @@ std::vector<NodeInfo> Model::nodes() const {
 }
 
 std::vector<StepInfo> Model::steps() const {
-  const auto& main = impl_->entry_points.front().general();
+  const auto main = impl_->entry_points.front().latest();
   return main ? list_steps(main->program, impl_->file->signatures().front()) : std::vector<StepInfo>();
 }
 
 size_t Model::weight_bytes() const {
   size_t bytes = 0;
-  if (const auto& main = impl_->entry_points.front().general()) {
+  if (const auto main = impl_->entry_points.front().latest()) {
     for_each_task(main->program, [&](const Task& task) { bytes += task.kernel.weight_bytes; });
   }
   return bytes;

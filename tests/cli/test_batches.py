@@ -125,6 +125,7 @@ def test_eval_matches_names_to_labels_or_to_their_order(evaluate, tmp_path):
         "my a.npy 1\nb.npy 2",
         "\ufeffmy a.npy\t1\r\n\r\nb.npy\t2\r\n",
         'path,label\n"my a.npy","1"\nb.npy, 2,\n',
+        "1,my a.npy\r2,b.npy\r",
         "# two files\nmy a.npy;1\n  b.npy;2  \n",
     ],
 )
@@ -140,6 +141,9 @@ def test_eval_reports_bad_lines_and_files(evaluate, tmp_path):
     save(tmp_path / "a.npy", ranked(1, 0))
     (tmp_path / "list").write_text("a.npy 1\na.npy\n")
     with pytest.raises(Refusal, match="list:2: expected a path and a class"):
+        evaluate(tmp_path / "list")
+    (tmp_path / "list").write_text("a.npy 1\na.npy n/a\n")
+    with pytest.raises(Refusal, match="'n/a' is not"):
         evaluate(tmp_path / "list")
     (tmp_path / "list").write_text("gone.npy 1\na.npy 1\n")
     with pytest.raises(Refusal, match=r"(?s)gone\.npy.*1 of 2 files failed"):

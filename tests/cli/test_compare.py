@@ -77,6 +77,18 @@ def test_finds_a_planted_fault(model, tmp_path):
         ferrule("compare", model(LAYERS), *planted("Softmax"))
 
 
+def test_a_model_that_is_compiled_only_when_it_runs(model, tmp_path):
+    path = model(LAYERS.replace("float[2, 8]", "float[]"))
+    assert departure(path, *planted("Softmax"), *save_inputs(tmp_path, [X]))["first_departure"]["node"] == "second"
+
+
+def test_two_precisions(model):
+    path = model("(float[64, 64] x) => (float[64, 64] y) { y = MatMul(x, x) }")
+    printed = ferrule("compare", path, "--precision", "fast", "--baseline", "cpu")
+    assert "on cpu, reference, at fast precision" in printed
+    assert "are within 0.03" in printed
+
+
 def test_finds_a_fault_that_shows_only_when_nodes_are_fused(model):
     first = departure(model(LAYERS), *planted("+Softmax"))["first_departure"]
     assert (first["node"], first["only_when_fused"]) == ("second", True)

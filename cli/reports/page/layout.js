@@ -50,8 +50,10 @@ function layOut(graph) {
     const boxes = (byRow[row] ?? []).map((k) => ({ k, sources: graph[k].sources, width: BOX.width + BOX.gap }));
     const lanes = [...above.keys()].filter((k) => lastReader[k] > row).map((k) => ({ k, sources: [k], width: BOX.lane }));
     const items = boxes.concat(lanes);
-    // The slight pull to the middle keeps a long graph from wandering off.
-    for (const item of items) item.wanted = 0.9 * item.sources.reduce((x, s) => x + above.get(s) / item.sources.length, 0);
+    for (const item of items) item.wanted = item.sources.reduce((x, s) => x + above.get(s) / item.sources.length, 0);
+    // A pull towards the middle keeps a long graph from wandering off.
+    const middle = items.reduce((x, item) => x + item.wanted / items.length, 0);
+    if (Math.abs(middle) > BOX.width / 2) for (const item of items) item.wanted -= middle / 2;
     spread(items);
 
     const y = row * BOX.row;

@@ -88,9 +88,10 @@ function showChart(svg, { across, up, inner, nameAcross, nameUp }) {
   }
   let start = 0;
   for (const step of steps) {
-    const place = { x: x(start) + "%", width: x(across(step)) - left + "%", "shape-rendering": "crispEdges" };
+    const place = { x: x(start) + "%", width: x(across(step)) - left + "%" };
     const bar = (amount, look) => add(svg, "rect", { ...place, y: y(amount), height: bottom - y(amount), ...look });
-    bar(up(step), { fill: step.color });
+    // The stroke keeps a bar that is narrower than a pixel in sight.
+    bar(up(step), { fill: step.color, stroke: step.color });
     if (inner) bar(Math.min(inner(step), up(step)), { class: "ideal" });
     const target = bar(most, { class: "target" });
     add(target, "title", {}, describe(step));
@@ -109,8 +110,8 @@ const COLUMNS = [
   { name: "% of peak", of: (step) => 100 * ratio(step.ms_at_peak, step.ms), digits: 0 },
   { name: "arena KiB", of: (step) => step.arena_bytes / 1024, digits: 0 },
   { name: "back end", of: (step) => step.backend },
-  { name: "operators", of: (step) => step.operators },
   { name: "node", of: (step) => step.name },
+  { name: "operators", of: (step) => step.operators },
   { name: "output", of: (step) => step.output },
 ];
 
@@ -186,4 +187,4 @@ showChart(find("#arena"), {
 });
 showTable();
 if (graph.length > 0) showGraph();
-else find("#details").textContent = "Only a main entry point that is compiled at load has a graph to show.";
+else find("#details").textContent = "Only the main entry point has a graph to show.";
