@@ -42,7 +42,8 @@ class Predictor:
     """
 
     def __init__(self, model: Model | Source, *, columns: Mapping[str, str] | None = None) -> None:
-        self.session = Session(model if isinstance(model, Model) else Model(model), threads=_worker_cpus())
+        threads = _worker_cpus()
+        self.session = Session(model if isinstance(model, Model) else Model(model, threads=threads), threads=threads)
         self._ports = self.session.inputs
         self._columns = [(columns or {}).get(port.name, port.name) for port in self._ports]
         first_sizes = [port.shape[0] for port in self._ports if port.shape]
