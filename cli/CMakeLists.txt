@@ -15,3 +15,6 @@ foreach(name page.css layout.js page.js page.html)
   file(READ ${CMAKE_CURRENT_BINARY_DIR}/page/${name} ${variable})
 endforeach()
 configure_file(reports/page/page_source.h.in page_source.h @ONLY)
+
+# Under this name, the command stands in for Arm NN's.
+file(CREATE_LINK ferrule ${PROJECT_BINARY_DIR}/ExecuteNetwork SYMBOLIC)

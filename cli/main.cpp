@@ -10,10 +10,20 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 
+/// Called as ExecuteNetwork, the program is that one command, which shows its help if it is given nothing.
+std::vector<std::string> arguments_of(std::vector<std::string> words) {
+  if (words.empty()) return words;
+  if (!("/" + words[0]).ends_with("/ExecuteNetwork")) return {words.begin() + 1, words.end()};
+  words[0] = "execute-network";
+  if (words.size() == 1) words.emplace_back("--help");
+  return words;
+}
+
 void execute(std::vector<std::string> arguments) {
   const std::vector<Command> commands{
-      run_command(),    eval_command(),    compare_command(), bench_command(), profile_command(),
-      report_command(), inspect_command(), devices_command(), tune_command(),  conform_command(),
+      run_command(),     eval_command(),    compare_command(),         bench_command(),
+      profile_command(), report_command(),  inspect_command(),         devices_command(),
+      tune_command(),    conform_command(), execute_network_command(),
   };
   if (const Command* command = parse(commands, std::move(arguments))) command->execute();
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
@@ -30,7 +40,7 @@ int report(const char* message, int status) {
 int main(int argc, char** argv) {
   using namespace ferrule::cli;
   try {
-    execute({argv + 1, argv + argc});
+    execute(arguments_of({argv, argv + argc}));
     return 0;
   } catch (const UsageError& error) {
     return report(error.what(), kBadUsage);

@@ -14,7 +14,7 @@ void add_model_flags(Flags& flags, Options& options) {
   };
   const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };
 
-  flags.text("model", "FILE", options.model, "An ONNX or TFLite file").required = true;
+  flags.text("model", "FILE", options.model, "An ONNX, TFLite or Arm NN file").required = true;
   flags.list("--backends", options.load.backends, "In order of preference (default: cpu,reference)");
   add_plugin_flags(flags, options.load);
   Flag& threads = flags.number("--threads", options.session.threads, 0, 4096,
@@ -33,7 +33,7 @@ void add_input_flags(Flags& flags, Options& options) {
   const auto add_file = [&options](const std::string& file) { options.runs.back().files.push_back(file); };
   const auto start_run = [&options](const std::string&) { options.runs.emplace_back(); };
 
-  flags.add({"-i,--input", "[NAME=]FILE", "A .npy, PNG, JPEG, BMP or WAV file, or a number", add_file});
+  flags.add({"-i,--input", "[NAME=]FILE", "A .npy, text, PNG, JPEG, BMP or WAV file, or a number", add_file});
   flags.add({"--then", "", "Start the inputs of another run in the same session", start_run});
   add_image_flags(flags, options.image);
   flags.number("--rate", options.stream.rate, 1, 1e6, "Resample a sound to this many samples a second");

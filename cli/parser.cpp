@@ -60,7 +60,7 @@ std::string explain(const CLI::ParseError& error, const CLI::App& app, const Com
 }  // namespace
 
 const Command* parse(std::span<const Command> commands, std::vector<std::string> arguments) {
-  CLI::App app("Runs neural networks from ONNX and TFLite files.", "ferrule");
+  CLI::App app("Runs neural networks from ONNX, TFLite and Arm NN files.", "ferrule");
   app.set_version_flag("--version", "ferrule " FERRULE_VERSION);
   app.require_subcommand(1);
   app.footer("`ferrule COMMAND --help` has a command's options and examples.");

@@ -18,6 +18,7 @@ add_custom_target(ferrule_python DEPENDS ferrule_core)
 if(SKBUILD)
   install(TARGETS ferrule_core ferrule_delegate DESTINATION ferrule)
   install(TARGETS ferrule_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(PROGRAMS ExecuteNetwork DESTINATION ${SKBUILD_SCRIPTS_DIR})
 endif()
 
 # The module and the command each look for plug-ins near themselves.

@@ -23,6 +23,7 @@ for source in dist/*.whl dist/*.tar.gz "git+file://$work/checkout"; do
   python3 -m venv --clear user
   user/bin/pip install --quiet --disable-pip-version-check --no-cache-dir "$source"
   user/bin/ferrule run "$digits/digits.onnx" --input "$digits/seven.png" --labels "$digits/labels.txt" --top 1
+  user/bin/ExecuteNetwork -m "$digits/digits.onnx" -s 1,1,28,28
   user/bin/python -c 'import ctypes, sys, ferrule, numpy
 ctypes.CDLL(ferrule.delegate_path())
 session = ferrule.load(sys.argv[1])

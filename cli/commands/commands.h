@@ -13,6 +13,7 @@ Command profile_command();
 Command report_command();
 Command inspect_command();
 Command devices_command();
+Command execute_network_command();
 Command tune_command();
 Command conform_command();
 

@@ -4,6 +4,7 @@
 
 #include "commands/commands.h"
 #include "conformance/trial.h"
+#include "ferrule/devices.h"
 #include "options.h"
 #include "terminal/describe.h"
 #include "terminal/progress.h"
@@ -53,7 +54,7 @@ void check_output(size_t index, const Tensor& actual, const Tensor& expected, co
 /// The back ends get the model to themselves if they can take it all, so that none leaves a small one to another. None
 /// if the first takes no part.
 std::optional<Model> build(const Builder& builder, LoadOptions options) {
-  const std::string tested = options.backends.front();
+  const std::string tested = own_backend_name(options.backends.front());
   std::optional<Model> model;
   try {
     model = builder.build(options);

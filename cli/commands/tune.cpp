@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "commands/commands.h"
+#include "ferrule/devices.h"
 #include "inputs/inputs.h"
 #include "terminal/describe.h"
 #include "terminal/progress.h"
@@ -24,7 +25,7 @@ void tune(const Options& options) {
   };
   LoadOptions load = options.load;
   for (const std::string& name : load.backends) {
-    if (is_plugin(name)) load.backend_options[name].tune = report;
+    if (is_plugin(own_backend_name(name))) load.backend_options[name].tune = report;
   }
 
   const Stopwatch stopwatch;

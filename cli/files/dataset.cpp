@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "files/files.h"
+#include "files/text.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -30,11 +31,7 @@ std::vector<Entry> folder_entries(const std::string& folder) {
 
 constexpr std::string_view kSeparators = " \t,;";
 
-std::string bare(std::string_view field) {
-  constexpr std::string_view kAround = " \t\r,;\"";
-  field = field.substr(0, field.find_last_not_of(kAround) + 1);
-  return std::string(field.substr(std::min(field.find_first_not_of(kAround), field.size())));
-}
+std::string bare(std::string_view field) { return std::string(trimmed(field, " \t,;\"")); }
 
 /// A path and a class may both hold separators, and come in either order. So the line is cut where one part names a
 /// file, or else at the last separator.
@@ -52,14 +49,9 @@ std::optional<Entry> parse_entry(const std::string& line, const fs::path& folder
 }
 
 std::vector<Entry> list_entries(const std::string& list) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = read_file(list);
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  if (text.find('\0') != std::string::npos) fail("{} is not a folder, nor a list in UTF-8 text", list);
-
   std::vector<Entry> entries;
   size_t number = 0;
-  for (const std::string_view whole : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
+  for (const std::string_view whole : read_lines(list)) {
     ++number;
     const std::string line = bare(whole);
     if (line.empty() || line.starts_with('#')) continue;

@@ -9,6 +9,8 @@
 #include "files/files.h"
 #include "files/npy.h"
 #include "files/pixels.h"
+#include "files/text.h"
+#include "files/text_tensor.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -19,13 +21,6 @@ Tensor for_port(const Tensor& tensor, const ElementType& wanted) {
   const DataType stored = wanted.data_type();
   if (wanted.quantization() && is_float(tensor.data_type())) return converted(tensor, wanted);
   return tensor.data_type() == npy_type(stored) ? converted(tensor, stored) : tensor;
-}
-
-Shape smallest_shape(const Port& port) {
-  if (!port.shape) fail("input '{}' has no known rank: give a file or --shape", port.name);
-  Shape shape;
-  for (const Axis& axis : *port.shape) shape.push_back(axis.size == Axis::kFree ? 1 : axis.size);
-  return shape;
 }
 
 /// Real numbers spread over -1 to 1. Integers are 1, which is a valid token, mask, index and size.
@@ -82,8 +77,10 @@ void Sample::add_file(const std::string& path, const Port& port, const ImageOpti
       Photo photo = image_input(bytes, port, image);
       tensor = photo.input;
       if (!photo_) photo_ = std::move(photo);
+    } else if (is_text(bytes)) {
+      tensor = decode_text_tensor(bytes, port);
     } else {
-      fail("it is not a .npy, PNG, JPEG, BMP or WAV file");
+      fail("it is not a .npy, PNG, JPEG, BMP, WAV or text file");
     }
   } catch (const Error& error) {
     fail("{}: {}", path, error.what());

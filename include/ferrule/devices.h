@@ -23,6 +23,9 @@ struct BackendInfo {
 /// Every back end there is. The folders are as for LoadOptions::plugin_folders.
 FERRULE_API std::vector<BackendInfo> list_backends(ListView<std::string> plugin_folders = {});
 
+/// ferrule's name for a back end that may have one of Arm NN's: CpuRef, CpuAcc, GpuAcc or GpuFsa.
+FERRULE_API std::string own_backend_name(const std::string& name);
+
 /// The caller's source of memory for a back end's weights and working tensors. Any thread may call it.
 class Allocator {
  public:

@@ -60,6 +60,7 @@ def test_a_static_c_program(library, tmp_path):
 
 def test_the_command(prefix):
     assert "float32" in call(prefix / "bin/ferrule", "inspect", DIGITS)
+    assert "--model-path" in call(prefix / "bin/ExecuteNetwork")
 
 
 def test_the_delegate_stands_alone(library):
