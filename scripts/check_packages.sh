@@ -24,8 +24,9 @@ for source in dist/*.whl dist/*.tar.gz "git+file://$work/checkout"; do
   user/bin/pip install --quiet --disable-pip-version-check --no-cache-dir "$source"
   user/bin/ferrule run "$digits/digits.onnx" --input "$digits/seven.png" --labels "$digits/labels.txt" --top 1
   user/bin/ExecuteNetwork -m "$digits/digits.onnx" -s 1,1,28,28
+  user/bin/ferrule devices | grep opencl
   user/bin/python -c 'import ctypes, sys, ferrule, numpy
 ctypes.CDLL(ferrule.delegate_path())
-session = ferrule.load(sys.argv[1])
+session = ferrule.load(sys.argv[1], backends=["opencl", "cpu"])
 print(session.run(numpy.zeros((1, *session.inputs[0].shape[1:]), "float32")))' "$digits/digits.onnx"
 done

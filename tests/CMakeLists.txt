@@ -21,6 +21,15 @@ endforeach()
 add_subdirectory(docs)
 add_subdirectory(formats/armnn)
 
+if(with_opencl)
+  add_executable(opencl_tests opencl/opencl_test.cpp)
+  target_link_libraries(opencl_tests PRIVATE ferrule_test_support GTest::gtest_main ferrule OpenCL::OpenCL)
+  add_dependencies(opencl_tests ferrule_opencl)
+  add_test(NAME opencl COMMAND opencl_tests)
+  set_tests_properties(opencl PROPERTIES ENVIRONMENT
+                       "FERRULE_CACHE=${PROJECT_BINARY_DIR}/test-cache;POCL_WORK_GROUP_SPECIALIZATION=0")
+endif()
+
 ferrule_add_plugin(plain plugins/plain.cpp)
 target_compile_options(ferrule_plain PRIVATE -O0)
 set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)

@@ -1,9 +1,17 @@
 import itertools
+import os
 
 import onnx
 import pytest
 
-from command import SHARED
+from command import ROOT, SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kernel_cache():
+    """Keeps compiled kernels in the build folder, and has PoCL compile each once, and not for each work-group size."""
+    os.environ["FERRULE_CACHE"] = str(ROOT / "build/test-cache")
+    os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
 
 
 @pytest.fixture

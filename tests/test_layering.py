@@ -41,7 +41,7 @@ def test_includes_go_only_down(layer):
     assert [(file, header) for file, header in includes(folder) if header.split("/")[0] in forbidden] == []
 
 
-@pytest.mark.parametrize("client", ["cli", "delegate"])
+@pytest.mark.parametrize("client", ["cli", "delegate", "src/backends/opencl"])
 def test_clients_use_only_the_public_api(client):
     forbidden = {"..", *LAYERS[1:]}
     assert [(file, header) for file, header in includes(ROOT / client) if header.split("/")[0] in forbidden] == []

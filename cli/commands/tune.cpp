@@ -34,7 +34,7 @@ void tune(const Options& options) {
   for (const Inputs& inputs : read_inputs(model, options, Missing::MakeUp)) session.run(inputs, options.signature);
   progress.reset();
   if (kernels == 0) fail("no step is on a back end that can be tuned; `ferrule inspect` says why");
-  fmt::print("Compiled and tuned {} kernels in {:.1f} s.\n", kernels, stopwatch.seconds());
+  fmt::print("Compiled and tuned {} kernel{} in {:.1f} s.\n", kernels, kernels == 1 ? "" : "s", stopwatch.seconds());
 }
 
 }  // namespace

@@ -82,6 +82,11 @@ FERRULE_API ferrule_status ferrule_options_new(ferrule_options** options);
 FERRULE_API void ferrule_options_free(ferrule_options* options);
 FERRULE_API ferrule_status ferrule_options_set_backends(ferrule_options* options, const char* const* names,
                                                         size_t count);
+/* Adds a folder in which to look for back ends that are plug-ins. */
+FERRULE_API ferrule_status ferrule_options_add_plugin_folder(ferrule_options* options, const char* folder);
+/* One of a plug-in's own settings, such as "device" of "opencl". */
+FERRULE_API ferrule_status ferrule_options_set_backend_option(ferrule_options* options, const char* backend,
+                                                              const char* name, const char* value);
 /* If `fast` is not 0, a back end may multiply in a 16-bit float type, where its device is faster at that. */
 FERRULE_API ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast);
 /* The most threads that pack the weights. 0, the default, is all the cores that the process may use. */

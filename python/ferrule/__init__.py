@@ -4,6 +4,7 @@ session = ferrule.load("model.onnx")
 outputs = session.run({"image": array})
 """
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -48,6 +49,8 @@ def load(
     custom_ops: Iterable[CustomOp] = (),
     precision: Precision = "exact",
     outputs: Sequence[str] = (),
+    plugins: str | os.PathLike[str] | None = None,
+    backend_options: Mapping[str, Mapping[str, object]] | None = None,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
     model = Model(
@@ -58,5 +61,7 @@ def load(
         precision=precision,
         threads=threads,
         outputs=outputs,
+        plugins=plugins,
+        backend_options=backend_options,
     )
     return Session(model, threads=threads)

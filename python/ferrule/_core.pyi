@@ -46,6 +46,8 @@ def load(
     fast: bool,
     threads: int,
     outputs: list[str],
+    plugins: list[str],
+    settings: list[tuple[str, str, str]],
 ) -> Model: ...
 def convert_frame(
     format: int,

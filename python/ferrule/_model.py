@@ -48,6 +48,7 @@ class Model:
     that they feed in the next run; a session then keeps them, and they are no longer ports. With the
     `precision` "fast", a back end may multiply in a 16-bit float type. At most `threads` pack the weights; 0 is all.
     `outputs` names tensors, inner ones too, to give in place of the model's own outputs; `nodes` lists them.
+    `plugins` is a folder with more back ends, and `backend_options` has their settings: {"opencl": {"device": 1}}.
     """
 
     def __init__(
@@ -60,6 +61,8 @@ class Model:
         precision: Precision = "exact",
         threads: int = 0,
         outputs: Sequence[str] = (),
+        plugins: str | os.PathLike[str] | None = None,
+        backend_options: Mapping[str, Mapping[str, object]] | None = None,
     ) -> None:
         if precision not in ("exact", "fast"):
             raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
@@ -67,6 +70,12 @@ class Model:
         ties = list((states or {}).items())
         options = {"backends": backends, "states": ties, "fast": precision == "fast", "threads": threads}
         options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
+        options["plugins"] = [os.fspath(plugins)] if plugins else []
+        options["settings"] = [
+            (backend, name, str(value))
+            for backend, own in (backend_options or {}).items()
+            for name, value in own.items()
+        ]
         self._load(os.fspath(path), content, tuple(custom_ops), options)
 
     def _load(

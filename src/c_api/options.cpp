@@ -77,6 +77,18 @@ ferrule_status ferrule_options_set_backends(ferrule_options* options, const char
   });
 }
 
+ferrule_status ferrule_options_add_plugin_folder(ferrule_options* options, const char* folder) {
+  return guarded([&] { present(options, "options")->options.plugin_folders.emplace_back(present(folder, "folder")); });
+}
+
+ferrule_status ferrule_options_set_backend_option(ferrule_options* options, const char* backend, const char* name,
+                                                  const char* value) {
+  return guarded([&] {
+    BackendOptions& own = present(options, "options")->options.backend_options[present(backend, "backend")];
+    own.settings[present(name, "name")] = present(value, "value");
+  });
+}
+
 ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast) {
   return guarded([&] { present(options, "options")->options.precision = fast ? Precision::Fast : Precision::Exact; });
 }

@@ -1,5 +1,6 @@
 """Installs the build, moves the installation, and uses it as another project would."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -68,6 +69,25 @@ def test_the_delegate_stands_alone(library):
     assert "libferrule" not in call("readelf", "--dynamic", delegate).replace(delegate.name, "")
     symbols = call("nm", "--dynamic", "--defined-only", "--format=just-symbols", delegate).split()
     assert symbols == ["tflite_plugin_create_delegate", "tflite_plugin_destroy_delegate"]
+
+
+def test_the_example_back_end(prefix, tmp_path):
+    call("cmake", "-S", ROOT / "examples/backend", "-B", tmp_path, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    call("cmake", "--build", tmp_path)
+    table = call(prefix / "bin/ferrule", "conform", "dense", "--plugins", tmp_path)
+    assert re.search(r"[1-9]\d* +\d+ +0  matrix product", table)
+
+
+def test_the_command_and_the_library_find_the_opencl_plug_in(prefix, library):
+    assert "opencl" in call(prefix / "bin/ferrule", "devices")
+    api, options, model = ctypes.CDLL(library), ctypes.c_void_p(), ctypes.c_void_p()
+    api.ferrule_last_error.restype = ctypes.c_char_p
+    api.ferrule_options_new(ctypes.byref(options))
+    api.ferrule_options_set_backends(options, (ctypes.c_char_p * 1)(b"opencl"), ctypes.c_size_t(1))
+    api.ferrule_options_set_backend_option(options, b"opencl", b"device", b"99")
+    assert api.ferrule_model_load(bytes(DIGITS), options, ctypes.byref(model)) != 0
+    assert b"there is no device 99" in api.ferrule_last_error()
+    api.ferrule_options_free(options)
 
 
 def test_the_library_is_small_and_needs_only_the_runtimes(library):

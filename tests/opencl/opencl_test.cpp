@@ -1,0 +1,114 @@
+// What only C++ can ask of the opencl back end. All the tests share one small program, which is slow to compile.
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <thread>
+
+#include "ferrule/devices.h"
+#include "runtime/models.h"
+
+namespace ferrule::testing {
+namespace {
+
+constexpr int64_t kWidth = 8;
+
+Model negation(const BackendOptions& options = {}) {
+  Builder builder;
+  builder.output("y", builder.add(Unary{UnaryKind::Neg}, {builder.input("x", kFloat, {Axis::kFree, kWidth})}));
+  return builder.build({.backends = {"opencl"}, .backend_options = {{"opencl", options}}});
+}
+
+Tensor rows_of(int64_t count, double value) { return filled(kFloat, {count, kWidth}, value).clone(); }
+
+class CallersQueue : public ::testing::Test {
+ protected:
+  CallersQueue() {
+    cl_platform_id platform = nullptr;
+    cl_device_id device = nullptr;
+    clGetPlatformIDs(1, &platform, nullptr);
+    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr);
+    context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
+    queue = clCreateCommandQueue(context, device, 0, nullptr);
+  }
+  ~CallersQueue() override {
+    for (const cl_mem buffer : buffers) clReleaseMemObject(buffer);
+    clReleaseCommandQueue(queue);
+    clReleaseContext(context);
+  }
+
+  cl_mem buffer_of(const Tensor& tensor) {
+    return buffers.emplace_back(
+        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, tensor.byte_size(), tensor.data(), nullptr));
+  }
+  Tensor on_device(const Tensor& tensor) { return device_tensor(kFloat, tensor.shape(), buffer_of(tensor)); }
+
+  cl_context context;
+  cl_command_queue queue;
+  std::vector<cl_mem> buffers;
+};
+
+TEST_F(CallersQueue, ItsBuffersAreUsedInPlace) {
+  Session session(negation({.queue = queue}));
+  const Tensor result = rows_of(2, 0);
+  session.run_into({on_device(rows_of(2, 3))}, {result});
+  EXPECT_TRUE(matches(result, rows_of(2, -3)));
+
+  const Tensor x = on_device(rows_of(2, 5));
+  session.run_into({x}, {on_device(result)});
+  clEnqueueReadBuffer(queue, buffers.back(), CL_TRUE, 0, result.byte_size(), result.data(), 0, nullptr, nullptr);
+  EXPECT_TRUE(matches(result, rows_of(2, -5)));
+  EXPECT_EQ(session.profile({x}).front().bytes, 0);
+
+  EXPECT_TRUE(matches(session.run({rows_of(2, 7)})[0], rows_of(2, -7)));
+}
+
+TEST_F(CallersQueue, AWrongBufferIsRefused) {
+  const Tensor too_large = device_tensor(kFloat, {3, kWidth}, buffer_of(rows_of(2, 1)));
+  EXPECT_TRUE(fails_with([&] { Session(negation({.queue = queue})).run({too_large}); }, "cl_mem of only 64"));
+  EXPECT_TRUE(fails_with([&] { Session(negation()).run({on_device(rows_of(2, 1))}); }, "must belong to the context"));
+}
+
+class LimitedAllocator : public Allocator {
+ public:
+  std::shared_ptr<void> allocate(size_t bytes, size_t alignment) override {
+    if (bytes > 4096) return {};
+    ++living;
+    return {std::aligned_alloc(alignment, 4096), [this](void* memory) {
+              std::free(memory);
+              --living;
+            }};
+  }
+  std::atomic<int> living = 0;
+};
+
+TEST(OpenCl, TakesTheCallersMemoryAndSurvivesItsEnd) {
+  const auto allocator = std::make_shared<LimitedAllocator>();
+  {
+    Session session(negation({.allocator = allocator}));
+    EXPECT_TRUE(matches(session.run({rows_of(2, 1)})[0], rows_of(2, -1)));
+    EXPECT_GT(allocator->living, 0);
+    EXPECT_TRUE(fails_with([&] { session.run({rows_of(1000, 1)}); }, "out of memory"));
+    EXPECT_TRUE(matches(session.run({rows_of(2, 4)})[0], rows_of(2, -4)));
+  }
+  EXPECT_EQ(allocator->living, 0);
+}
+
+TEST(OpenCl, SessionsTakeTurnsWhileTheWorkspaceGrows) {
+  const Model model = negation();
+  std::vector<std::jthread> threads;
+  for (int own = 1; own <= 3; ++own) {
+    threads.emplace_back([&model, own] {
+      Session session(model);
+      for (int64_t run = 0; run < 30; ++run) {
+        const int64_t rows = 1 + run % 10 * own * 7;
+        EXPECT_TRUE(matches(session.run({rows_of(rows, own)})[0], rows_of(rows, -own)));
+      }
+    });
+  }
+}
+
+}  // namespace
+}  // namespace ferrule::testing
