@@ -38,7 +38,7 @@ TEST(InnerOutputs, NeedOnlyTheirOwnSteps) { EXPECT_EQ(accumulator({.outputs = {"
 
 TEST(InnerOutputs, MustExist) {
   EXPECT_TRUE(fails_with([] { accumulator({.outputs = {"nex"}}); }, "some like it are [next]"));
-  EXPECT_TRUE(fails_with([] { accumulator({.outputs = {"Add_0"}}); }, "its output is 'y'"));
+  EXPECT_TRUE(fails_with([] { accumulator({.outputs = {"Binary_0"}}); }, "its output is 'y'"));
 }
 
 TEST(Steps, AreLinkedByTheirTensorsAndToTheProfile) {
