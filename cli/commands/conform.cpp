@@ -7,6 +7,7 @@
 #include "ferrule/devices.h"
 #include "options.h"
 #include "terminal/describe.h"
+#include "terminal/json.h"
 #include "terminal/progress.h"
 #include "terminal/table.h"
 
@@ -18,6 +19,7 @@ struct ConformOptions {
   std::vector<std::string> cases;
   int trials = 20;
   int seed = 0;
+  bool json = false;
 };
 
 void declare(Flags& flags, ConformOptions& options) {
@@ -26,6 +28,7 @@ void declare(Flags& flags, ConformOptions& options) {
   flags.list("--cases", options.cases, "Only these (default: all)");
   flags.number("--trials", options.trials, 1, 1e6, "Random models for each case (default: 20)");
   flags.number("--seed", options.seed, 0, 1e9, "That of the first trial (default: 0)");
+  add_json_flag(flags, options.json);
 }
 
 /// Real values for floats, and else the stored integers.
@@ -109,25 +112,29 @@ void conform(const ConformOptions& options) {
   const Model opener = open_backends(options.load);
   Progress progress("conform", cases.size() * options.trials);
   std::vector<Row> rows{{"passed", "declined", "failed", "case"}};
+  Json results = Json::array();
   size_t failures = 0;
   for (const Case& family : cases) {
     int passed = 0;
     int declined = 0;
+    Json errors = Json::array();
     for (int seed = options.seed; seed < options.seed + options.trials; ++seed) {
       try {
         ++(run_trial(family, seed, options.load) ? passed : declined);
       } catch (const Error& error) {
         progress.hide();
-        fmt::print("{}, seed {}: {}\n", family.name, seed, error.what());
+        errors.push(Json::object({{"seed", seed}, {"error", error.what()}}));
+        if (!options.json) fmt::print("{}, seed {}: {}\n", family.name, seed, error.what());
       }
       progress.advance(1, family.name);
     }
     const int failed = options.trials - passed - declined;
     failures += failed;
     rows.push_back({std::to_string(passed), std::to_string(declined), std::to_string(failed), family.name});
+    results.push(Json::object({{"name", family.name}, {"passed", passed}, {"declined", declined}, {"failed", errors}}));
   }
   progress.hide();
-  print_table(rows, 3);
+  options.json ? Json::object({{"cases", results}}).print() : print_table(rows, 3);
   if (failures > 0) fail("{} of {} trials failed", failures, cases.size() * options.trials);
 }
 

@@ -4,6 +4,7 @@
 #include "ferrule/devices.h"
 #include "inputs/inputs.h"
 #include "terminal/describe.h"
+#include "terminal/json.h"
 #include "terminal/progress.h"
 
 namespace ferrule::cli {
@@ -13,6 +14,7 @@ void declare(Flags& flags, Options& options) {
   options.load.backends.insert(options.load.backends.begin(), "opencl");
   add_model_flags(flags, options);
   add_input_flags(flags, options);
+  add_json_flag(flags, options.json);
 }
 
 void tune(const Options& options) {
@@ -34,6 +36,7 @@ void tune(const Options& options) {
   for (const Inputs& inputs : read_inputs(model, options, Missing::MakeUp)) session.run(inputs, options.signature);
   progress.reset();
   if (kernels == 0) fail("no step is on a back end that can be tuned; `ferrule inspect` says why");
+  if (options.json) return Json::object({{"kernels", kernels}, {"seconds", stopwatch.seconds()}}).print();
   fmt::print("Compiled and tuned {} kernel{} in {:.1f} s.\n", kernels, kernels == 1 ? "" : "s", stopwatch.seconds());
 }
 
