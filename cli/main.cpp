@@ -23,7 +23,7 @@ void execute(std::vector<std::string> arguments) {
   const std::vector<Command> commands{
       run_command(),     eval_command(),    compare_command(),         bench_command(),
       profile_command(), report_command(),  inspect_command(),         devices_command(),
-      tune_command(),    conform_command(), execute_network_command(),
+      tune_command(),    conform_command(), execute_network_command(), finetune_command(),
   };
   if (const Command* command = parse(commands, std::move(arguments))) command->execute();
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/backends/(cpu/kernels|opencl)/")
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|c_api|frames)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|training|c_api|frames)/")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
@@ -33,6 +33,11 @@ set_source_files_properties(
   backends/cpu/layers/winograd_layer.cpp backends/cpu/product/filters.cpp backends/cpu/product/panels.cpp
   backends/cpu/product/integer_product.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
+
+# So do the loops of a training step.
+set_source_files_properties(
+  backends/cpu/ops/gradients.cpp training/optimizer.cpp
+  PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)

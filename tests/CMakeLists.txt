@@ -7,7 +7,7 @@ target_link_libraries(ferrule_test_support PUBLIC GTest::gtest)
 target_compile_options(ferrule_test_support PUBLIC -O0)
 
 # One program for each layer, so that a change relinks little.
-foreach(layer base tensor graph ops formats passes partition backends runtime)
+foreach(layer base tensor graph ops formats passes partition backends runtime training)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/formats/armnn/[^/]*$")
   if(sources)
@@ -37,3 +37,7 @@ set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJEC
 # See runtime/intrusions.cpp.
 target_link_options(runtime_tests PRIVATE LINKER:--wrap=pthread_mutex_lock)
 target_compile_definitions(runtime_tests PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# python/test_training.py runs it.
+add_executable(train_digits ${PROJECT_SOURCE_DIR}/examples/train_digits.cpp)
+target_link_libraries(train_digits PRIVATE ferrule)

@@ -17,6 +17,7 @@ LAYERS = [
     "partition",
     "backends",
     "runtime",
+    "training",
     "frames",
     "c_api",
 ]

@@ -16,5 +16,6 @@ Command devices_command();
 Command execute_network_command();
 Command tune_command();
 Command conform_command();
+Command finetune_command();
 
 }  // namespace ferrule::cli

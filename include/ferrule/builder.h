@@ -36,8 +36,8 @@ class FERRULE_API Builder {
 
   /// A size may be Axis::kFree.
   Value input(const std::string& name, const ElementType& type, const Shape& shape);
-  /// Copies the elements.
-  Value constant(const Tensor& tensor);
+  /// Copies the elements. Training knows a weight by its name.
+  Value constant(const Tensor& tensor, const std::string& name = {});
   /// An int64 vector, as operators take for shapes and positions.
   Value integers(ListView<int64_t> numbers);
 

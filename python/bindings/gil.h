@@ -3,6 +3,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <ctime>
+
 namespace ferrule::python {
 
 /// Lets other Python threads run while it lives.
@@ -23,6 +25,23 @@ class GilReleased {
 
  private:
   PyThreadState* state_;
+};
+
+/// Runs Python's signal handlers now and then, so that Ctrl-C stops a run. A handler's exception stays pending.
+struct SignalWatch {
+  static constexpr int64_t kMilliseconds = 50;
+  int64_t next = 0;
+
+  bool operator()() {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    const int64_t now = int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
+    if (now < next) return false;
+    next = now + kMilliseconds;
+    if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
+    const nanobind::gil_scoped_acquire gil;
+    return PyErr_CheckSignals() != 0;
+  }
 };
 
 }  // namespace ferrule::python

@@ -9,9 +9,11 @@
 #include <nanobind/stl/vector.h>
 
 #include "ferrule/frame.h"
+#include "ferrule/training.h"
 #include "gil.h"
 #include "records.h"
 #include "shared_session.h"
+#include "training.h"
 
 namespace ferrule::python {
 namespace {
@@ -103,6 +105,7 @@ void define(nb::module_& module) {
       .def("outputs",
            [](const Model& self, std::string_view name) { return records_of(self.outputs(name), port_record); })
       .def("nodes", [](const Model& self) { return records_of(self.nodes(), node_record); })
+      .def("weights", [](const Model& self) { return records_of(weights_of(self), port_record); })
       .def("signatures", &Model::signatures)
       .def("metadata", metadata_of)
       .def("content", [](const Model& self) { return nb::bytes(self.bytes().data(), self.bytes().size()); })
@@ -121,6 +124,7 @@ void define(nb::module_& module) {
       .def("_profile", [](SharedSession& self, nb::handle inputs, std::string_view signature) {
         return records_of(self.profile(inputs, signature), step_record);
       });
+  define_training(module);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "shared_session.h"
 
 #include <algorithm>
-#include <ctime>
 #include <optional>
 
 #include "gil.h"
@@ -9,23 +8,6 @@
 
 namespace ferrule::python {
 namespace {
-
-/// Runs Python's signal handlers now and then, so that Ctrl-C stops a run. A handler's exception stays pending.
-struct SignalWatch {
-  static constexpr int64_t kMilliseconds = 50;
-  int64_t next = 0;
-
-  bool operator()() {
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    const int64_t now = int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
-    if (now < next) return false;
-    next = now + kMilliseconds;
-    if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
-    const nb::gil_scoped_acquire gil;
-    return PyErr_CheckSignals() != 0;
-  }
-};
 
 template <class Action>
 struct Finally {

@@ -14,11 +14,13 @@ from ferrule._custom_op import CustomOp, TensorSpec
 from ferrule._frame import Placement, convert_frame
 from ferrule._model import Model, Node, Port, Precision, Signature, Source
 from ferrule._session import Session, Step
+from ferrule._training import FineTuned, Trainer, finetune, gradient
 from ferrule._types import Quantization
 
 __all__ = [
     "CustomOp",
     "Error",
+    "FineTuned",
     "Model",
     "Node",
     "Placement",
@@ -28,9 +30,12 @@ __all__ = [
     "Signature",
     "Step",
     "TensorSpec",
+    "Trainer",
     "__version__",
     "convert_frame",
     "delegate_path",
+    "finetune",
+    "gradient",
     "load",
 ]
 

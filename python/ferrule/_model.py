@@ -120,8 +120,19 @@ class Model:
         """The memory that the packed weights take."""
         return self._core.weight_bytes()
 
+    @property
+    def weights(self) -> tuple[Port, ...]:
+        """The constants that training changes by default, in running order."""
+        return tuple(_read_port(*record) for record in self._core.weights())
+
+    def save_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Writes a standard ONNX file, whole or not at all, and never over the file that the model came from."""
+        _core.save_onnx(self._core, os.fsencode(path))
+
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._origin, self._core.content(), *self._options
+        if not (content := self._core.content()):
+            raise _core.Error("a model that has no file cannot be pickled; save it, and load that")
+        return self._origin, content, *self._options
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._load(*state)
@@ -131,3 +142,10 @@ class Model:
             return ", ".join(f"{p.name}: {p.dtype}{'' if p.shape is None else list(p.shape)}" for p in ports)
 
         return f"<ferrule.Model ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+
+def derived_model(core: _core.Model, adapters: list[Adapter]) -> Model:
+    """A model that is made from another, whose custom operators it keeps alive."""
+    model = Model.__new__(Model)
+    model._core, model._adapters = core, adapters
+    return model

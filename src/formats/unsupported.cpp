@@ -14,7 +14,7 @@ void Unsupported::add(std::string_view node, std::string_view op, std::string_vi
   group->nodes.push_back(text("'", node, "'"));
 }
 
-void Unsupported::throw_if_any() const {
+void Unsupported::throw_if_any(std::string_view action) const {
   if (empty()) return;
   size_t count = 0;
   std::string lines;
@@ -22,7 +22,7 @@ void Unsupported::throw_if_any() const {
     count += group.nodes.size();
     lines += text("\n  ", group.problem, ", at ", group.nodes);
   }
-  fail(count, count == 1 ? " node" : " nodes", " cannot run:", lines);
+  fail(count, count == 1 ? " node" : " nodes", " cannot ", action, ":", lines);
 }
 
 }  // namespace ferrule

@@ -11,8 +11,8 @@ class Unsupported {
  public:
   void add(std::string_view node, std::string_view op, std::string_view reason);
   bool empty() const { return groups_.empty(); }
-  /// Throws the list, if there is anything on it.
-  void throw_if_any() const;
+  /// Throws the list, if there is anything on it. `action` is what the nodes cannot do.
+  void throw_if_any(std::string_view action = "run") const;
 
  private:
   /// Nodes that share an operator and a reason share a line.

@@ -6,9 +6,19 @@
 #include "graph/define_op.h"
 
 namespace ferrule {
-namespace {
 
-/// What an average divides by, with the window at `place`.
+Dims pool_shape(const Pool& pool, Dims input) {
+  for (size_t a = 0; a < pool.kernel.size(); ++a)
+    input[a + 1] = pool.window.output_size(a, input[a + 1], pool.kernel[a]);
+  return input;
+}
+
+WindowAxes pool_axes(const Pool& pool, const Shape& input) {
+  WindowAxes axes;
+  for (size_t a = 0; a < pool.kernel.size(); ++a) axes.push_back(pool.window.along(a, input[a + 1], pool.kernel[a]));
+  return axes;
+}
+
 double counted_taps(const WindowAxes& axes, const Shape& place, bool count_padding) {
   double count = 1;
   for (size_t a = 0; a < axes.size(); ++a) {
@@ -20,22 +30,17 @@ double counted_taps(const WindowAxes& axes, const Shape& place, bool count_paddi
   return std::max(count, 1.0);
 }
 
-}  // namespace
-
 void Pool::infer(Inference& in) const {
   const TensorInfo& x = in.input(0);
   require(x.rank() == kernel.size() + 2, "a kernel of ", kernel, " does not suit shape ", x.shape);
   require(kind == PoolKind::Max || is_real(x.type), "cannot average plain ", x.type);
   window.check(kernel.size());
-  Dims shape = x.shape;
-  for (size_t a = 0; a < kernel.size(); ++a) shape[a + 1] = window.output_size(a, shape[a + 1], kernel[a]);
-  in.output(x.type, shape);
+  in.output(x.type, pool_shape(*this, x.shape));
 }
 
 void Pool::evaluate(const Evaluation& io) const {
   const Shape& input = io.input(0).shape();
-  WindowAxes axes;
-  for (size_t a = 0; a < kernel.size(); ++a) axes.push_back(window.along(a, input[a + 1], kernel[a]));
+  const WindowAxes axes = pool_axes(*this, input);
   const int64_t channels = input.back();
   const bool averages = kind == PoolKind::Average;
 

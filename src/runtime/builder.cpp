@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "runtime/graph_model.h"
 #include "runtime/model_impl.h"
 #include "runtime/ports.h"
 #include "tensor/elements.h"
@@ -10,50 +11,6 @@
 
 namespace ferrule {
 namespace {
-
-/// The same computation on other inputs.
-Graph replay(const Graph& source, std::span<const TensorInfo> inputs) {
-  Graph graph;
-  Values copies(source.value_count());
-  const auto copy_of = [&](const Value* value) -> Value* {
-    if (!value) return nullptr;
-    if (!copies[value->id]) copies[value->id] = graph.constant(value->data);
-    return copies[value->id];
-  };
-  for (size_t k = 0; k < inputs.size(); ++k) {
-    copies[source.inputs()[k]->id] = graph.add_input(source.inputs()[k]->name, inputs[k]);
-  }
-  for (const Node* node : source.nodes()) {
-    Values operands(node->inputs.size());
-    std::transform(node->inputs.begin(), node->inputs.end(), operands.begin(), copy_of);
-    std::vector<ElementType> types;
-    for (const Value* output : node->outputs) types.push_back(output->type);
-    graph.name_next_nodes(node->name);
-    const Node* copy = graph.add_node(node->op, std::move(operands), types);
-    for (size_t k = 0; k < types.size(); ++k) copies[node->output(k)->id] = copy->output(k);
-  }
-  for (const Value* output : source.outputs()) graph.add_output(copy_of(output));
-  graph.tidy();
-  return graph;
-}
-
-/// A builder's graph at one moment, in the part of a file.
-class BuiltGraph final : public ModelFile {
- public:
-  BuiltGraph(const Graph& graph, Signature signature) : signatures_{std::move(signature)} {
-    std::vector<TensorInfo> inputs;
-    for (const Value* input : graph.inputs()) inputs.push_back(*input);
-    graph_ = replay(graph, inputs);
-  }
-  const std::vector<Signature>& signatures() const override { return signatures_; }
-  Graph import(size_t /*signature*/, std::span<const TensorInfo> inputs) const override {
-    return replay(graph_, inputs);
-  }
-
- private:
-  std::vector<Signature> signatures_;
-  Graph graph_;
-};
 
 void check_type(const ElementType& type, const Dims& shape) {
   if (!type.quantization()) return;
@@ -126,10 +83,10 @@ Builder::Value Builder::input(const std::string& name, const ElementType& type, 
   return value_at(impl_->keep(impl_->graph.add_input(name, {type, dims})));
 }
 
-Builder::Value Builder::constant(const Tensor& tensor) {
+Builder::Value Builder::constant(const Tensor& tensor, const std::string& name) {
   require(tensor && (tensor.storage() || tensor.size() == 0), "a constant has no memory");
   check_type(tensor.type(), Dims(tensor.shape()));
-  return value_at(impl_->keep(impl_->graph.constant(tensor.clone())));
+  return value_at(impl_->keep(impl_->graph.constant(tensor.clone(), name)));
 }
 
 Builder::Value Builder::integers(ListView<int64_t> numbers) {
@@ -165,8 +122,7 @@ void Builder::output(const std::string& name, const Value& value) {
 
 Model Builder::build(const LoadOptions& options) const {
   require(!impl_->signature.outputs.empty(), "the graph has no outputs");
-  return Model(std::make_shared<const Model::Impl>(
-      options.origin, SharedBytes(), std::make_unique<BuiltGraph>(impl_->graph, impl_->signature), options));
+  return model_of(impl_->graph, impl_->signature, {}, options);
 }
 
 }  // namespace ferrule

@@ -15,16 +15,6 @@ namespace {
 /// Larger inputs are data, and would make a new program for every run.
 constexpr int64_t kMaxConstantInput = 4096;
 
-/// With a symbol for each free axis. Axes that share a name get different symbols, since models often name loosely.
-TensorInfo general_info(const Port& port, size_t rank) {
-  TensorInfo info{port.type};
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const int64_t size = port.shape ? (*port.shape)[axis].size : Axis::kFree;
-    info.shape.push_back(size == Axis::kFree ? Dim::fresh() : Dim(size));
-  }
-  return info;
-}
-
 /// Files often leave out or misstate what an output is, so only its name and those of its free axes are kept.
 Port corrected(const Port& declared, const TensorInfo& result) {
   std::vector<Axis> axes = axes_of(result.shape);

@@ -32,6 +32,7 @@ Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile
       bytes(std::move(bytes)),
       file(std::move(opened)),
       metadata(file->metadata()),
+      options(options),
       backends(options) {
   if (!options.outputs.empty()) file = with_outputs(std::move(file), options.outputs, options.states);
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};

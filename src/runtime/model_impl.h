@@ -13,6 +13,9 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   /// `path` names the model in messages, and may be empty.
   Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> file, const LoadOptions& options);
 
+  static const Impl& of(const Model& model) { return *model.impl_; }
+  static Model handle(std::shared_ptr<const Impl> impl) { return Model(std::move(impl)); }
+
   /// Fails, and lists the signatures, if there is none of that name.
   size_t find(std::string_view signature) const;
 
@@ -20,6 +23,7 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   SharedBytes bytes;
   std::unique_ptr<ModelFile> file;
   Metadata metadata;
+  LoadOptions options;
   ModelBackends backends;
   std::deque<EntryPoint> entry_points;
 };

@@ -25,6 +25,15 @@ std::vector<Axis> axes_of(const Dims& shape) {
   return axes;
 }
 
+TensorInfo general_info(const Port& port, size_t rank) {
+  TensorInfo info{port.type};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t size = port.shape ? (*port.shape)[axis].size : Axis::kFree;
+    info.shape.push_back(size == Axis::kFree ? Dim::fresh() : Dim(size));
+  }
+  return info;
+}
+
 void check_count(const std::vector<Port>& ports, size_t count, std::string_view role) {
   if (count == ports.size()) return;
   fail("the model has ", ports.size(), " ", role, ports.size() == 1 ? " " : "s ", names_of(ports), ", but got ", count);

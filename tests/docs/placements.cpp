@@ -19,6 +19,7 @@
 #include "ops/selection.h"
 #include "ops/signal.h"
 #include "ops/suppression.h"
+#include "ops/window_gradients.h"
 #include "passes/passes.h"
 #include "runtime/program.h"
 #include "tensor/elements.h"
@@ -107,6 +108,7 @@ std::vector<Sample> samples() {
       {Pool{PoolKind::Max, {2, 2}}, {image}, "Max"},
       {Pool{PoolKind::Average, {2, 2}}, {image}, "Average"},
       {Pool{PoolKind::Max, {2, 2, 2}}, {volume}, "3-D"},
+      {PoolGradient{{PoolKind::Max, {1, 1}}}, {image, image, image}},
       {Quantize{Int8}, {matrix, real(0.5)}},
       {Random{}, {sizes({8, 16})}},
       {Range{}, {number(0), data({}), number(1)}},
@@ -128,6 +130,7 @@ std::vector<Sample> samples() {
       {Unflatten{1, {4, 4}}, {matrix}},
       {Unique{}, {matrix}},
       {Unsqueeze{{0}}, {matrix}},
+      {WeightGradient{{1, 1}}, {image, image}},
   };
   for (const auto kind : members<UnaryKind>()) all.push_back({Unary{kind, 1, 2}, {matrix}, name_of(kind)});
   for (const auto kind : members<BinaryKind>()) all.push_back({Binary{kind}, {matrix, matrix}, name_of(kind)});

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -43,3 +44,11 @@ def test_embed(model, tmp_path):
         <float[3, 2] table = {1, 0, 4, 3, 0, 1}> { last_hidden_state = Gather(table, input_ids) }""")
     ranked = example("embed", encoder, tmp_path / "tokenizer.json", "cat", "rain rain", "kitten")
     assert ranked == ["0.80 kitten", "0.00 rain rain"]
+
+
+def test_saliency(shared, tmp_path):
+    example(
+        "saliency", shared / "models/mobilenet_v2_224_int8.tflite", shared / "inputs/parrot.jpg", tmp_path / "map.png"
+    )
+    shade = np.asarray(Image.open(tmp_path / "map.png").resize((4, 4), Image.Resampling.BOX))
+    assert shade[1:3, 1:3].mean() > 1.5 * shade[::3, ::3].mean()  # The bird is in the middle.

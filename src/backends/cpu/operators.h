@@ -34,5 +34,6 @@ Operators view_operators();
 Operators scaling_operators();
 Operators volume_operators();
 Operators sampling_operators();
+Operators gradient_operators();
 
 }  // namespace ferrule::cpu

@@ -1,5 +1,6 @@
 #include "formats/onnx/tensors.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -80,6 +81,8 @@ std::optional<DataType> find_data_type(int64_t code) {
   }
   return std::nullopt;
 }
+
+int64_t type_code(DataType type) { return std::ranges::find(kTypeNames, name_of(type)) - kTypeNames; }
 
 DataType data_type(int64_t code) {
   if (const std::optional<DataType> type = find_data_type(code)) return *type;

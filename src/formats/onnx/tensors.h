@@ -13,6 +13,8 @@ namespace ferrule::onnx {
 std::optional<DataType> find_data_type(int64_t code);
 /// The same, but fails with the type's name.
 DataType data_type(int64_t code);
+/// The other way.
+int64_t type_code(DataType type);
 
 struct TensorProto {
   std::string_view name;

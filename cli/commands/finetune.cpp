@@ -1,0 +1,122 @@
+#include <filesystem>
+#include <optional>
+
+#include "commands/commands.h"
+#include "ferrule/save.h"
+#include "ferrule/training.h"
+#include "files/dataset.h"
+#include "files/files.h"
+#include "inputs/inputs.h"
+#include "terminal/describe.h"
+#include "terminal/json.h"
+#include "terminal/progress.h"
+
+namespace ferrule::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FinetuneOptions : Options {
+  std::string data;
+  std::string output;
+  FineTuningOptions tuning;
+  size_t seed = 0;
+};
+
+void declare(Flags& flags, FinetuneOptions& options) {
+  FineTuningOptions& tuning = options.tuning;
+  add_model_flags(flags, options);
+  flags.text("--data", "FOLDER", options.data, "Has a folder of images for each class").required = true;
+  flags.text("-o,--output", "FILE", options.output, "The new ONNX model; its labels go beside it").required = true;
+  flags.number("--layers", tuning.layers, 0, 1e6, "How many layers before the new head to train too (default: 0)");
+  flags.number("--epochs", tuning.epochs, 1, 1e6, "Passes over the images (default: 20)");
+  flags.number("--batch-size", tuning.batch_size, 1, 1e6, "Images in each step (default: 16)");
+  flags.number("--learning-rate", tuning.learning_rate, 0, 1e3, "The head's; the layers take a tenth (default: 0.001)");
+  flags.number("--held-out", tuning.held_out, 0, 0.99, "The share of images that measure the accuracy (default: 0.2)");
+  flags.number("--seed", options.seed, 0, UINT32_MAX, "Picks the held-out images, and the order of the rest");
+  add_image_flags(flags, options.image);
+  add_json_flag(flags, options.json);
+}
+
+/// Finds out now, and not after the training, what would keep the result from being written.
+void check_output(const FinetuneOptions& options) {
+  const fs::path output = options.output;
+  if (output.extension() != ".onnx") throw UsageError("--output must name an .onnx file, not " + options.output);
+  if (!options.signature.empty()) throw UsageError("only the main entry point can be fine-tuned");
+  std::error_code error;
+  if (fs::equivalent(output, options.model, error)) throw UsageError("--output must not be the model that is tuned");
+  const fs::path folder = fs::absolute(output).parent_path();
+  fs::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+}
+
+FineTuned tune(const Model& model, const Dataset& dataset, const FinetuneOptions& options) {
+  const std::vector<Port> ports = with_shapes(model.inputs(), options.runs[0].shapes);
+  Examples examples{dataset.classes};
+  for (const Example& example : dataset.examples) examples.labels.push_back(example.label);
+  Shape first;
+  examples.input = [&](size_t index) {
+    const std::string& path = dataset.examples[index].path;
+    Tensor input = read_input(path, ports[0], options.image);
+    if (first.empty()) first = input.shape();
+    if (input.shape() != first) {
+      fail("{} gives {}, and others give {}; --shape sets one size for all", path, describe(input.shape()),
+           describe(first));
+    }
+    return input;
+  };
+
+  std::optional<Progress> bar;
+  size_t shown = 0;
+  FineTuningOptions tuning = options.tuning;
+  tuning.seed = options.seed;
+  tuning.progress = [&](std::string_view stage, size_t done, size_t total) {
+    if (!bar) bar.emplace(std::string(stage), total);
+    bar->advance(done - shown);
+    shown = done == total ? 0 : done;
+    if (done == total) bar.reset();
+  };
+  return finetune(model, examples, tuning, options.session);
+}
+
+void run(const FinetuneOptions& options) {
+  check_output(options);
+  const Model model = Model::load(options.model, options.load);
+  const Dataset dataset = read_dataset(options.data);
+  const FineTuned result = tune(model, dataset, options);
+
+  const std::string labels = fs::path(options.output).replace_extension(".labels.txt");
+  save_onnx(result.model, options.output);
+  write_file(labels, {result.model.metadata().at("labels")});
+
+  const size_t trained = dataset.examples.size() - result.held_out;
+  const double accuracy = static_cast<double>(result.correct) / static_cast<double>(result.held_out);
+  if (options.json) {
+    return Json::object({{"classes", dataset.classes},
+                         {"trained", trained},
+                         {"loss", result.loss},
+                         {"held_out", result.held_out},
+                         {"correct", result.correct},
+                         {"accuracy", accuracy}})
+        .print();
+  }
+  fmt::print("trained on {} images of {} classes, to a loss of {:.3g}\n", trained, dataset.classes.size(), result.loss);
+  if (result.held_out > 0) {
+    fmt::print("accuracy {:.1f}%: {} of {} held-out images\n", 100 * accuracy, result.correct, result.held_out);
+  }
+  fmt::print("wrote {} and {}\n", options.output, labels);
+}
+
+}  // namespace
+
+Command finetune_command() {
+  return {{.name = "finetune",
+           .summary = "Teach an image classifier new classes, and save it as ONNX",
+           .examples =
+               {"ferrule finetune mobilenet.tflite --data photos --output mine.onnx",
+                "ferrule finetune resnet.onnx --data photos --output mine.onnx --layers 4 --mean 127.5 --std 127.5"}},
+          declare,
+          run};
+}
+
+}  // namespace ferrule::cli

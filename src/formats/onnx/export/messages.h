@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+#include <set>
+#include <variant>
+
+#include "ferrule/model.h"
+#include "ferrule/tensor.h"
+#include "tensor/layout.h"
+
+// Writing ONNX's protocol buffers.
+namespace ferrule::onnx::writing {
+
+/// A tensor of the file. The default one is an optional input that is left out.
+struct Wire {
+  std::string name;
+  DataType type{};
+
+  explicit operator bool() const { return !name.empty(); }
+};
+using Wires = std::vector<Wire>;
+
+class GraphWriter;
+
+struct Attribute {
+  std::string_view name;
+  std::variant<int64_t, float, std::string_view, Ints, std::vector<std::string_view>, const GraphWriter*> value;
+};
+using Attributes = std::vector<Attribute>;
+
+/// What the graphs of one file share.
+struct FileState {
+  /// It rises where a node needs that. Older engines then still load the files that do not.
+  int64_t opset = 18;
+  std::set<std::string> names;
+
+  /// A name like `wanted` that nothing has yet.
+  std::string claim(std::string_view wanted);
+};
+
+class GraphWriter {
+ public:
+  explicit GraphWriter(FileState& file) : file(file) {}
+
+  /// The names must be claimed already. A port's shape may be absent.
+  Wire add_input(const Port& port);
+  void add_output(const Port& port, const Wire& wire);
+
+  /// Of plain numbers.
+  Wire constant(const Tensor& tensor, std::string_view name = "constant");
+  Wire scalar(DataType type, double number);
+  Wire ints(const Ints& numbers);
+
+  /// Adds a node with one output, of `type` or else of its first input's type.
+  Wire add(std::string_view op, const Wires& inputs, const Attributes& attributes = {},
+           std::optional<DataType> type = {});
+  Wires add_node(std::string_view op, const Wires& inputs, const Attributes& attributes,
+                 const std::vector<DataType>& types);
+  /// The wire itself if it has that type.
+  Wire cast(const Wire& wire, DataType type);
+  void need_opset(int64_t version) { file.opset = std::max(file.opset, version); }
+
+  /// With this as its main graph.
+  std::string model_bytes(const Metadata& metadata) const;
+
+  FileState& file;
+  /// What the next nodes are named after.
+  std::string label;
+
+ private:
+  void write_node(std::string_view op, const Wires& inputs, const Attributes& attributes, const Wires& outputs);
+  std::string graph_bytes() const;
+
+  std::string fields_;
+};
+
+}  // namespace ferrule::onnx::writing
