@@ -1,3 +1,6 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <optional>
 
@@ -7,6 +10,7 @@
 #include "files/dataset.h"
 #include "files/files.h"
 #include "inputs/inputs.h"
+#include "inputs/ports.h"
 #include "terminal/describe.h"
 #include "terminal/json.h"
 #include "terminal/progress.h"
@@ -79,6 +83,23 @@ FineTuned tune(const Model& model, const Dataset& dataset, const FinetuneOptions
   return finetune(model, examples, tuning, options.session);
 }
 
+/// ONNX gives an input no scale, so what was normalised and then quantised has to be normalised to the integers.
+void print_changed_normalization(const Port& input, const ImageOptions& image) {
+  const Quantization* steps = input.type.quantization();
+  if (!steps || (image.mean.empty() && image.deviation.empty())) return;
+  const auto at = [](const std::vector<float>& list, size_t c, float fallback) {
+    return list.empty() ? fallback : list[c % list.size()];
+  };
+  std::vector<float> means;
+  std::vector<float> deviations;
+  for (size_t c = 0; c < std::max(image.mean.size(), image.deviation.size()); ++c) {
+    deviations.push_back(at(image.deviation, c, 1) * steps->scales[0]);
+    means.push_back(at(image.mean, c, 0) - deviations[c] * static_cast<float>(steps->zero_points[0]));
+  }
+  fmt::print("its input is plain {}, so run it with --mean={:.4g} --std={:.4g}\n", name_of(input.type.data_type()),
+             fmt::join(means, ","), fmt::join(deviations, ","));
+}
+
 void run(const FinetuneOptions& options) {
   check_output(options);
   const Model model = Model::load(options.model, options.load);
@@ -105,6 +126,7 @@ void run(const FinetuneOptions& options) {
     fmt::print("accuracy {:.1f}%: {} of {} held-out images\n", 100 * accuracy, result.correct, result.held_out);
   }
   fmt::print("wrote {} and {}\n", options.output, labels);
+  print_changed_normalization(model.inputs()[0], options.image);
 }
 
 }  // namespace

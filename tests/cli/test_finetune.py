@@ -52,6 +52,12 @@ def test_a_quantised_backbone_learns_new_classes(shared, photos, tmp_path, layer
         np.testing.assert_allclose(ours, theirs, atol=0.02)
 
 
+def test_a_quantised_input_is_told_its_new_normalisation(shared, photos, tmp_path):
+    flags = ["--data", photos, "--output", tmp_path / "new.onnx", "--mean", 0, "--std", 255]
+    printed = ferrule("finetune", shared / "models/mlperf_vww_int8.tflite", *flags)
+    assert printed.endswith("plain int8, so run it with --mean=128 --std=1\n")
+
+
 def test_the_result_keeps_a_free_batch_and_has_labels(photos, tmp_path):
     output = tmp_path / "models/new.onnx"
     printed = ferrule("finetune", DIGITS, "--data", photos, "--output", output, "--layers", 1)

@@ -135,7 +135,7 @@ Step plan_alone(const Stage& stage, const Planning& planning) {
   }
 
   auto run = [=, &stage, &layer, parts = layer.parts(), operands = std::move(operands)](const Call& call) {
-    if (!operands.empty()) stage.pack(call, operands, call.scratch);
+    if (!operands.empty()) stage.pack(call, operands, threads, call.scratch);
     ZeroPoints given = zero_points;
     given.data = optional_input(call, stage.zero_points());
     const int64_t bands = planned.geometry.images * cuts.bands;

@@ -226,13 +226,15 @@ Filters Stage::filters_from(const Tensor& weights, const Tensor& bias, const Ten
   return {*kind_, grouped.reshape({groups * shape.back(), taps, shape[0] / groups}), bias, zero_points};
 }
 
-void Stage::pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const {
+void Stage::pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* memory) const {
   const auto operand = [&](size_t k) {
     const size_t position = operands_[k];
     if (position == kAbsent) return data_of(node_.input(k));
     return Tensor(operands[position].type(), operands[position].shape(), call.inputs[position]);
   };
-  layer_->pack(filters_from(operand(kWeights), operand(kBias), operand(kWeightZeroPoint)), memory);
+  Filters filters = filters_from(operand(kWeights), operand(kBias), operand(kWeightZeroPoint));
+  filters.threads = threads;
+  layer_->pack(filters, memory);
 }
 
 Geometry Stage::geometry(const Shape& input, const Shape& output, bool alone) const {

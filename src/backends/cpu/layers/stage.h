@@ -35,7 +35,7 @@ class Stage {
     return {packed_.memory.get(), packed_.end ? packed_.end->load(std::memory_order_relaxed) : nullptr};
   }
   bool packs_in_each_run() const { return !packed_.memory && layer_->packed_bytes() > 0; }
-  void pack(const Call& call, std::span<const Tensor> operands, std::byte* memory) const;
+  void pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* memory) const;
 
   /// The position in a Call of the input's zero points, or kAbsent.
   size_t zero_points() const { return operands_[kInputZeroPoint]; }

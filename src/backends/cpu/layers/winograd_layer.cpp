@@ -232,7 +232,7 @@ bool is_exact(const LayerRecipe& recipe, int tile) {
 int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels) {
   const auto& [kernels, kind, filter_shape, filters, finish, input_scales] = recipe;
   const FilterShape& shape = filter_shape;
-  if (!filters || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
+  if ((!filters && !kind.is_real()) || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
   const auto cycles = [&](double arithmetic, int64_t places, const DotKernel& dot) {
     constexpr double kBytesPerCycle = 6;
@@ -249,7 +249,11 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
   for (const int tile : {4, 2}) {
     const auto tiles = static_cast<double>(ceil_div(lines, tile) * ceil_div(pixels, tile));
     const DotKernel& dot = dot_kernel(recipe);
-    const double cost = cycles(tiles * cycles_per_tile(kernels, dot, shape, tile), places_of(tile), dot);
+    // Weights that come with each run are transformed in each. They are in training, as a rule, where the larger tile's
+    // rounding would move activations across their kinks.
+    if (!filters && tile == 4) continue;
+    const auto transforming = static_cast<double>(filters ? 0 : places_of(tile) * shape.inputs * shape.outputs);
+    const double cost = cycles(tiles * cycles_per_tile(kernels, dot, shape, tile), places_of(tile), dot) + transforming;
     if (cost >= least || !(kind.is_real() || is_exact(recipe, tile))) continue;
     least = cost;
     best = tile;
