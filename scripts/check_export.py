@@ -23,7 +23,7 @@ from check import onnx_suite
 
 
 def peer_outputs(path: Path, inputs: list[Array], optimize: bool = False) -> list[Array]:
-    """What ONNX Runtime makes of a file, which must be valid. Its rewrites change a few answers, so they are optional."""
+    """What ONNX Runtime makes of a valid file. Its rewrites change a few answers, so they are optional."""
     onnx.checker.check_model(path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

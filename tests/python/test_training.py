@@ -11,7 +11,8 @@ import ferrule
 from check_export import peer_outputs
 from command import ROOT
 
-LINEAR = """(float[{batch}, 3] x) => (float[{batch}, 2] y) <float[2, 3] w = {{1, -2, 3, 0.5, 1, -1}}, float[2] b = {{1, 2}}>
+LINEAR = """(float[{batch}, 3] x) => (float[{batch}, 2] y)
+    <float[2, 3] w = {{1, -2, 3, 0.5, 1, -1}}, float[2] b = {{1, 2}}>
     {{ z = Gemm<transB = 1>(x, w, b)  y = {end}(z) }}"""
 W, B = np.array([[1, -2, 3], [0.5, 1, -1]]), np.array([1.0, 2.0])
 X = np.random.default_rng(0).standard_normal((4, 3), np.float32)
@@ -162,8 +163,9 @@ def test_a_step_that_fails_changes_nothing(linear, inputs, targets, message):
 
 def test_finetune_trains_the_layers_that_it_is_asked_to(model):
     random = np.random.default_rng(0)
-    numbers = ", ".join(f"{number:.3f}" for number in random.normal(0, 0.1, 32))
-    network = model(f"""(float[1, 2] x) => (float[1, 1] y) <float[2, 16] w = {{{numbers}}}, float[16, 1] old = {{{numbers.split(", ", 16)[-1]}}}>
+    first, last = (", ".join(f"{number:.3f}" for number in random.normal(0, 0.1, count)) for count in (32, 16))
+    network = model(f"""(float[1, 2] x) => (float[1, 1] y)
+        <float[2, 16] w = {{{first}}}, float[16, 1] old = {{{last}}}>
         {{ h = MatMul(x, w)  r = Relu(h)  y = MatMul(r, old) }}""")
     points = random.standard_normal((200, 1, 2), np.float32)
     labels = np.where(points.prod(axis=(1, 2)) > 0, "same", "opposite")
