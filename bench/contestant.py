@@ -3,7 +3,9 @@
 A thread pool that spins while idle would otherwise steal a core from the next engine.
 """
 
+import contextlib
 import json
+import os
 import re
 import signal
 import statistics
@@ -21,6 +23,7 @@ from engines import ENGINES, Run
 from ncnn_files import ncnn_graph
 from results import Figures
 
+ANSWER = "answer: "
 TURN_SECONDS = 0.05
 # An engine that hangs is ended after this.
 PATIENCE_SECONDS = 600
@@ -42,17 +45,19 @@ class Contestant:
             )
 
     def ask(self, request: str) -> Figures:
-        """The requests are "load", then any number of "turn", and "finish"."""
+        """The requests are "import", "load", then any number of "turn", and "finish"."""
         assert self._process.stdin and self._process.stdout
         self._process.send_signal(signal.SIGCONT)
-        print(request, file=self._process.stdin, flush=True)
+        # If the process has ended, its last words tell more.
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self._process.stdin.fileno(), f"{request}\n".encode())
         # Engines print things of their own.
-        answer = next((line for line in self._process.stdout if line.startswith('{"')), None)
+        answer = next((line for line in self._process.stdout if line.startswith(ANSWER)), None)
         if answer is None:
             status = self._process.wait()
             raise FailedError((self._stderr.read_text(errors="replace").splitlines() or [f"status {status}"])[-1])
         self._process.send_signal(signal.SIGSTOP)
-        return dict(json.loads(answer))
+        return dict(json.loads(answer.removeprefix(ANSWER)))
 
     def close(self) -> None:
         self._process.kill()
@@ -90,13 +95,15 @@ def bench_command(case: Case, threads: int) -> Figures:
 
 def serve(engine: str, case: Case, threads: int) -> None:
     def answer(figures: Figures) -> None:
-        print("\n" + json.dumps(figures), flush=True)
+        print(f"\n{ANSWER}{json.dumps(figures)}", flush=True)
         signal.alarm(PATIENCE_SECONDS)
 
     signal.alarm(PATIENCE_SECONDS)
     is_command = engine == "ferrule-cli"
     load = ENGINES[engine]()
     path = ncnn_graph(case) if engine == "ncnn" else case.model
+    input()
+    answer({})
     input()
     # Restarts the peak, so that imports do not count.
     Path("/proc/self/clear_refs").write_text("5")

@@ -48,12 +48,11 @@ def run_round(model: Path, answers: dict[str, list[Figures]], options: argparse.
     """Adds to each engine's answers. An engine that fails is taken out."""
     with contextlib.ExitStack() as stack:
         log = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        contestants: dict[str, Contestant] = {}
-        for request in ["load", *["turn"] * max(round(options.seconds / TURN_SECONDS), 1), "finish"]:
+        contestants = {engine: Contestant(engine, model, options.threads, log / engine) for engine in answers}
+        for contestant in contestants.values():
+            stack.callback(contestant.close)
+        for request in ["import", "load", *["turn"] * max(round(options.seconds / TURN_SECONDS), 1), "finish"]:
             for engine in list(answers):
-                if request == "load":
-                    contestants[engine] = Contestant(engine, model, options.threads, log / engine)
-                    stack.callback(contestants[engine].close)
                 try:
                     answers[engine].append(contestants[engine].ask(request))
                 except FailedError as failure:
