@@ -27,6 +27,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ff
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/precompile.cmake)
 include(cmake/plugin.cmake)
 add_subdirectory(src)
 if(with_opencl)

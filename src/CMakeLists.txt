@@ -20,11 +20,7 @@ target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 foreach(target engine_objects ferrule)
   # So "ops/NAME.h" is the engine's header for a family of operators, or the public one where that is all there is.
   target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
-  # Parsing the standard headers is a third of the build. A compiler cache saves more, and the two do not mix.
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <map> <memory> <optional>
-                              <span> <string> <unordered_map> <variant> <vector>)
-  endif()
+  precompile(${target})
 endforeach()
 
 include(backends/cpu/kernels/kernels.cmake)

@@ -5,6 +5,9 @@ target_include_directories(ferrule_test_support PRIVATE ${PROJECT_SOURCE_DIR}/in
 target_link_libraries(ferrule_test_support PUBLIC GTest::gtest)
 # Tests spend their time in the library, and compile several times faster unoptimised.
 target_compile_options(ferrule_test_support PUBLIC -O0)
+# The programs share its precompiled headers, for which they must all be compiled alike.
+set_target_properties(ferrule_test_support PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+precompile(ferrule_test_support <random> <gtest/gtest.h>)
 
 # One program for each layer, so that a change relinks little.
 foreach(layer base tensor graph ops formats passes partition backends runtime training)
@@ -14,6 +17,10 @@ foreach(layer base tensor graph ops formats passes partition backends runtime tr
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
                                                  $<IF:$<STREQUAL:${layer},backends>,ferrule_engine,ferrule>)
+    set_target_properties(${layer}_tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+      target_precompile_headers(${layer}_tests REUSE_FROM ferrule_test_support)
+    endif()
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()

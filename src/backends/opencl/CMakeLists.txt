@@ -16,7 +16,4 @@ ferrule_add_plugin(opencl ${sources})
 target_include_directories(ferrule_opencl PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ferrule_opencl PRIVATE OpenCL::OpenCL)
 set_target_properties(ferrule_opencl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/ferrule-plugins)
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  target_precompile_headers(ferrule_opencl PRIVATE <algorithm> <map> <mutex> <variant> <ferrule/backend_tools.h>
-                            <ferrule/ops.h>)
-endif()
+precompile(ferrule_opencl <mutex> <ferrule/backend_tools.h> <ferrule/ops.h>)
