@@ -58,7 +58,8 @@ int64_t parse_integer(std::string_view token, const ElementType& type) {
 /// Without a comment, and without the `NAME, TYPE : ` that starts a file which ExecuteNetwork wrote.
 std::string_view numbers_in(std::string_view line, std::string_view heading) {
   if (const size_t at = line.find(heading); at != std::string_view::npos) line.remove_prefix(at + heading.size());
-  line = line.substr(0, line.find('#'));
+  // A spreadsheet's #DIV/0! is no comment.
+  line = line == "#" ? "" : line.substr(0, line.find("# "));
   if (trimmed(line, " \t,;").find(';') != std::string_view::npos && line.find(',') != std::string_view::npos) {
     fail("it has both commas and semicolons: write decimals with a point");
   }

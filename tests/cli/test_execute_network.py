@@ -63,6 +63,7 @@ def test_every_way_of_saving_reads_the_same(identity, file, way):
         ("float[3]", "1\r2\r3x", "line 3: '3x' is not a number"),
         ("float[3]", "1\r\n\r\n2\r\n", r"line 3: the file ends early: there are 2 numbers, but 'x' is float32\[3\]"),
         ("float[3]", "1 2\n3\n4\n5", "line 3: the surplus starts here: there are 5 numbers"),
+        ("float[2]", "1,#N/A", "line 1: '#N/A' is not a number"),
         ("float[4]", "0,5;1,5", "line 1: it has both commas and semicolons"),
         ("int32[1]", "1.5", "line 1: 1.5 is not an integer"),
         ("int8[2]", "-128\n128", "line 2: 128 is not from -128 to 127"),

@@ -45,7 +45,7 @@ constexpr Counterpart kLayers[] = {
     {"Lstm, UnidirectionalSequenceLstm", "MatMul by weights, Lstm", kLstmNote},
     {"Maximum", "Binary Max"},
     {"Mean", "Reduce Mean"},
-    {"Merge, Switch", "If"},
+    {"Merge, Switch", "Select", "both branches run"},
     {"Minimum", "Binary Min"},
     {"Multiplication", "Binary Mul"},
     {"Normalization", kLocalNorm, "local brightness, across or within channels; not local contrast"},

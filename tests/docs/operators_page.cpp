@@ -23,7 +23,7 @@ using Placements = std::vector<Placement>;
 constexpr std::string_view kUpdateCommand = "cmake --build --preset test --target update_docs";
 
 constexpr std::string_view kFormats = R"(
-Both formats lower to one small set of operators, which the back ends run. A model with an operator, attribute or type
+The formats lower to one small set of operators, which the back ends run. A model with an operator, attribute or type
 that is not supported is refused at load, with a list of the nodes and the reasons.
 )";
 
