@@ -4,10 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 shared=${FERRULE_SHARED:-../shared}
-build/ferrule conform opencl
+conform=(build/ferrule conform opencl --backend-option opencl.min_work=0)
+"${conform[@]}"
 for occupancy in 1 1000000; do
   # Oclgrind reports on standard error, and leaves the exit status alone.
-  complaints=$(oclgrind --data-races --check-api build/ferrule conform opencl --trials 10 --backend-option opencl.arena=0 \
+  complaints=$(oclgrind --data-races --check-api "${conform[@]}" --trials 10 --backend-option opencl.arena=0 \
     --backend-option opencl.cache= --backend-option opencl.occupancy=$occupancy 2>&1 >/dev/null) || true
   [[ -z $complaints ]] || { echo "$complaints" >&2 && exit 1; }
 done

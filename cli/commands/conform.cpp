@@ -113,6 +113,7 @@ void conform(const ConformOptions& options) {
   Progress progress("conform", cases.size() * options.trials);
   std::vector<Row> rows{{"passed", "declined", "failed", "case"}};
   Json results = Json::array();
+  size_t successes = 0;
   size_t failures = 0;
   for (const Case& family : cases) {
     int passed = 0;
@@ -129,6 +130,7 @@ void conform(const ConformOptions& options) {
       progress.advance(1, family.name);
     }
     const int failed = options.trials - passed - declined;
+    successes += passed;
     failures += failed;
     rows.push_back({std::to_string(passed), std::to_string(declined), std::to_string(failed), family.name});
     results.push(Json::object({{"name", family.name}, {"passed", passed}, {"declined", declined}, {"failed", errors}}));
@@ -136,6 +138,7 @@ void conform(const ConformOptions& options) {
   progress.hide();
   options.json ? Json::object({{"cases", results}}).print() : print_table(rows, 3);
   if (failures > 0) fail("{} of {} trials failed", failures, cases.size() * options.trials);
+  if (successes == 0) fail("no step of any trial ran on {}, so nothing was tested", options.load.backends.front());
 }
 
 }  // namespace

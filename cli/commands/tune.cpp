@@ -44,7 +44,7 @@ void tune(const Options& options) {
 
 Command tune_command() {
   return {{.name = "tune",
-           .summary = "Compile and tune a model's GPU kernels ahead of time, into the cache",
+           .summary = "Compile and tune a model's kernels into the cache; --backends starts with opencl here",
            .examples = {"ferrule tune model.onnx",
                         "ferrule tune model.onnx --shape 1x3x480x640 --then --shape 1x3x720x1280"}},
           declare,

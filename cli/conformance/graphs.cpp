@@ -57,7 +57,7 @@ class Grower {
       case 1: return trial_.add(Binary{BinaryKind::Add}, {x, trial_.constant(DataType::Float32, {channels})});
       case 2: return trial_.add(Binary{BinaryKind::Max}, {x, trial_.add(Reduce{ReduceKind::Mean, {axis}}, {alike(x)})});
       case 3: return trial_.add(Softmax{axis}, {x});
-      case 4: return trial_.add(CumSum{axis}, {x});
+      case 4: return trial_.chance(4) ? trial_.add(CumSum{axis}, {x}) : trial_.add(Unary{UnaryKind::Tanh}, {x});
       case 5: return trial_.add(Pool{PoolKind::Max, {2, 2}, same}, {x});
       case 6: return trial_.add(Conv{same}, {x, weights({trial_.channels(8), 2, 2, channels})});
       case 7: return trial_.add(MatMul{}, {x, weights({channels, trial_.channels(8)})});

@@ -44,7 +44,7 @@ def test_the_operators():
 )
 def test_the_kernels_are_clean_under_oclgrind(occupancy, cases):
     conform = [ROOT / "build/ferrule", "conform", "opencl", "--trials", "1", "--seed", "1", *cases]
-    flags = settings(arena=0, cache="", occupancy=occupancy)
+    flags = settings(arena=0, cache="", min_work=0, occupancy=occupancy)
     result = subprocess.run(
         ["oclgrind", "--data-races", "--check-api", *conform, *flags], capture_output=True, text=True
     )
