@@ -55,7 +55,8 @@ class Contestant:
         answer = next((line for line in self._process.stdout if line.startswith(ANSWER)), None)
         if answer is None:
             status = self._process.wait()
-            raise FailedError((self._stderr.read_text(errors="replace").splitlines() or [f"status {status}"])[-1])
+            lines = self._stderr.read_text(errors="replace").strip().splitlines()
+            raise FailedError(lines[-1] if lines else f"status {status}")
         self._process.send_signal(signal.SIGSTOP)
         return dict(json.loads(answer.removeprefix(ANSWER)))
 
