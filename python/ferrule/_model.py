@@ -68,7 +68,12 @@ class Model:
             raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         ties = list((states or {}).items())
-        options = {"backends": backends, "states": ties, "fast": precision == "fast", "threads": threads}
+        options: dict[str, Any] = {
+            "backends": backends,
+            "states": ties,
+            "fast": precision == "fast",
+            "threads": threads,
+        }
         options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
         options["plugins"] = [os.fspath(plugins)] if plugins else []
         options["settings"] = [
