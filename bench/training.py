@@ -4,9 +4,11 @@
     training.py gradients           whole-model gradients of ResNet-18 and MiniLM, in relative norm
     training.py step [--threads N]  the time and the peak memory of a step of ResNet-18 at batch 8
 
-The weights are seeded random numbers. PyTorch differentiates in float64 for the first comparison. For the second, both
-sides train the same network, whose batch norms are folded into the convolutions as in any exported model, each in a
-process of its own. PyTorch is measured in both of its memory formats.
+The weights are seeded random numbers. Gradients are held against PyTorch's in float64, and so are PyTorch's own in
+float32: one ReLU whose argument is rounded across zero moves a gradient by a thousandth, so the median batch decides.
+
+For the step, both sides train the same network, whose batch norms are folded into the convolutions as in any exported
+model, each in a process of its own. PyTorch is measured in both of its memory formats.
 """
 
 import argparse
@@ -27,6 +29,9 @@ BATCH = 8
 RATE, MOMENTUM = 1e-3, 0.9
 TOLERANCE = 1e-3
 ENGINES = ["ferrule", "torch", "torch-channels-last"]
+
+Batch = tuple[list[NDArray[Any]], NDArray[Any]]
+Gradients = dict[str, NDArray[Any]]
 
 
 def images(count: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
@@ -76,43 +81,51 @@ def export(model: Any, inputs: list[NDArray[Any]], path: Path) -> None:
     torch.onnx.export(model, example, path, **ports, do_constant_folding=False, dynamo=False)
 
 
-def compare(name: str, model: Any, inputs: list[NDArray[Any]], targets: NDArray[Any], folder: Path) -> bool:
+def torch_gradients(model: Any, batch: Batch, wide: bool) -> Gradients:
     import torch
 
+    def tensor(array: NDArray[Any]) -> Any:
+        return torch.from_numpy(array.astype(np.float64) if wide and array.dtype == np.float32 else array)
+
+    inputs, targets = batch
+    loss = torch.nn.functional.cross_entropy if targets.dtype == np.int64 else torch.nn.functional.mse_loss
+    model.zero_grad()
+    loss(model.to(torch.float64 if wide else torch.float32)(*map(tensor, inputs)), tensor(targets)).backward()
+    return {key: parameter.grad.numpy().copy() for key, parameter in model.named_parameters()}
+
+
+def relative_error(actual: Gradients, exact: Gradients) -> float:
+    assert actual.keys() == exact.keys(), actual.keys() ^ exact.keys()
+    errors = [np.linalg.norm(actual[key] - exact[key]) for key in exact]
+    return float(np.linalg.norm(errors) / np.linalg.norm([np.linalg.norm(gradient) for gradient in exact.values()]))
+
+
+def compare(name: str, model: Any, batches: list[Batch], folder: Path) -> bool:
     import ferrule
 
-    classifies = targets.dtype == np.int64
-    export(model, inputs, folder / "model.onnx")
-    trainer = ferrule.Trainer(
-        ferrule.Model(folder / "model.onnx"), loss="cross_entropy" if classifies else "squared_error"
-    )
-    trainer.step(inputs, targets)
-    ours = trainer.gradients()
-
-    def wide(array: NDArray[Any]) -> Any:
-        return torch.from_numpy(array.astype(np.float64) if array.dtype == np.float32 else array)
-
-    loss = torch.nn.functional.cross_entropy if classifies else torch.nn.functional.mse_loss
-    loss(model.double()(*map(wide, inputs)), wide(targets)).backward()
-    theirs = {key: parameter.grad.numpy() for key, parameter in model.named_parameters()}
-    assert ours.keys() == theirs.keys(), ours.keys() ^ theirs.keys()
-    errors = np.array([np.linalg.norm(ours[key] - theirs[key]) for key in theirs])
-    norms = np.array([np.linalg.norm(gradient) for gradient in theirs.values()])
-    whole = float(np.linalg.norm(errors) / np.linalg.norm(norms))
-    # A softmax ignores the bias of its keys, so those gradients are zero but for rounding.
-    worst = (errors / norms)[norms > 1e-9 * norms.max()].max()
-    print(f"{name}: {len(theirs)} weights, relative error {whole:.1e} in all, and {worst:.1e} in the worst weight")
-    return whole <= TOLERANCE
+    export(model, batches[0][0], folder / "model.onnx")
+    loss: Any = "cross_entropy" if batches[0][1].dtype == np.int64 else "squared_error"
+    trainer = ferrule.Trainer(ferrule.Model(folder / "model.onnx"), loss=loss, optimizer="sgd", learning_rate=0)
+    errors: dict[str, list[float]] = {"ferrule": [], "torch": []}
+    for batch in batches:
+        exact = torch_gradients(model, batch, wide=True)
+        trainer.step(*batch)
+        errors["ferrule"].append(relative_error(trainer.gradients(), exact))
+        errors["torch"].append(relative_error(torch_gradients(model, batch, wide=False), exact))
+    for engine, own in errors.items():
+        print(f"{name:10} {engine:8} median {statistics.median(own):.1e} of", *(f"{error:.1e}" for error in own))
+    return statistics.median(errors["ferrule"]) <= TOLERANCE
 
 
 def compare_gradients(folder: Path) -> bool:
-    pixels, labels = images(2)
+    pixels, labels = images(9)
+    photos: list[Batch] = [([pixels[k : k + 1]], labels[k : k + 1]) for k in range(len(labels))]
     random = np.random.default_rng(0)
-    tokens = [random.integers(1, 30000, (2, 32)), (np.arange(32) < [[32], [20]]).astype(np.int64)]
-    wanted = random.standard_normal((2, 32, 384), np.float32)
-    return compare("ResNet-18", resnet18(), [pixels], labels, folder) & compare(
-        "MiniLM", minilm(), tokens, wanted, folder
-    )
+    mask = (np.arange(32) < [[32], [20]]).astype(np.int64)
+    texts: list[Batch] = [
+        ([random.integers(1, 30000, (2, 32)), mask], random.standard_normal((2, 32, 384), np.float32)) for _ in range(3)
+    ]
+    return compare("ResNet-18", resnet18(), photos, folder) & compare("MiniLM", minilm(), texts, folder)
 
 
 def write_folded_resnet(folder: Path) -> None:

@@ -22,7 +22,7 @@ image, _ = ferrule.convert_frame(np.asarray(photo), model.inputs[0], mean=127.5,
 choice = np.zeros(scores.shape, np.float32)
 choice.flat[scores.argmax()] = 1
 slopes = ferrule.gradient(model, model.outputs[0].name, model.inputs[0].name)
-_, slope = ferrule.Session(slopes).run([image, choice]).values()
+slope = ferrule.Session(slopes).run([image, choice])[slopes.outputs[1].name]
 
 strength = np.abs(slope[0]).max(axis=slope[0].shape.index(3))
 shade = np.minimum(strength / np.percentile(strength, 99), 1) * 255

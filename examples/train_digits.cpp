@@ -77,8 +77,8 @@ int main(int argc, char** argv) try {
 
   std::mt19937 random(0);
   Trainer trainer(build_network(random), {.loss = Loss::CrossEntropy, .optimizer = Optimizer::AdamW});
-  constexpr int kEpochs = 12;
-  constexpr size_t kBatch = 32;
+  constexpr int kEpochs = 20;
+  constexpr size_t kBatch = 16;
   for (int epoch = 0; epoch < kEpochs; ++epoch) {
     std::ranges::shuffle(training, random);
     trainer.set_learning_rate(0.005F * static_cast<float>(kEpochs - epoch) / kEpochs);

@@ -47,6 +47,8 @@ def judge(case: Case, saved: Path) -> tuple[str, str]:
     except Exception as error:
         return "declined by the peer", str(error)
     difference = mismatch(case, outputs)
+    if difference and case.model.suffix == ".onnx" and mismatch(case, peer_outputs(case.model, case.inputs)):
+        return "as wrong in the peer before saving", difference
     return ("wrong", difference) if difference else ("right", "")
 
 
