@@ -38,6 +38,18 @@ def table(race: Results, figure: str) -> str:
     return "\n".join([race.summary(figure), "", *(f"| {' | '.join(row)} |" for row in rows), *footnote])
 
 
+def ratio_table(races: list[Results], figure: str) -> str:
+    """Races of the same models, side by side."""
+    headings = [
+        f"{'AVX-512' if 'avx512' in race.cpu else 'AVX2' if 'avx2' in race.cpu else race.cpu}, " for race in races
+    ]
+    rows = [["Model", *(heading + threads_label(race.threads) for heading, race in zip(headings, races, strict=True))]]
+    rows.append(["---", *["---:"] * len(races)])
+    for model in races[0].models:
+        rows.append([marked(model, races[0]), *(f"{race.ratio(model, figure):.2f}" for race in races)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def text(x: float, y: float, words: str, anchor: str = "start", size: int = 12, colour: str = "#222") -> str:
     style = f'text-anchor="{anchor}" font-size="{size}" fill="{colour}"'
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
@@ -88,9 +100,11 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--figure", choices=FIGURES, default="ms")
     parser.add_argument("--svg", type=Path, help="where to write the chart")
+    parser.add_argument("--ratios", action="store_true", help="print one table, of the ratios alone")
     options = parser.parse_args()
     races = [Results.load(file) for file in options.files]
-    print("\n\n".join(table(race, options.figure) for race in races))
+    tables = [ratio_table(races, options.figure)] if options.ratios else [table(race, options.figure) for race in races]
+    print("\n\n".join(tables))
     if options.svg:
         options.svg.write_text(chart(races, options.figure), encoding="utf-8")
 

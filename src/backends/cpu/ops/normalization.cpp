@@ -29,7 +29,7 @@ Step plan_rows(const Planning& planning, size_t axis_count, Work work) {
   Shape outer = outer_part(x.shape());
   std::array strides{outer_part(byte_strides(x)), outer_part(byte_strides(planning.outputs[0]))};
   merge_axes(outer, strides);
-  const double cycles = static_cast<double>(element_count(outer) * (length / 2 + 20));
+  const double cycles = static_cast<double>(element_count(outer) * (length + 40)) / 2;
   outer.push_back(1);
   for (Shape& list : strides) list.push_back(0);
   const Blocks blocks(outer, useful_threads(planning.threads, cycles));
