@@ -3,7 +3,8 @@ add_executable(ferrule_cli ${sources})
 set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
 target_include_directories(ferrule_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(ferrule_cli PRIVATE ferrule CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json stb::stb)
-precompile(ferrule_cli <filesystem> <fmt/format.h>)
+# Not fmt, whose pragmas would leak from there and break unoptimised builds.
+precompile(ferrule_cli <filesystem>)
 
 # These two are all templates and little work, so optimising them would only lengthen the build.
 set_source_files_properties(parser.cpp terminal/json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
