@@ -12,6 +12,7 @@
 
 #include "ferrule/custom_op.h"
 #include "ferrule/element_type.h"
+#include "ferrule/model_limits.h"
 
 namespace ferrule {
 
@@ -77,6 +78,10 @@ struct LoadOptions {
   /// If there are any, the main entry point gives these tensors in place of its own outputs, and computes only what
   /// they need. Model::nodes() has the names.
   std::vector<std::string> outputs;
+  Limits limits;
+  /// Whether the model's files are mapped, which is quicker and lighter than reading them. A mapped file may be deleted
+  /// or replaced by renaming, but must not be written to while the model lives.
+  bool map_files = true;
 };
 
 using Metadata = std::map<std::string, std::string>;
@@ -136,8 +141,8 @@ class FERRULE_API Model {
   /// The file's contents; empty for a model that a Builder made.
   std::span<const std::byte> bytes() const;
 
-  /// The nodes and the steps of the main entry point, each after those that it reads. Empty for the few models that
-  /// can be compiled only once a run gives inputs.
+  /// The nodes and the steps of the main entry point, each after those that it reads. The few models that can be
+  /// compiled only once a run gives inputs have none until then.
   std::vector<NodeInfo> nodes() const;
   std::vector<StepInfo> steps() const;
   /// The memory that the main entry point's packed weights take.
