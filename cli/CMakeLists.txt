@@ -10,6 +10,9 @@ precompile(ferrule_cli <filesystem>)
 set_source_files_properties(parser.cpp terminal/json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 
+# The one private header that the command uses is the library's writer of files.
+set_source_files_properties(files/files.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+
 # The report's page is kept in its own languages, and becomes one string here.
 foreach(name page.css layout.js page.js page.html)
   configure_file(reports/page/${name} page/${name} @ONLY)

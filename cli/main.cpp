@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -26,7 +27,7 @@ void execute(std::vector<std::string> arguments) {
       tune_command(),    conform_command(), execute_network_command(), finetune_command(),
   };
   if (const Command* command = parse(commands, std::move(arguments))) command->execute();
-  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw Error("cannot write to standard output");
 }
 
 int report(const char* message, int status) {
@@ -39,6 +40,7 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace ferrule::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then gives an error, as a full disk does.
   try {
     execute(arguments_of({argv, argv + argc}));
     return 0;

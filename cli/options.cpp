@@ -24,6 +24,8 @@ void add_model_flags(Flags& flags, Options& options) {
     options.load.threads = options.session.threads;
   };
   flags.add({"--precision", "exact|fast", "Fast lets a back end multiply in 16 bits (default: exact)", set_precision});
+  flags.add({"--no-map", "", "Read the model into memory, so that its files may change while it runs",
+             [&options](const std::string&) { options.load.map_files = false; }});
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
   flags.add({"--shape", "[NAME=]SIZES", "The shape of an input with free sizes, such as 1x3x480x640", add_shape});

@@ -17,13 +17,26 @@ struct Instance {
 /// which other threads may be using.
 thread_local Claims* current_claims = nullptr;
 
+/// Of the exception that is being handled.
+const char* current_message() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return "out of memory";
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "a back end threw something that is no std::exception";
+  }
+}
+
 template <class Work>
 Status reporting(Context* context, Work work) {
   try {
     work();
     return Status::Ok;
-  } catch (const std::exception& error) {
-    context->report_error(context, "ferrule delegate: %s", error.what());
+  } catch (...) {
+    context->report_error(context, "ferrule delegate: %s", current_message());
     return Status::Error;
   }
 }
@@ -78,11 +91,11 @@ extern "C" [[gnu::visibility("default")]] litert::Delegate* tflite_plugin_create
     auto* instance = new Instance{parse_settings({keys, count}, {values, count}), {}};
     instance->handle = {.data = instance, .prepare = prepare, .flags = litert::kAllowsDynamicTensors};
     return &instance->handle;
-  } catch (const std::exception& error) {
+  } catch (...) {
     if (report_error) {
-      report_error(error.what());
+      report_error(current_message());
     } else {
-      Settings().log(Severity::Error, error.what());
+      Settings().log(Severity::Error, current_message());
     }
     return nullptr;
   }

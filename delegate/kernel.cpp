@@ -61,17 +61,18 @@ Kernel::Kernel(const litert::Context& context, Subgraph subgraph, LoadOptions op
 }
 
 void Kernel::compile(const litert::Context& context) {
-  session_.emplace(load_subgraph(context, subgraph_, std::span(shapes_).first(subgraph_.inputs.size()), options_),
-                   SessionOptions{.threads = options_.threads});
-  output_shapes_ = fixed_shapes(session_->model().outputs());
+  Session session(load_subgraph(context, subgraph_, std::span(shapes_).first(subgraph_.inputs.size()), options_),
+                  SessionOptions{.threads = options_.threads});
+  output_shapes_ = fixed_shapes(session.model().outputs());
   states_.clear();
-  for (const std::string& name : session_->state_names()) {
-    const Tensor state = session_->state(name);
+  for (const std::string& name : session.state_names()) {
+    const Tensor state = session.state(name);
     for (const int variable : subgraph_.variables) {
       if (name.starts_with(state_prefix(variable)))
         states_.emplace_back(variable, name, TensorSpec{state.type(), state.shape()});
     }
   }
+  session_ = std::move(session);  // Last, so that a failure leaves none, and the next prepare tries again.
 }
 
 void Kernel::prepare(litert::Context& context) {
@@ -97,7 +98,8 @@ void Kernel::prepare(litert::Context& context) {
 }
 
 void Kernel::invoke(litert::Context& context) {
-  if (!session_) return;
+  if (subgraph_.operators.empty()) return;
+  if (!session_) throw Error("the model must be prepared again, since that failed");
   const auto views = [&](const std::vector<int>& indices, const std::vector<Port>& ports) {
     std::vector<Tensor> tensors;
     for (const int index : indices) tensors.push_back(view_of(context.tensors[index], ports[tensors.size()].type));

@@ -115,9 +115,10 @@ std::string apply(Settings& settings, const std::string& key, const std::string&
 
 }  // namespace
 
-void Settings::log(Severity level, const std::string& message) const {
+void Settings::log(Severity level, std::string_view message) const {
   if (level < severity) return;
-  std::fprintf(stderr, "ferrule delegate: %s: %s\n", kSeverities[static_cast<size_t>(level)].data(), message.c_str());
+  std::fprintf(stderr, "ferrule delegate: %s: %.*s\n", kSeverities[static_cast<size_t>(level)].data(),
+               static_cast<int>(message.size()), message.data());
 }
 
 Settings parse_settings(std::span<const char* const> keys, std::span<const char* const> values) {

@@ -17,7 +17,7 @@ struct Settings {
   bool allows_fallback = true;
 
   /// Writes a line to standard error, if it is severe enough.
-  void log(Severity level, const std::string& message) const;
+  void log(Severity level, std::string_view message) const;
 };
 
 /// Throws on a key or a value that is unknown.

@@ -12,6 +12,8 @@ target_include_directories(ferrule_engine PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ferrule_engine PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(ferrule PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:protozero::protozero>
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
+# A library that holds the engine stays loaded, since the engine's threads outlive its last use.
+target_link_options(ferrule INTERFACE LINKER:-z,nodelete)
 set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(backends/plugins/registry.cpp PROPERTIES COMPILE_DEFINITIONS
                                                                      FERRULE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")

@@ -45,4 +45,6 @@ def test_includes_go_only_down(layer):
 @pytest.mark.parametrize("client", ["cli", "delegate", "src/backends/opencl"])
 def test_clients_use_only_the_public_api(client):
     forbidden = {"..", *LAYERS[1:]}
-    assert [(file, header) for file, header in includes(ROOT / client) if header.split("/")[0] in forbidden] == []
+    private = {header for _, header in includes(ROOT / client) if header.split("/")[0] in forbidden}
+    # The writer of whole files is plumbing, too subtle to have twice and no business of the public API.
+    assert private <= {"base/output_file.h"}

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/output_file.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -36,18 +37,7 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
     fs::create_directories(folder, error);
     if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
   }
-  const std::string draft = fmt::format("{}.{}.part", path, getpid());
-  std::FILE* file = std::fopen(draft.c_str(), "wb");
-  if (!file) fail("cannot write {}: {}", path, std::strerror(errno));
-  bool written = true;
-  for (const std::string_view part : parts) {
-    written = written && (part.empty() || std::fwrite(part.data(), 1, part.size(), file) == part.size());
-  }
-  written = std::fclose(file) == 0 && written;
-  if (written && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const int cause = errno;
-  std::remove(draft.c_str());
-  fail("cannot write {}: {}", path, std::strerror(cause));
+  write_atomically(path, parts, Survives::Kill);
 }
 
 std::vector<std::string> files_under(const std::string& folder) {

@@ -91,6 +91,8 @@ FERRULE_API ferrule_status ferrule_options_set_backend_option(ferrule_options* o
 FERRULE_API ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast);
 /* The most threads that pack the weights. 0, the default, is all the cores that the process may use. */
 FERRULE_API ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads);
+/* If `map` is 0, the model's files are read into memory and not mapped, so they may be overwritten while it lives. */
+FERRULE_API ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map);
 /* Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports. */
 FERRULE_API ferrule_status ferrule_options_add_state(ferrule_options* options, const char* output, const char* input);
 

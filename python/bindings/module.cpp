@@ -31,11 +31,12 @@ nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const It
 Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
            int threads, const Names& outputs, const Names& plugins,
-           const std::vector<std::tuple<std::string, std::string, std::string>>& settings) {
+           const std::vector<std::tuple<std::string, std::string, std::string>>& settings, bool map_files) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,
-                      .outputs = outputs};
+                      .outputs = outputs,
+                      .map_files = map_files};
   if (backends) options.backends = *backends;
   options.plugin_folders = plugins;
   for (const auto& [backend, name, value] : settings) options.backend_options[backend].settings[name] = value;
@@ -97,7 +98,7 @@ void define(nb::module_& module) {
   module.attr("version") = FERRULE_VERSION;
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
-             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a);
+             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a);
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",

@@ -98,11 +98,11 @@ SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given
 
 std::vector<Tensor> SharedSession::run_on_spare(const Inputs& inputs, std::string_view signature) {
   if (spares_.empty()) spares_.emplace_back(main_.model(), options_);
-  Session spare = std::move(spares_.back());
-  spares_.pop_back();
-  const Finally hand_back{[&] { spares_.push_back(std::move(spare)); }};
+  std::list<Session> borrowed;
+  borrowed.splice(borrowed.begin(), spares_, spares_.begin());
+  const Finally hand_back{[&] { spares_.splice(spares_.begin(), borrowed); }};
   const GilReleased released;
-  return spare.run(inputs.tensors, signature);
+  return borrowed.front().run(inputs.tensors, signature);
 }
 
 nb::dict SharedSession::run(nb::handle given, std::string_view signature) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <mutex>
 #include <thread>
 
@@ -56,7 +57,8 @@ class SharedSession {
   std::atomic<std::thread::id> holder_;
   /// The calls that hold the main session or wait for it.
   int callers_ = 0;
-  std::vector<Session> spares_;
+  /// A list, so that handing one back cannot fail.
+  std::list<Session> spares_;
   std::vector<Entry> entries_;
   /// Emptied after a run, and kept for its capacity.
   Inputs spent_;

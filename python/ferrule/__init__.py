@@ -56,6 +56,7 @@ def load(
     outputs: Sequence[str] = (),
     plugins: str | os.PathLike[str] | None = None,
     backend_options: Mapping[str, Mapping[str, object]] | None = None,
+    map_files: bool = True,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
     model = Model(
@@ -68,5 +69,6 @@ def load(
         outputs=outputs,
         plugins=plugins,
         backend_options=backend_options,
+        map_files=map_files,
     )
     return Session(model, threads=threads)

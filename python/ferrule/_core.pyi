@@ -70,6 +70,7 @@ def load(
     outputs: list[str],
     plugins: list[str],
     settings: list[tuple[str, str, str]],
+    map_files: bool,
 ) -> Model: ...
 def convert_frame(
     format: int,

@@ -49,6 +49,7 @@ class Model:
     `precision` "fast", a back end may multiply in a 16-bit float type. At most `threads` pack the weights; 0 is all.
     `outputs` names tensors, inner ones too, to give in place of the model's own outputs; `nodes` lists them.
     `plugins` is a folder with more back ends, and `backend_options` has their settings: {"opencl": {"device": 1}}.
+    Without `map_files`, the model's files are read into memory, so they may be overwritten while it lives.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class Model:
         outputs: Sequence[str] = (),
         plugins: str | os.PathLike[str] | None = None,
         backend_options: Mapping[str, Mapping[str, object]] | None = None,
+        map_files: bool = True,
     ) -> None:
         if precision not in ("exact", "fast"):
             raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
@@ -73,6 +75,7 @@ class Model:
             "states": ties,
             "fast": precision == "fast",
             "threads": threads,
+            "map_files": map_files,
         }
         options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
         options["plugins"] = [os.fspath(plugins)] if plugins else []

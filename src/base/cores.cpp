@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "base/arithmetic.h"
+#include "base/made_once.h"
 #include "base/text.h"
 
 namespace ferrule {
@@ -34,6 +35,7 @@ int64_t quota_of(const std::string& folder) {
 int64_t cgroup_quota(const std::string& root) {
   int64_t quota = INT_MAX;
   std::ifstream groups(root + "/proc/self/cgroup");
+  groups.exceptions(std::ios::badbit);  // A stream would swallow a failed allocation.
   for (std::string line; std::getline(groups, line);) {
     const size_t controllers = line.find(':') + 1;
     const size_t path = line.find(":/", controllers);
@@ -80,8 +82,7 @@ Cores find_cores(const std::vector<int>& allowed, const std::string& root) {
 }
 
 const Cores& usable_cores() {
-  static const Cores cores = find_cores(allowed_processors(), "");
-  return cores;
+  return made_once([] { return find_cores(allowed_processors(), ""); });
 }
 
 void run_on(const std::vector<int>& processors) {

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <array>
+#include <cstdio>
 #include <new>
-
-#include "base/fail.h"
 
 namespace ferrule {
 
@@ -15,6 +15,18 @@ constexpr size_t kSmall = 0;  // Slack would hide overruns.
 #else
 constexpr size_t kSmall = 4096;
 #endif
+
+/// It is no Error, so that no handler takes it for a fault of the model and carries on. public_call makes it one.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(size_t bytes) {
+    std::snprintf(message_.data(), message_.size(), "out of memory: cannot allocate %zu bytes", bytes);
+  }
+  const char* what() const noexcept override { return message_.data(); }
+
+ private:
+  std::array<char, 64> message_;
+};
 
 /// One plain allocation with slack, which also holds the count of references. An aligned one takes the heap's slow
 /// path, and that would show in the run of a tiny model.
@@ -33,7 +45,7 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20;
   const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kAlignment};
   void* memory = ::operator new(bytes, alignment, std::nothrow);
-  require(memory != nullptr, "out of memory: cannot allocate ", bytes, " bytes");
+  if (!memory) throw OutOfMemory(bytes);
   if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [alignment](std::byte* block) { ::operator delete(block, alignment); }};
 }

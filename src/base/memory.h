@@ -8,7 +8,7 @@ namespace ferrule {
 /// A cache line, and the widest vector.
 inline constexpr size_t kAlignment = 64;
 
-/// Uninitialised, aligned memory. Throws an Error that names the size if there is not enough.
+/// Uninitialised, aligned memory. Throws a std::bad_alloc that names the size if there is not enough.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
 /// Memory that is kept from run to run, and replaced only when it is too small.

@@ -1,10 +1,12 @@
 #include "base/shared_library.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 
 #include "base/fail.h"
 
@@ -24,6 +26,14 @@ std::string own_binary() {
   const bool is_library = object && object->l_name[0] != '\0';
   std::error_code ignored;
   return std::filesystem::canonical(is_library ? object->l_name : "/proc/self/exe", ignored);
+}
+
+// The directory_iterator of libstdc++ ends the process if an allocation fails.
+std::vector<std::string> names_in_folder(const std::string& folder) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = entries ? readdir(entries.get()) : nullptr) names.emplace_back(entry->d_name);
+  return names;
 }
 
 std::string trusted_variable(const char* name) {

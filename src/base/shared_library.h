@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace ferrule {
 
@@ -23,6 +24,8 @@ class SharedLibrary {
 
 /// The program or library that ferrule's own code lies in; empty if the system does not tell.
 std::string own_binary();
+/// Of the entries in a folder where libraries may lie; none if it cannot be read.
+std::vector<std::string> names_in_folder(const std::string& folder);
 /// An environment variable that says where to find code. Empty if it is not set, or if the process is privileged.
 std::string trusted_variable(const char* name);
 

@@ -9,16 +9,18 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <system_error>
+#include <optional>
 #include <thread>
 
 #include "base/cores.h"
 #include "base/fail.h"
-#include "base/flush_denormals.h"
+#include "base/float_mode.h"
 #include "base/memory.h"
 
 namespace ferrule {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 /// Longer than the gaps within a run and between back-to-back runs, since waking a thread takes tens of microseconds.
 constexpr std::chrono::microseconds kSpinTime{1000};
@@ -59,6 +61,8 @@ struct Job {
   FunctionRef<void(int64_t, int)> work;
   Share* shares;
   int threads;
+  /// The caller's, so that an item gives the same result on any thread.
+  Denormals denormals = FloatMode::denormals();
   std::atomic_flag failed;
   std::exception_ptr failure;
 
@@ -95,11 +99,13 @@ class alignas(kAlignment) Worker {
   }
 
   [[noreturn]] void serve() {
-    const FlushDenormals flush;
+    const FloatMode usual(Denormals::Flush);
     while (true) {
       void* offered = await_offer();
       if (!mailbox_.compare_exchange_strong(offered, this)) continue;
       auto* share = static_cast<Share*>(offered);
+      std::optional<FloatMode> unusual;
+      if (share->job->denormals == Denormals::Keep) unusual.emplace(Denormals::Keep);
       share->job->run(static_cast<int>(share - share->job->shares));
       mailbox_.store(nullptr, std::memory_order_release);
       share->finished.store(true, std::memory_order_release);
@@ -108,7 +114,6 @@ class alignas(kAlignment) Worker {
 
  private:
   void* await_offer() {
-    using Clock = std::chrono::steady_clock;
     Clock::time_point deadline;
     for (unsigned turn = 1;; ++turn) {
       if (void* offered = mailbox_.load(std::memory_order_relaxed)) return offered;
@@ -127,24 +132,15 @@ class alignas(kAlignment) Worker {
   std::atomic<int> asleep_ = 0;
 };
 
-/// Never destroyed, because its threads run until the process ends.
 class Pool {
  public:
-  static Pool& instance() {
-    static Pool* const pool = [] {
-      // A forked child has none of the threads, so it starts afresh.
-      pthread_atfork(nullptr, nullptr, [] { std::construct_at(&instance()); });
-      return new Pool;
-    }();
-    return *pool;
-  }
-
   /// Starts workers until there are `count`, or the system refuses more. Returns how many there are.
   int grow_to(int count) {
     if (const int started = started_.load(std::memory_order_acquire); started >= count) return started;
     const std::lock_guard lock(starting_);
-    const Cores& cores = usable_cores();
+    if (Clock::now() < next_try_) return started_;
     try {
+      const Cores& cores = usable_cores();
       for (; started_ < count; ++started_) {
         const bool on_big_core = cores.mixed && started_ + 1 < std::ssize(cores.preferred);
         std::thread([&cores, on_big_core, worker = &workers[started_]] {
@@ -152,8 +148,9 @@ class Pool {
           worker->serve();
         }).detach();
       }
-    } catch (const std::system_error&) {
-      return started_;
+    } catch (const std::exception&) {
+      // Trying in every loop would take longer than the loops do.
+      next_try_ = Clock::now() + std::chrono::milliseconds(100);
     }
     return started_;
   }
@@ -163,7 +160,16 @@ class Pool {
  private:
   std::atomic<int> started_ = 0;
   std::mutex starting_;
+  Clock::time_point next_try_;
 };
+
+/// It has nothing to destroy at exit, when its threads are still there.
+constinit Pool pool;
+
+/// A forked child has none of the threads, so it starts afresh.
+[[gnu::constructor]] void watch_forks() {
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool); });
+}
 
 }  // namespace
 
@@ -189,7 +195,6 @@ void parallel_for(int threads, int64_t count, FunctionRef<void(int64_t item, int
     new (&job.shares[thread]) Share{end << 32 | first, false, &job};
   }
 
-  Pool& pool = Pool::instance();
   const int workers = pool.grow_to(threads - 1);
   std::array<Worker*, kMaxThreads> helpers;
   int helping = 0;

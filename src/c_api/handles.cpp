@@ -14,7 +14,7 @@ ferrule_status report(ferrule_status status, const char* message) noexcept {
   try {
     last_error = message;
   } catch (const std::bad_alloc&) {
-    last_error.clear();
+    last_error = "out of memory";  // Short enough to need no allocation.
   }
   return status;
 }
@@ -31,6 +31,8 @@ ferrule_status guarded(FunctionRef<void()> action) noexcept {
     return report(FERRULE_FAILED, "out of memory");
   } catch (const std::exception& error) {
     return report(FERRULE_FAILED, error.what());
+  } catch (...) {
+    return report(FERRULE_FAILED, "a callback or a back end threw something that is no std::exception");
   }
 }
 

@@ -34,9 +34,10 @@ const char* with_size(const std::string& text, size_t* size);
 
 inline const Tensor* unwrap(const ferrule_tensor* handle) { return reinterpret_cast<const Tensor*>(handle); }
 inline const ferrule_tensor* wrap(const Tensor* tensor) { return reinterpret_cast<const ferrule_tensor*>(tensor); }
-inline ferrule_tensor* new_handle(Tensor tensor) {
-  return reinterpret_cast<ferrule_tensor*>(new Tensor(std::move(tensor)));
+inline ferrule_tensor* as_handle(std::unique_ptr<Tensor> tensor) {
+  return reinterpret_cast<ferrule_tensor*>(tensor.release());
 }
+inline ferrule_tensor* new_handle(Tensor tensor) { return as_handle(std::make_unique<Tensor>(std::move(tensor))); }
 
 ferrule_spec spec_of(DataType type, const Shape& shape);
 /// Fails if the type or the rank is out of range.

@@ -1,6 +1,6 @@
 #include "ferrule/session.h"
 
-#include <algorithm>
+#include <memory>
 
 #include "c_api/handles.h"
 
@@ -26,7 +26,9 @@ class Borrowed {
  public:
   Borrowed(std::vector<Tensor>& list, ferrule_tensor* const* handles, size_t count, std::string_view name)
       : list_(list) {
-    for (size_t k = 0; k < count; ++k) list.push_back(present(handles, name)[k] ? *unwrap(handles[k]) : Tensor());
+    if (count > 0) present(handles, name);
+    list.reserve(count);  // Nothing fails after this, so no tensor is left in the list.
+    for (size_t k = 0; k < count; ++k) list.push_back(handles[k] ? *unwrap(handles[k]) : Tensor());
   }
   Borrowed(const Borrowed&) = delete;
   Borrowed& operator=(const Borrowed&) = delete;
@@ -59,9 +61,15 @@ ferrule_status ferrule_session_run(ferrule_session* session, const char* signatu
     for (size_t k = 0; k < output_count; ++k) present(outputs, "outputs")[k] = nullptr;
     const size_t expected = present(session, "session")->session.model().outputs(signature_or_main(signature)).size();
     require(output_count == expected, "the model has ", expected, " outputs, but there is room for ", output_count);
-    const std::vector<Tensor> results =
+    // Nothing may fail once the run has changed the state, so the handles come first.
+    std::vector<std::unique_ptr<Tensor>> handles(output_count);
+    for (auto& handle : handles) handle = std::make_unique<Tensor>();
+    std::vector<Tensor> results =
         session->session.run(Borrowed(session->inputs, inputs, input_count, "inputs"), signature_or_main(signature));
-    std::transform(results.begin(), results.end(), outputs, new_handle);
+    for (size_t k = 0; k < output_count; ++k) {
+      *handles[k] = std::move(results[k]);
+      outputs[k] = as_handle(std::move(handles[k]));
+    }
   });
 }
 

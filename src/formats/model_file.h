@@ -36,8 +36,9 @@ class ModelFile {
   virtual Graph import(size_t signature, std::span<const TensorInfo> inputs) const = 0;
 };
 
-/// Tells the format from the bytes. `path` is where they came from, for files that keep their weights beside them.
-std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path,
-                                           const CustomOps& custom_ops = {});
+/// Tells the format from the bytes. `path` is where they came from, for files that keep their weights beside them;
+/// those are mapped or read, as `map_files` says.
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops = {},
+                                           bool map_files = true);
 
 }  // namespace ferrule

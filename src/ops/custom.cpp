@@ -25,6 +25,8 @@ void Custom::infer(Inference& in) const {
   std::vector<TensorSpec> outputs;
   try {
     outputs = call.op->infer(inputs, call.attributes);
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     if (known) throw;
     throw NeedsInputs(text("the shape rule of '", call, "' needs known sizes: ", error.what()));

@@ -100,7 +100,7 @@ Builder::Value Builder::add(const Op& op, ListView<Value> inputs, const ElementT
 }
 
 std::vector<Builder::Value> Builder::add_node(const Op& op, ListView<Value> inputs, ListView<ElementType> types) {
-  const Node* node = naming_file(std::string(op.name()), [&] {
+  const Node* node = public_call(op.name(), [&] {
     Values operands;
     for (const Value& input : inputs) operands.push_back(impl_->find(input.builder_, input.index_));
     check_node(op, operands, types);
@@ -122,7 +122,7 @@ void Builder::output(const std::string& name, const Value& value) {
 
 Model Builder::build(const LoadOptions& options) const {
   require(!impl_->signature.outputs.empty(), "the graph has no outputs");
-  return model_of(impl_->graph, impl_->signature, {}, options);
+  return public_call(options.origin, [&] { return model_of(impl_->graph, impl_->signature, {}, options); });
 }
 
 }  // namespace ferrule

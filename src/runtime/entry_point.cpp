@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/float_mode.h"
 #include "passes/passes.h"
 #include "runtime/ports.h"
 #include "tensor/types.h"
@@ -125,18 +126,27 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
   return compile(std::move(inputs), std::move(graph));
 }
 
-std::shared_ptr<const Specialization> EntryPoint::latest() const {
+std::shared_ptr<const Specialization> EntryPoint::find(FunctionRef<bool(const Specialization&)> suits) const {
   if (general_) return general_;
-  const std::lock_guard lock(mutex_);
-  const auto* known = special_.find([](const auto& /*any*/) { return true; });
+  const TableLock lock;
+  const auto* known = special_.find([&](const auto& other) { return suits(*other); });
   return known ? *known : nullptr;
 }
 
+std::shared_ptr<const Specialization> EntryPoint::latest() const {
+  return find([](const Specialization& /*any*/) { return true; });
+}
+
 std::shared_ptr<const Specialization> EntryPoint::specialize(std::span<const Binding> inputs) const {
-  if (general_) return general_;
-  const std::lock_guard lock(mutex_);
-  const auto* known = special_.find([&](const auto& other) { return other->suits(inputs); });
-  return known ? *known : special_.add(compile_for(inputs));
+  const std::lock_guard turn(compiling_);
+  if (auto known = find([&](const Specialization& other) { return other.suits(inputs); })) return known;
+  const FloatMode as_in_a_load(Denormals::Keep);
+  const std::shared_ptr<const Specialization> compiled = compile_for(inputs);
+  // The program that makes room may be a plug-in's, so this copy keeps it until the lock is released.
+  decltype(special_) earlier;
+  const TableLock lock;
+  earlier = special_;
+  return special_.add(compiled);
 }
 
 }  // namespace ferrule

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "base/locks.h"
 #include "base/recently_used.h"
 #include "formats/model_file.h"
 #include "runtime/plan.h"
@@ -49,6 +48,8 @@ class EntryPoint {
   void tie(const StateTie& names);
   std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph) const;
   std::shared_ptr<const Specialization> compile_for(std::span<const Binding> given) const;
+  /// Null if no program that has been compiled suits.
+  std::shared_ptr<const Specialization> find(FunctionRef<bool(const Specialization&)> suits) const;
 
   const ModelFile& file_;
   size_t index_;
@@ -57,7 +58,9 @@ class EntryPoint {
   Signature visible_;
   std::vector<Tie> ties_;
   std::shared_ptr<const Specialization> general_;
-  mutable std::mutex mutex_;
+  /// Sessions that need the same program at once wait for one of them to compile it.
+  mutable TurnMutex compiling_;
+  /// A TableLock guards it.
   mutable RecentlyUsed<std::shared_ptr<const Specialization>, kMaxSpecializations> special_;
 };
 

@@ -4,7 +4,6 @@
 
 #include "backends/plugins/device_tensors.h"
 #include "base/fail.h"
-#include "base/flush_denormals.h"
 #include "runtime/device_ports.h"
 #include "runtime/ports.h"
 #include "tensor/elements.h"
@@ -113,11 +112,13 @@ void* EntryRunner::memory_for(const Running& running, size_t output, const Shape
 }
 
 void EntryRunner::execute(Running& running, Target target) {
-  const FlushDenormals flush;
   running.execution.run(workspace_, bindings_,
                         [&](size_t output, const Shape& shape) { return memory_for(running, output, shape, target); });
+}
+
+void EntryRunner::commit_states(const Running& running) {
   for (const Route& route : running.routes) {
-    if (route.state) std::swap(route.state->current, route.state->next);
+    if (route.state) route.state->commit();
   }
 }
 
@@ -129,6 +130,7 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
     outputs[position] = output_memory_[position].make(type, shape);
     return outputs[position].storage();
   });
+  commit_states(running);
   return outputs;
 }
 
@@ -155,6 +157,7 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
     const auto& [shape, data] = staged_outputs_[k].binding;
     if (outputs[k] && data) copy(Tensor(outputs[k].type(), shape, data), outputs[k]);
   }
+  commit_states(running);
 }
 
 void EntryRunner::prepare(std::span<const Shape> shapes) {
@@ -168,7 +171,6 @@ void EntryRunner::prepare(std::span<const Shape> shapes) {
   } catch (const NeedsInputs&) {
     return;  // It takes the inputs' elements, so the first run compiles it.
   }
-  const FlushDenormals flush;
   std::vector<Tensor> outputs;
   running->execution.prepare(workspace_, bindings_, [&](size_t output, const Shape& shape) {
     return memory_for(*running, output, shape, [&](size_t /*position*/, const ElementType& type, const Shape& sizes) {

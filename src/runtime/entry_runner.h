@@ -37,6 +37,8 @@ class EntryRunner {
                             std::span<const Tensor> outputs) const;
   static void* memory_for(const Running& running, size_t output, const Shape& shape, Target target);
   void execute(Running& running, Target target);
+  /// The last thing that a run does, so that one which fails changes no state.
+  static void commit_states(const Running& running);
 
   const EntryPoint& entry_;
   States& states_;

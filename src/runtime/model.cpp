@@ -22,7 +22,7 @@ CustomOps checked_custom_ops(const std::vector<CustomOp>& given) {
 
 std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedBytes& bytes, const LoadOptions& options) {
   return std::make_shared<const Model::Impl>(
-      path, bytes, open_model_file(bytes, path, checked_custom_ops(options.custom_ops)), options);
+      path, bytes, open_model_file(bytes, path, checked_custom_ops(options.custom_ops), options.map_files), options);
 }
 
 }  // namespace
@@ -52,20 +52,23 @@ size_t Model::Impl::find(std::string_view signature) const {
 }
 
 Model Model::load(const std::string& path, const LoadOptions& options) {
-  return Model(naming_file(path, [&] { return open(path, map_file(path), options); }));
+  return public_call(path,
+                     [&] { return Model(open(path, options.map_files ? map_file(path) : read_file(path), options)); });
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& options,
                         std::shared_ptr<const void> owner) {
   // FlatBuffers' fields are aligned only if the whole is.
   constexpr uintptr_t kFileAlignment = 8;
-  if (!bytes.empty() && (!owner || reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0)) {
-    const std::shared_ptr<std::byte> memory = allocate(bytes.size());
-    std::memcpy(memory.get(), bytes.data(), bytes.size());
-    bytes = {memory.get(), bytes.size()};
-    owner = memory;
-  }
-  return Model(naming_file(options.origin, [&] { return open(options.origin, {bytes, owner}, options); }));
+  return public_call(options.origin, [&] {
+    if (!bytes.empty() && (!owner || reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0)) {
+      const std::shared_ptr<std::byte> memory = allocate(bytes.size());
+      std::memcpy(memory.get(), bytes.data(), bytes.size());
+      bytes = {memory.get(), bytes.size()};
+      owner = memory;
+    }
+    return Model(open(options.origin, {bytes, owner}, options));
+  });
 }
 
 const Metadata& Model::metadata() const { return impl_->metadata; }
@@ -88,15 +91,18 @@ std::vector<std::string> Model::signatures() const {
 std::vector<NodeInfo> Model::nodes() const {
   const auto main = impl_->entry_points.front().latest();
   if (!main) return {};
-  // The program's own graph has been through the passes.
-  Graph graph = impl_->file->import(0, main->inputs);
-  name_tensors(graph, impl_->file->signatures().front());
-  return list_nodes(graph);
+  return public_call(impl_->path, [&] {
+    // The program's own graph has been through the passes.
+    Graph graph = impl_->file->import(0, main->inputs);
+    name_tensors(graph, impl_->file->signatures().front());
+    return list_nodes(graph);
+  });
 }
 
 std::vector<StepInfo> Model::steps() const {
   const auto main = impl_->entry_points.front().latest();
-  return main ? list_steps(main->program, impl_->file->signatures().front()) : std::vector<StepInfo>();
+  if (!main) return {};
+  return public_call(impl_->path, [&] { return list_steps(main->program, impl_->file->signatures().front()); });
 }
 
 size_t Model::weight_bytes() const {

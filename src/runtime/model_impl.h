@@ -4,6 +4,7 @@
 
 #include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
+#include "base/public_call.h"
 #include "runtime/entry_point.h"
 
 namespace ferrule {
@@ -27,17 +28,5 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   ModelBackends backends;
   std::deque<EntryPoint> entry_points;
 };
-
-/// Does `action`, and puts the model's file at the front of any Error.
-template <class Action>
-auto naming_file(const std::string& path, Action action) {
-  try {
-    return action();
-  } catch (const Cancelled&) {
-    throw;
-  } catch (const Error& error) {
-    fail(path, path.empty() ? "" : ": ", error.what());
-  }
-}
 
 }  // namespace ferrule

@@ -14,15 +14,19 @@ class [[gnu::visibility("hidden")]] Session::Impl {
  public:
   Impl(Model loaded, const SessionOptions& options, const States& earlier)
       : model(std::move(loaded)), states(earlier), workspace{options} {
-    naming_file(model.impl_->path, [&] {
-      for (const EntryPoint& entry : model.impl_->entry_points) runners.emplace_back(entry, states, workspace);
-    });
+    workspace.options.threads = thread_count(options.threads);
+    for (const EntryPoint& entry : model.impl_->entry_points) runners.emplace_back(entry, states, workspace);
+  }
+
+  static std::unique_ptr<Impl> make(const Model& model, const SessionOptions& options, const States& earlier) {
+    return public_call(model.impl_->path, [&] { return std::make_unique<Impl>(model, options, earlier); });
   }
 
   template <class Action>
   auto with_runner(std::string_view signature, Action action) {
     EntryRunner& runner = runners[model.impl_->find(signature)];
-    return naming_file(model.impl_->path, [&] { return action(runner); });
+    return public_call(
+        model.impl_->path, [&] { return action(runner); }, Denormals::Flush);
   }
 
   Model model;
@@ -31,14 +35,11 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   std::deque<EntryRunner> runners;
 };
 
-Session::Session(Model model, const SessionOptions& options) {
-  SessionOptions settled = options;
-  settled.threads = thread_count(options.threads);
-  impl_ = std::make_unique<Impl>(std::move(model), settled, States());
-}
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the model must outlive a failure, whose message names it.
+Session::Session(Model model, const SessionOptions& options) : impl_(Impl::make(model, options, States())) {}
 
 Session::Session(const Session& other)
-    : impl_(std::make_unique<Impl>(other.model(), other.impl_->workspace.options, other.impl_->states)) {}
+    : impl_(Impl::make(other.model(), other.impl_->workspace.options, other.impl_->states)) {}
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
@@ -62,9 +63,12 @@ NamedTensors Session::run_named(const NamedTensors& inputs, std::string_view sig
       if (!position) fail("there is no input '", name, "'; the inputs are ", names_of(ports));
       ordered[*position] = tensor;
     }
-    const std::vector<Tensor> outputs = runner.run(ordered);
+    // Nothing may fail once the run has changed the state, so the names come first.
+    const std::vector<Port>& results = model().outputs(signature);
     NamedTensors named;
-    for (size_t k = 0; k < outputs.size(); ++k) named[model().outputs(signature)[k].name] = outputs[k];
+    for (const Port& result : results) named[result.name];
+    const std::vector<Tensor> outputs = runner.run(ordered);
+    for (size_t k = 0; k < outputs.size(); ++k) named[results[k].name] = outputs[k];
     return named;
   });
 }
@@ -86,9 +90,20 @@ void Session::prepare(ListView<Shape> shapes, std::string_view signature) {
 
 size_t Session::arena_bytes() const { return impl_->workspace.arena.capacity(); }
 
-std::vector<std::string> Session::state_names() const { return impl_->states.names(); }
-Tensor Session::state(std::string_view name) const { return impl_->states.find(name).view().clone(); }
-void Session::set_state(std::string_view name, const Tensor& value) { impl_->states.set(name, value); }
-void Session::reset_state() { impl_->states.reset(); }
+std::vector<std::string> Session::state_names() const {
+  return public_call("", [&] { return impl_->states.names(); });
+}
+
+Tensor Session::state(std::string_view name) const {
+  return public_call("", [&] { return impl_->states.find(name).view().clone(); });
+}
+
+void Session::set_state(std::string_view name, const Tensor& value) {
+  public_call("", [&] { impl_->states.set(name, value); });
+}
+
+void Session::reset_state() {
+  public_call("", [&] { impl_->states.reset(); });
+}
 
 }  // namespace ferrule

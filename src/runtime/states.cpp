@@ -6,19 +6,27 @@
 
 namespace ferrule {
 
-void SessionState::assign(const Tensor& value) {
-  current.resize(value.data_type(), value.shape());
-  copy(value.reinterpret(initial.type()), view());
+void SessionState::propose(const Tensor& value) {
+  void* memory = next.resize(value.data_type(), value.shape());
+  copy(value.reinterpret(initial.type()), {initial.type(), value.shape(), memory});
 }
 
 States::States(const States& other) {
-  for (const auto& [name, state] : other.states_) declare(name, state.initial, state.resizable).assign(state.view());
+  for (const auto& [name, state] : other.states_) {
+    declare(name, state.initial, state.resizable);
+    set(name, state.view());
+  }
 }
 
 SessionState& States::declare(const std::string& name, const Tensor& initial, bool resizable) {
-  const auto [entry, is_new] = states_.try_emplace(name, SessionState{initial, resizable});
-  SessionState& state = entry->second;
-  if (is_new) state.assign(initial);
+  if (!states_.contains(name)) {
+    SessionState fresh{initial, resizable};
+    fresh.propose(initial);
+    fresh.commit();
+    fresh.next.resize(initial.data_type(), initial.shape());  // So that a reset need not allocate.
+    states_.emplace(name, std::move(fresh));
+  }
+  SessionState& state = find(name);
   require(state.initial.type() == initial.type() && state.initial.rank() == initial.rank(),
           "the entry points disagree on the type or rank of state '", name, "'");
   return state;
@@ -36,7 +44,8 @@ void States::set(std::string_view name, const Tensor& value) {
   check_tensor(value, initial.type(), "state", name);
   require(state.resizable ? value.rank() == initial.rank() : value.shape() == initial.shape(), "state '", name,
           "' has shape ", initial.shape(), ", not ", value.shape());
-  state.assign(value);
+  state.propose(value);
+  state.commit();
 }
 
 std::vector<std::string> States::names() const {
@@ -46,7 +55,8 @@ std::vector<std::string> States::names() const {
 }
 
 void States::reset() {
-  for (auto& [name, state] : states_) state.assign(state.initial);
+  for (auto& [name, state] : states_) state.propose(state.initial);
+  for (auto& [name, state] : states_) state.commit();
 }
 
 }  // namespace ferrule

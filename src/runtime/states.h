@@ -17,8 +17,9 @@ struct SessionState {
   HeldTensor next;
 
   Tensor view() const { return {initial.type(), current.binding.shape, current.binding.data}; }
-  /// `value` must have the state's data type.
-  void assign(const Tensor& value);
+  /// Copies `value`, which must have the state's data type, to `next`.
+  void propose(const Tensor& value);
+  void commit() { std::swap(current, next); }
 };
 
 /// A session's states, by name. They do not move in memory.

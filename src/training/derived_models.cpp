@@ -80,7 +80,7 @@ Model gradient_model(const Source& source, std::string_view output, std::span<co
 }  // namespace
 
 std::vector<Port> weights_of(const Model& model) {
-  return naming_file(origin_of(model), [&] {
+  return public_call(origin_of(model), [&] {
     const Source source(model);
     std::vector<Port> ports;
     for (const Value* weight : find_weights(source.graph)) ports.push_back(port_of(weight->name, weight));
@@ -89,18 +89,19 @@ std::vector<Port> weights_of(const Model& model) {
 }
 
 Model gradient(const Model& model, std::string_view output, ListView<std::string> with_respect_to) {
-  return naming_file(origin_of(model), [&] { return gradient_model(Source(model), output, with_respect_to); });
+  return public_call(origin_of(model), [&] { return gradient_model(Source(model), output, with_respect_to); });
 }
 
 void save_onnx(const Model& model, const std::string& path) {
   require(!is_same_file(path, origin_of(model)), "cannot write ", path, ": it is the file that the model came from");
-  write_atomically(path, naming_file(origin_of(model), [&] {
-                     Source source(model);
-                     // Other engines would pay for the clamps that a quantised type makes idle.
-                     constexpr passes::Rule kRules[] = {passes::skip_no_op};
-                     passes::sweep(source.graph, kRules);
-                     return onnx::export_model(source.graph, source.signature, source.metadata);
-                   }));
+  const std::string bytes = public_call(origin_of(model), [&] {
+    Source source(model);
+    // Other engines would pay for the clamps that a quantised type makes idle.
+    constexpr passes::Rule kRules[] = {passes::skip_no_op};
+    passes::sweep(source.graph, kRules);
+    return onnx::export_model(source.graph, source.signature, source.metadata);
+  });
+  public_call("", [&] { write_atomically(path, {bytes}, Survives::PowerCut); });
 }
 
 }  // namespace ferrule

@@ -95,7 +95,7 @@ class FineTuning {
  public:
   FineTuning(const Model& model, const Examples& examples, const FineTuningOptions& options,
              const SessionOptions& running)
-      : source_(naming_file(origin_of(model), [&] { return Source(model); })),
+      : source_(public_call(origin_of(model), [&] { return Source(model); })),
         examples_(examples),
         options_(options),
         running_(running),
@@ -107,7 +107,7 @@ class FineTuning {
 
   FineTuned run() {
     const Thawed backbone =
-        naming_file(source_.options.origin, [&] { return backbone_of(source_.graph, options_.layers); });
+        public_call(source_.options.origin, [&] { return backbone_of(source_.graph, options_.layers); });
     const Shape shape = examples_.input(trained_[0]).shape();
     check_shape(source_.signature.inputs[0], shape);
     const Halves halves(backbone, shape);
@@ -246,8 +246,10 @@ class FineTuning {
 
 FineTuned finetune(const Model& model, const Examples& examples, const FineTuningOptions& options,
                    const SessionOptions& session) {
-  check(examples, options);
-  return FineTuning(model, examples, options, session).run();
+  return public_call("", [&] {
+    check(examples, options);
+    return FineTuning(model, examples, options, session).run();
+  });
 }
 
 }  // namespace ferrule

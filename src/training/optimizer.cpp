@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/flush_denormals.h"
 #include "base/thread_pool.h"
 
 namespace ferrule::training {
@@ -77,7 +76,6 @@ void check_optimizer(const TrainingOptions& options) {
 }
 
 void update(std::span<const Parameter> parameters, const TrainingOptions& options, int64_t step, int threads) {
-  const FlushDenormals flush;
   for (const Parameter& parameter : parameters) {
     const int64_t size = parameter.value.size();
     parallel_for(threads, (size + kPiece - 1) / kPiece, [&](int64_t piece, int /*thread*/) {

@@ -129,6 +129,10 @@ class [[gnu::visibility("hidden")]] Trainer::Impl {
         .permute(inverse_permutation(stored_order(forward.graph.inputs()[forward.first_weight() + k])));
   }
 
+  Tensor copy_of(std::string_view name, Tensor Parameter::*member) const {
+    return public_call("", [&] { return find(name, member).clone(); });
+  }
+
   float step(std::span<const Tensor> inputs, const Tensor& targets) {
     check_count(source.signature.inputs, inputs.size(), "input");
     check_targets(targets);
@@ -183,14 +187,17 @@ class [[gnu::visibility("hidden")]] Trainer::Impl {
 
 Trainer::Trainer(const Model& model, const TrainingOptions& options, const SessionOptions& session) {
   check_optimizer(options);
-  impl_ = naming_file(origin_of(model), [&] { return std::make_unique<Impl>(model, options, session); });
+  impl_ = public_call(origin_of(model), [&] { return std::make_unique<Impl>(model, options, session); });
 }
 
 Trainer::Trainer(Trainer&& other) noexcept = default;
 Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
 Trainer::~Trainer() = default;
 
-float Trainer::step(ListView<Tensor> inputs, const Tensor& targets) { return impl_->step(inputs, targets); }
+float Trainer::step(ListView<Tensor> inputs, const Tensor& targets) {
+  return public_call(
+      "", [&] { return impl_->step(inputs, targets); }, Denormals::Flush);
+}
 
 void Trainer::set_learning_rate(float rate) {
   check_optimizer({.learning_rate = rate});
@@ -198,21 +205,25 @@ void Trainer::set_learning_rate(float rate) {
 }
 
 std::vector<std::string> Trainer::weight_names() const { return impl_->names; }
-Tensor Trainer::weight(std::string_view name) const { return impl_->find(name, &Parameter::value).clone(); }
-Tensor Trainer::gradient(std::string_view name) const { return impl_->find(name, &Parameter::gradient).clone(); }
+Tensor Trainer::weight(std::string_view name) const { return impl_->copy_of(name, &Parameter::value); }
+Tensor Trainer::gradient(std::string_view name) const { return impl_->copy_of(name, &Parameter::gradient); }
 
 void Trainer::set_weight(std::string_view name, const Tensor& value) {
-  const Tensor stored = impl_->find(name, &Parameter::value);
-  check_tensor(value, DataType::Float32, "weight", name);
-  require(value.shape() == stored.shape(), "weight '", name, "' has shape ", stored.shape(), ", not ", value.shape());
-  copy(value, stored);
+  public_call("", [&] {
+    const Tensor stored = impl_->find(name, &Parameter::value);
+    check_tensor(value, DataType::Float32, "weight", name);
+    require(value.shape() == stored.shape(), "weight '", name, "' has shape ", stored.shape(), ", not ", value.shape());
+    copy(value, stored);
+  });
 }
 
 Model Trainer::model() const {
-  std::vector<Tensor> weights;
-  for (const std::string& name : impl_->names) weights.push_back(weight(name));
-  const Source& source = impl_->source;
-  return model_of(freeze(impl_->forward.graph, weights), source.signature, source.metadata, source.options);
+  return public_call("", [&] {
+    std::vector<Tensor> weights;
+    for (const std::string& name : impl_->names) weights.push_back(weight(name));
+    const Source& source = impl_->source;
+    return model_of(freeze(impl_->forward.graph, weights), source.signature, source.metadata, source.options);
+  });
 }
 
 }  // namespace ferrule

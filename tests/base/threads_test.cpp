@@ -9,7 +9,7 @@
 
 #include "base/cores.h"
 #include "base/fail.h"
-#include "base/flush_denormals.h"
+#include "base/float_mode.h"
 #include "base/thread_pool.h"
 #include "support/graphs.h"
 
@@ -88,14 +88,14 @@ TEST(ThreadPool, StartsAfreshInAForkedChild) {
 #endif
 
 #if defined(__x86_64__) || defined(__aarch64__)
-TEST(FlushDenormals, LastsForItsScopeOnly) {
+TEST(FloatMode, LastsForItsScopeOnly) {
   const auto halved_smallest = [] {
     const volatile float smallest = std::numeric_limits<float>::min();
     const volatile float half = smallest / 2;
     return std::bit_cast<uint32_t>(float{half});
   };
   {
-    const FlushDenormals flush;
+    const FloatMode mode(Denormals::Flush);
     EXPECT_EQ(halved_smallest(), 0);
   }
   EXPECT_NE(halved_smallest(), 0);

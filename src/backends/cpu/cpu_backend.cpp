@@ -6,6 +6,7 @@
 #include "backends/cpu/kernel_set.h"
 #include "backends/cpu/operators.h"
 #include "backends/reference/reference_backend.h"
+#include "base/made_once.h"
 
 namespace ferrule {
 namespace cpu {
@@ -77,11 +78,11 @@ class CpuBackend final : public Backend {
 }  // namespace cpu
 
 const Backend& cpu_backend(Isa isa) {
-  static const auto backends = [] {
+  const auto& backends = made_once([] {
     std::vector<cpu::CpuBackend> all;
     for (int k = 0; k <= static_cast<int>(Isa::NeonI8mm); ++k) all.emplace_back(static_cast<Isa>(k));
     return all;
-  }();
+  });
   return backends[static_cast<size_t>(isa)];
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernel_set.h"
 
 #include "backends/cpu/kernels/families.h"
+#include "base/made_once.h"
 
 FERRULE_DECLARE_KERNELS(portable)
 FERRULE_DECLARE_KERNELS(avx2)
@@ -23,12 +24,11 @@ namespace {
 /// the instruction set.
 template <auto... Families>
 const Kernels& table(const Kernels& base) {
-  static const Kernels kernels = [&] {
+  return made_once([&] {
     Kernels filled = base;
     (Families(filled), ...);
     return filled;
-  }();
-  return kernels;
+  });
 }
 
 }  // namespace

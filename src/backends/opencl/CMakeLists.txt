@@ -1,4 +1,5 @@
-# The plug-in sees only the public headers, as anybody's would.
+# The plug-in sees only the public headers, as anybody's would, and the library's writer of files.
+set_source_files_properties(device/disk_cache.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 
 # The kernels become a table of string literals.
 file(GLOB kernels CONFIGURE_DEPENDS kernels/*.cl)

@@ -1,40 +1,35 @@
 #include "backends/plugins/device_tensors.h"
 
 #include <atomic>
-#include <mutex>
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "base/locks.h"
+#include "base/made_once.h"
 #include "base/memory.h"
 #include "tensor/types.h"
 
 namespace ferrule {
 namespace {
 
-struct Handles {
-  std::mutex mutex;
-  std::unordered_map<const void*, void*> by_address;
-};
-
 std::atomic<size_t> living_tensors = 0;
 
-/// Never destroyed, since a tensor may be.
-Handles& handles() {
-  static auto* const shared = new Handles;
-  return *shared;
+/// By the address that stands in for each. A TableLock guards them.
+std::unordered_map<const void*, void*>& handles() {
+  return made_once([] { return std::unordered_map<const void*, void*>(); });
 }
 
 class Reservation {
  public:
   Reservation(size_t bytes, void* handle) : addresses_(allocate(bytes + 1)) {
-    const std::lock_guard lock(handles().mutex);
-    handles().by_address[address()] = handle;
+    const TableLock lock;
+    handles()[address()] = handle;
     ++living_tensors;
   }
   Reservation(const Reservation&) = delete;
   ~Reservation() {
-    const std::lock_guard lock(handles().mutex);
-    handles().by_address.erase(address());
+    const TableLock lock;
+    handles().erase(address());
     --living_tensors;
   }
 
@@ -56,9 +51,9 @@ bool device_tensors_exist() { return living_tensors > 0; }
 
 void* device_handle(const void* storage) {
   if (!device_tensors_exist()) return nullptr;
-  const std::lock_guard lock(handles().mutex);
-  const auto found = handles().by_address.find(storage);
-  return found == handles().by_address.end() ? nullptr : found->second;
+  const TableLock lock;
+  const auto found = handles().find(storage);
+  return found == handles().end() ? nullptr : found->second;
 }
 
 }  // namespace ferrule

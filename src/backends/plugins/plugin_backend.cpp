@@ -130,7 +130,9 @@ struct PluginKernel {
   Step operator()(const Planning& planning) const {
     if (has_empty_work(*kernel, planning.info)) return plan_on_host(planning);
     const auto sized = show(*kernel, planning.info);
-    return {PluginStep{sized, compiled->plan(*sized)}};
+    PluginStep step{sized, compiled->plan(*sized)};
+    require(step.plan != nullptr, "the back end gave no plan");
+    return {std::move(step)};
   }
 
   Step plan_on_host(const Planning& planning) const {
@@ -166,6 +168,7 @@ std::vector<Kernel> PluginBackend::compile(const Subgraph& subgraph, const Compi
     Kernel& kernel = kernels.emplace_back(kernel_over(piece));
     PluginKernel planner{std::make_shared<const Kernel>(kernel), show(kernel, as_stated)};
     planner.compiled = context_->compile(*planner.general);
+    require(planner.compiled != nullptr, "back end ", name_, " compiled nothing");
     kernel.weight_bytes = planner.compiled->weight_bytes();
     if (kernel.weight_bytes > 0) release_constants(*planner.general);
     kernel.plan = std::move(planner);

@@ -9,6 +9,8 @@
 #include "base/cores.h"
 #include "base/fail.h"
 #include "base/isa.h"
+#include "base/locks.h"
+#include "base/made_once.h"
 #include "base/shared_library.h"
 
 namespace ferrule {
@@ -29,16 +31,24 @@ struct OpenContext {
 };
 
 struct Registry {
-  /// Recursive, since a back end that opens may load a model of its own.
-  std::recursive_mutex mutex;
+  /// Held while a back end opens, so that models which load at once share one context.
+  TurnMutex opening;
+  /// A TableLock guards these two.
   std::map<std::string, std::shared_ptr<const backend::Backend>> registered;
   std::vector<std::pair<OpenContext, std::weak_ptr<backend::Context>>> contexts;
 };
 
-/// Never destroyed, since a model may be.
 Registry& registry() {
-  static auto* const shared = new Registry;
-  return *shared;
+  return made_once([] { return Registry(); });
+}
+
+/// Null if none is open.
+std::shared_ptr<backend::Context> find_context(const OpenContext& wanted) {
+  const TableLock lock;
+  auto& contexts = registry().contexts;
+  std::erase_if(contexts, [](const auto& entry) { return entry.second.expired(); });
+  const auto found = std::ranges::find_if(contexts, [&](const auto& entry) { return entry.first == wanted; });
+  return found == contexts.end() ? nullptr : found->second.lock();
 }
 
 std::vector<fs::path> folders_to_search(std::span<const std::string> named) {
@@ -48,6 +58,7 @@ std::vector<fs::path> folders_to_search(std::span<const std::string> named) {
     require(fs::is_directory(folder, ignored), "there is no folder of plug-ins at '", folder, "'");
   }
   std::istringstream variable(trusted_variable("FERRULE_PLUGINS"));
+  variable.exceptions(std::ios::badbit);  // A stream would swallow a failed allocation.
   for (std::string folder; std::getline(variable, folder, ':');) folders.emplace_back(folder);
   if (const fs::path binary = own_binary(); !binary.empty()) {
     folders.push_back(binary.parent_path() / "ferrule-plugins");
@@ -59,11 +70,13 @@ std::vector<fs::path> folders_to_search(std::span<const std::string> named) {
 /// The file of each back end that is not built in, by name; empty for one that is registered.
 std::map<std::string, std::string> catalogue(std::span<const std::string> plugin_folders) {
   std::map<std::string, std::string> files;
-  const std::lock_guard lock(registry().mutex);
-  for (const auto& [name, backend] : registry().registered) files[name];
+  {
+    const TableLock lock;
+    for (const auto& [name, backend] : registry().registered) files[name];
+  }
   for (const fs::path& folder : folders_to_search(plugin_folders)) {
-    std::error_code ignored;
-    for (const fs::path& file : fs::directory_iterator(folder, ignored)) {
+    for (const std::string& entry : names_in_folder(folder)) {
+      const fs::path file = folder / entry;
       const std::string stem = file.stem();
       if (!stem.starts_with(kFilePrefix) || file.extension() != ".so") continue;
       if (const std::string name = stem.substr(kFilePrefix.size()); !is_built_in(name))
@@ -84,7 +97,7 @@ std::string file_of(const std::string& name, std::span<const std::string> plugin
 
 const backend::Backend& load_backend(const std::string& name, const std::string& file) {
   if (file.empty()) {
-    const std::lock_guard lock(registry().mutex);
+    const TableLock lock;
     return *registry().registered.at(name);
   }
   const SharedLibrary library(file);
@@ -110,17 +123,13 @@ std::shared_ptr<backend::Context> open_context(const std::string& name, const Lo
       options.backend_options.contains(name) ? options.backend_options.at(name) : BackendOptions();
   try {
     const backend::Backend& backend = load_backend(name, file);
-    if (own.tune) return backend.open(own, options.precision);
-
     const OpenContext wanted{&backend, own.settings, own.allocator.get(), own.queue, options.precision};
-    const std::lock_guard lock(registry().mutex);
-    auto& contexts = registry().contexts;
-    std::erase_if(contexts, [](const auto& entry) { return entry.second.expired(); });
-    for (const auto& [key, context] : contexts) {
-      if (auto shared = key == wanted ? context.lock() : nullptr) return shared;
-    }
+    const std::lock_guard turn(registry().opening);
+    if (auto shared = own.tune ? nullptr : find_context(wanted)) return shared;
     std::shared_ptr<backend::Context> context = backend.open(own, options.precision);
-    contexts.emplace_back(wanted, context);
+    require(context != nullptr, "it opened no context");
+    const TableLock lock;
+    if (!own.tune) registry().contexts.emplace_back(wanted, context);
     return context;
   } catch (const Error& error) {
     fail("back end ", name, " cannot be used: ", error.what());
@@ -129,9 +138,9 @@ std::shared_ptr<backend::Context> open_context(const std::string& name, const Lo
 
 void backend::register_backend(const std::string& name, std::shared_ptr<const Backend> backend) {
   require(backend && !name.empty(), "a back end to register needs a name and an object");
-  const std::lock_guard lock(registry().mutex);
-  require(!is_built_in(name) && registry().registered.emplace(name, std::move(backend)).second, "there is a back end '",
-          name, "' already");
+  const TableLock lock;
+  require(!is_built_in(name) && registry().registered.emplace(name, backend).second, "there is a back end '", name,
+          "' already");
 }
 
 std::vector<BackendInfo> list_backends(ListView<std::string> plugin_folders) {

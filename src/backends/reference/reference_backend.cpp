@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/made_once.h"
+
 namespace ferrule {
 namespace {
 
@@ -49,8 +51,7 @@ class ReferenceBackend final : public Backend {
 }  // namespace
 
 const Backend& reference_backend() {
-  static const ReferenceBackend backend;
-  return backend;
+  return made_once([] { return ReferenceBackend(); });
 }
 
 Step plan_plainly(const Kernel& kernel, const Planning& planning) {

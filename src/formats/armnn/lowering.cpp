@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/made_once.h"
 #include "ops/compose.h"
 
 namespace ferrule::armnn {
@@ -55,9 +56,8 @@ Term Lowering::sizes_input(size_t index) const {
 }
 
 const Branches& Lowering::input_branches(size_t index) const {
-  static const Branches kNone;
   const std::vector<Branches>& all = import.results[record.inputs[index].layer].branches;
-  return all.empty() ? kNone : all[record.inputs[index].slot];
+  return all.empty() ? made_once([] { return Branches(); }) : all[record.inputs[index].slot];
 }
 
 Term Lowering::constant(const FlatTable& table, int field, std::string_view what) const {

@@ -26,10 +26,11 @@ fs::path locate(const fs::path& model, const fs::path& location) {
 
 }  // namespace
 
-SharedBytes map_external_data(const std::string& model_path, std::string_view location) {
+SharedBytes ExternalData::open(std::string_view location) const {
   try {
     require(!model_path.empty(), "the model did not come from a file");
-    return map_file(locate(model_path, location).string());
+    const std::string path = locate(model_path, location);
+    return is_mapped ? map_file(path) : read_file(path);
   } catch (const fs::filesystem_error& error) {
     fail("cannot read the external data '", location, "': ", error.code().message());
   } catch (const Error& error) {

@@ -22,8 +22,8 @@ Port port_of(const ValueInfoProto& info, std::string_view role) {
 
 class OnnxFile : public ModelFile {
  public:
-  OnnxFile(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops)
-      : bytes_(std::move(bytes)), model_(parse_model(bytes_, path)) {
+  OnnxFile(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops)
+      : bytes_(std::move(bytes)), model_(parse_model(bytes_, external)) {
     model_.custom_ops = custom_ops;
     Signature& main = signatures_.emplace_back();
     for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(port_of(input, "input"));
@@ -70,8 +70,8 @@ class OnnxFile : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops) {
-  return std::make_unique<OnnxFile>(std::move(bytes), path, custom_ops);
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops) {
+  return std::make_unique<OnnxFile>(std::move(bytes), external, custom_ops);
 }
 
 }  // namespace ferrule::onnx

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "formats/model_file.h"
+#include "formats/onnx/external_data.h"
 
 namespace ferrule::onnx {
 
-/// `path` locates external data.
-std::unique_ptr<ModelFile> open(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops = {});
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops = {});
 
 }  // namespace ferrule::onnx

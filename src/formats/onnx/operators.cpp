@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/made_once.h"
+
 namespace ferrule::onnx {
 namespace {
 
@@ -18,13 +20,12 @@ constexpr std::array kFamilies{
 }  // namespace
 
 std::span<const Operator> operators() {
-  static const std::vector<Operator> table = [] {
+  return made_once([] {
     std::vector<Operator> all;
     for (const auto family : kFamilies) all.insert(all.end(), family().begin(), family().end());
     std::sort(all.begin(), all.end(), [](const Operator& a, const Operator& b) { return a.name < b.name; });
     return all;
-  }();
-  return table;
+  });
 }
 
 const Operator* find_operator(std::string_view name) {

@@ -75,7 +75,7 @@ ValueInfoProto read_value_info(std::string_view message) {
 
 class Parser {
  public:
-  Parser(const SharedBytes& file, const std::string& path) : tensors_(file, path) {}
+  Parser(const SharedBytes& file, const ExternalData& external) : tensors_(file, external) {}
 
   GraphProto read_graph(std::string_view message) {
     require(++depth_ <= kMaxNesting, "graphs are nested more than ", kMaxNesting, " deep");
@@ -183,8 +183,8 @@ const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
   return nullptr;
 }
 
-ModelProto parse_model(const SharedBytes& file, const std::string& path) {
-  Parser parser(file, path);
+ModelProto parse_model(const SharedBytes& file, const ExternalData& external) {
+  Parser parser(file, external);
   ModelProto model;
   for_each_field({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, [&](const Field& field) {
     if (field.number == 2 && !field.bytes().empty()) model.metadata["producer"] = field.bytes();

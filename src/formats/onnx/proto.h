@@ -97,6 +97,6 @@ struct ModelProto {
 };
 
 /// The result is valid as long as `file` is.
-ModelProto parse_model(const SharedBytes& file, const std::string& path);
+ModelProto parse_model(const SharedBytes& file, const ExternalData& external);
 
 }  // namespace ferrule::onnx

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "formats/onnx/external_data.h"
 #include "formats/onnx/wire.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -160,7 +159,7 @@ SharedBytes TensorReader::external_bytes(const Fields& fields, size_t size) {
   const auto& keys = fields.external_keys;
   require(keys.contains("location"), "its data is external, but has no location");
   const std::string_view location = keys.at("location");
-  if (!external_files_.contains(location)) external_files_[location] = map_external_data(model_path_, location);
+  if (!external_files_.contains(location)) external_files_[location] = external_.open(location);
   const SharedBytes& file = external_files_[location];
 
   const uint64_t offset = keys.contains("offset") ? parse_count(keys.at("offset")) : 0;

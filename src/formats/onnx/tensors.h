@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/mapped_file.h"
 #include "ferrule/tensor.h"
+#include "formats/onnx/external_data.h"
 
 namespace ferrule::onnx {
 
@@ -26,8 +26,7 @@ struct TensorProto {
 /// Decodes the tensors of one model, as views of its files wherever the encoding allows.
 class TensorReader {
  public:
-  TensorReader(SharedBytes model, std::string model_path)
-      : model_(std::move(model)), model_path_(std::move(model_path)) {}
+  TensorReader(SharedBytes model, ExternalData external) : model_(std::move(model)), external_(std::move(external)) {}
 
   TensorProto read(std::string_view message);
   /// Gives the dense form.
@@ -39,7 +38,7 @@ class TensorReader {
   SharedBytes external_bytes(const Fields& fields, size_t size);
 
   SharedBytes model_;
-  std::string model_path_;
+  ExternalData external_;
   /// By location. Many tensors share a file.
   std::map<std::string_view, SharedBytes> external_files_;
 };

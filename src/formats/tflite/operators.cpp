@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/made_once.h"
 #include "formats/tflite/file/builtin_names.h"
 
 namespace ferrule::tflite {
@@ -43,8 +44,7 @@ std::vector<OperatorRule> gather_rules() {
 bool OperatorRule::is_custom() const { return !builtin_code(name); }
 
 const std::vector<OperatorRule>& operator_rules() {
-  static const std::vector<OperatorRule> rules = gather_rules();
-  return rules;
+  return made_once([] { return gather_rules(); });
 }
 
 const OperatorRule* find_rule(std::string_view name, bool is_custom) {

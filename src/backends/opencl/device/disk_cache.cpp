@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <sstream>
+
+#include "base/output_file.h"
+#include "ferrule/error.h"
 
 namespace ferrule::opencl {
 namespace {
@@ -38,17 +40,15 @@ std::optional<std::string> DiskCache::read(std::string_view kind, const std::str
 bool DiskCache::write(std::string_view kind, const std::string& key, std::string_view contents) const {
   if (folder_.empty()) return false;
   const std::filesystem::path path = path_of(kind, key);
-  const std::string draft = path.string() + "." + std::to_string(std::random_device()());
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  std::ofstream file(draft, std::ios::binary);
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
   const std::string body = body_of(key, contents);
-  file << digest(body) << '\n' << body;
-  file.close();
-  if (file) std::filesystem::rename(draft, path, error);
-  const bool written = file && !error;
-  if (!written) std::filesystem::remove(draft, error);
-  return written;
+  try {
+    write_atomically(path, {digest(body), "\n", body}, Survives::Kill);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace ferrule::opencl

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ferrule {
+
+/// Flushing takes denormal floats as zero. Many processors are a hundred times slower on them.
+enum class Denormals : uint8_t { Keep, Flush };
+
+/// While it lives, this thread rounds to nearest and traps on nothing, whatever mode its owner had set.
+class FloatMode {
+ public:
+  explicit FloatMode(Denormals denormals) : saved_(read()) {
+    write((saved_ & kFlags) | kPlain | (denormals == Denormals::Flush ? kFlush : 0));
+  }
+  ~FloatMode() { write(saved_); }
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+
+  static Denormals denormals() { return read() & kFlush ? Denormals::Flush : Denormals::Keep; }
+
+ private:
+#if defined(__x86_64__)
+  /// The exceptions so far are in the same register, and changing those is slow.
+  static constexpr uint64_t kFlags = 0x3F;
+  static constexpr uint64_t kPlain = 0x1F80;
+  static constexpr uint64_t kFlush = 0x8040;
+  static uint64_t read() { return __builtin_ia32_stmxcsr(); }
+  static void write(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kFlags = 0;
+  static constexpr uint64_t kPlain = 0;
+  static constexpr uint64_t kFlush = 1 << 24;
+  static uint64_t read() {
+    uint64_t mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+  static constexpr uint64_t kFlags = 0;
+  static constexpr uint64_t kPlain = 0;
+  static constexpr uint64_t kFlush = 0;
+  static uint64_t read() { return 0; }
+  static void write(uint64_t /*mode*/) {}
+#endif
+
+  uint64_t saved_;
+};
+
+}  // namespace ferrule
