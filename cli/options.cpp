@@ -1,6 +1,24 @@
 #include "options.h"
 
+#include <charconv>
+
 namespace ferrule::cli {
+namespace {
+
+void set_limit(Limits& limits, const std::string& pair) {
+  const size_t equals = pair.find('=');
+  const char* const end = pair.data() + pair.size();
+  uint64_t value = 0;
+  const auto [next, error] = std::from_chars(equals == std::string::npos ? end : &pair[equals + 1], end, value);
+  if (error != std::errc{} || next != end) throw UsageError("expected NAME=NUMBER, not " + pair);
+  try {
+    limits.set(pair.substr(0, equals), value);
+  } catch (const Error& unknown) {
+    throw UsageError(unknown.what());
+  }
+}
+
+}  // namespace
 
 void add_model_flags(Flags& flags, Options& options) {
   const auto tie = [&options](const std::string& pair) {
@@ -12,6 +30,7 @@ void add_model_flags(Flags& flags, Options& options) {
     if (name != "exact" && name != "fast") throw UsageError("expected exact or fast, not " + name);
     options.load.precision = name == "fast" ? Precision::Fast : Precision::Exact;
   };
+  const auto limit = [&options](const std::string& pair) { set_limit(options.load.limits, pair); };
   const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };
 
   flags.text("model", "FILE", options.model, "An ONNX, TFLite or Arm NN file").required = true;
@@ -29,6 +48,7 @@ void add_model_flags(Flags& flags, Options& options) {
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
   flags.add({"--shape", "[NAME=]SIZES", "The shape of an input with free sizes, such as 1x3x480x640", add_shape});
+  flags.add({"--limit", "NAME=VALUE", "Raise or lower a limit on the model, such as nodes=5000000", limit});
 }
 
 void add_input_flags(Flags& flags, Options& options) {

@@ -95,6 +95,10 @@ FERRULE_API ferrule_status ferrule_options_set_threads(ferrule_options* options,
 FERRULE_API ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map);
 /* Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports. */
 FERRULE_API ferrule_status ferrule_options_add_state(ferrule_options* options, const char* output, const char* input);
+/* Adds a tensor, which may be an inner one, to those that the model gives in place of its own outputs. */
+FERRULE_API ferrule_status ferrule_options_add_output(ferrule_options* options, const char* name);
+/* Raises or lowers one of the limits in ferrule/model_limits.h, such as "tensor_bytes". */
+FERRULE_API ferrule_status ferrule_options_set_limit(ferrule_options* options, const char* name, uint64_t value);
 
 /* The functions of a custom operator return NULL, or a message that says why they failed. The shape rule fills in
  * `outputs`. An input that the node leaves out has the shape [0] there, and is NULL in a run. */

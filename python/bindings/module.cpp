@@ -31,7 +31,8 @@ nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const It
 Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
            int threads, const Names& outputs, const Names& plugins,
-           const std::vector<std::tuple<std::string, std::string, std::string>>& settings, bool map_files) {
+           const std::vector<std::tuple<std::string, std::string, std::string>>& settings, bool map_files,
+ const std::vector<std::pair<std::string, uint64_t>>& limits) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,
@@ -40,6 +41,7 @@ Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const
   if (backends) options.backends = *backends;
   options.plugin_folders = plugins;
   for (const auto& [backend, name, value] : settings) options.backend_options[backend].settings[name] = value;
+  for (const auto& [name, value] : limits) options.limits.set(name, value);
   for (const auto& [output, input] : states) options.states.push_back({output, input});
   for (const nb::handle adapter : custom_ops) options.custom_ops.push_back(custom_op_from(adapter));
   const auto bytes =
@@ -98,7 +100,7 @@ void define(nb::module_& module) {
   module.attr("version") = FERRULE_VERSION;
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
-             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a);
+             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a, "limits"_a);
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",

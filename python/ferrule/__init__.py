@@ -57,6 +57,7 @@ def load(
     plugins: str | os.PathLike[str] | None = None,
     backend_options: Mapping[str, Mapping[str, object]] | None = None,
     map_files: bool = True,
+    limits: Mapping[str, int] | None = None,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
     model = Model(
@@ -70,5 +71,6 @@ def load(
         plugins=plugins,
         backend_options=backend_options,
         map_files=map_files,
+        limits=limits,
     )
     return Session(model, threads=threads)

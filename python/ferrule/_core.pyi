@@ -71,6 +71,7 @@ def load(
     plugins: list[str],
     settings: list[tuple[str, str, str]],
     map_files: bool,
+    limits: list[tuple[str, int]],
 ) -> Model: ...
 def convert_frame(
     format: int,

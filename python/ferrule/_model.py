@@ -50,6 +50,7 @@ class Model:
     `outputs` names tensors, inner ones too, to give in place of the model's own outputs; `nodes` lists them.
     `plugins` is a folder with more back ends, and `backend_options` has their settings: {"opencl": {"device": 1}}.
     Without `map_files`, the model's files are read into memory, so they may be overwritten while it lives.
+    `limits` raises or lowers the most that the model may ask for: {"tensor_bytes": 1 << 30}.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Model:
         plugins: str | os.PathLike[str] | None = None,
         backend_options: Mapping[str, Mapping[str, object]] | None = None,
         map_files: bool = True,
+        limits: Mapping[str, int] | None = None,
     ) -> None:
         if precision not in ("exact", "fast"):
             raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
@@ -84,6 +86,10 @@ class Model:
             for backend, own in (backend_options or {}).items()
             for name, value in own.items()
         ]
+        options["limits"] = list((limits or {}).items())
+        for name, value in options["limits"]:
+            if not 0 <= value < 1 << 64:
+                raise _core.Error(f"the limit {name!r} cannot be {value}")
         self._load(os.fspath(path), content, tuple(custom_ops), options)
 
     def _load(

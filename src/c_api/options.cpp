@@ -107,6 +107,14 @@ ferrule_status ferrule_options_add_state(ferrule_options* options, const char* o
   });
 }
 
+ferrule_status ferrule_options_add_output(ferrule_options* options, const char* name) {
+  return guarded([&] { present(options, "options")->options.outputs.emplace_back(present(name, "name")); });
+}
+
+ferrule_status ferrule_options_set_limit(ferrule_options* options, const char* name, uint64_t value) {
+  return guarded([&] { present(options, "options")->options.limits.set(present(name, "name"), value); });
+}
+
 ferrule_status ferrule_options_add_custom_op(ferrule_options* options, const char* name, size_t output_count,
                                              ferrule_infer_function infer, ferrule_run_function run, void* user) {
   return guarded([&] {

@@ -7,10 +7,13 @@
 namespace ferrule {
 
 void Unsupported::add(std::string_view node, std::string_view op, std::string_view reason) {
+  constexpr size_t kMostLines = 256;  // More would help nobody, and searching them would not be linear.
   const std::string problem = text(op, ": ", reason);
-  auto group =
-      std::find_if(groups_.begin(), groups_.end(), [&](const Group& other) { return other.problem == problem; });
-  if (group == groups_.end()) group = groups_.insert(group, {problem, {}});
+  auto group = std::ranges::find(groups_, problem, &Group::problem);
+  if (group == groups_.end()) {
+    if (groups_.size() <= kMostLines) groups_.push_back({groups_.size() < kMostLines ? problem : "other problems", {}});
+    group = std::prev(groups_.end());
+  }
   group->nodes.push_back(text("'", node, "'"));
 }
 

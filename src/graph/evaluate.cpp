@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 
@@ -19,7 +20,6 @@ std::vector<Tensor> data_of(std::span<const TensorInfo* const> inputs) {
 }
 
 bool try_view(const Op& op, std::span<const Tensor> inputs, TensorInfo& output) {
-  if (!op.is_view()) return false;
   Tensor view = op.view(inputs, to_shape(output.shape));
   if (!view || view.type() != output.type) return false;
   output.data = std::move(view);
@@ -42,6 +42,28 @@ bool shapes_known(std::span<const TensorInfo> infos) {
   return std::all_of(infos.begin(), infos.end(), [](const TensorInfo& info) { return all_known(info.shape); });
 }
 
+/// With 1 for each symbol.
+double least_elements(const TensorInfo& info) {
+  double count = 1;
+  for (const Dim& size : info.shape) count *= size.known() ? static_cast<double>(size.number()) : 1;
+  return count;
+}
+
+double least_bytes(const TensorInfo& info) { return least_elements(info) * bit_width(info.type.data_type()) / 8; }
+
+/// Gives the outputs their data, if that takes no work.
+bool settle(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
+  complete_sizes(outputs[0]);
+  return outputs[0].data || (op.is_view() && try_view(op, data_of(inputs), outputs[0]));
+}
+
+void compute(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
+  std::vector<Tensor> results;
+  for (const TensorInfo& output : outputs) results.emplace_back(output.type, to_shape(output.shape));
+  op.evaluate({data_of(inputs), results});
+  for (size_t k = 0; k < outputs.size(); ++k) outputs[k].data = std::move(results[k]);
+}
+
 /// Runs the shape rule again, since an input that has just been folded may decide a size.
 void evaluate_node(const Node& node) {
   const std::vector<const TensorInfo*> inputs(node.inputs.begin(), node.inputs.end());
@@ -49,55 +71,71 @@ void evaluate_node(const Node& node) {
   Inference inference(inputs, outputs);
   node.op.infer(inference);
   for (size_t k = 0; k < outputs.size(); ++k) outputs[k].type = node.output(k)->type;
-  evaluate(node.op, inputs, outputs);
+  std::ranges::for_each(outputs, check_size);
+  if (!settle(node.op, inputs, outputs)) {
+    double cost = 0;
+    for (const TensorInfo* input : inputs) cost += input ? least_elements(*input) : 0;
+    for (const TensorInfo& output : outputs) cost += least_bytes(output);
+    spend_folding(cost);
+    compute(node.op, inputs, outputs);
+  }
   for (size_t k = 0; k < outputs.size(); ++k) static_cast<TensorInfo&>(*node.output(k)) = std::move(outputs[k]);
 }
 
 }  // namespace
 
+void check_size(const TensorInfo& info) { check_tensor_bytes(least_bytes(info)); }
+
 void evaluate(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
-  complete_sizes(outputs[0]);
-  if (outputs[0].data) return;
-  const std::vector<Tensor> operands = data_of(inputs);
-  if (try_view(op, operands, outputs[0])) return;
-  std::vector<Tensor> results;
-  for (const TensorInfo& output : outputs) results.emplace_back(output.type, to_shape(output.shape));
-  op.evaluate({operands, results});
-  for (size_t k = 0; k < outputs.size(); ++k) outputs[k].data = std::move(results[k]);
+  if (!settle(op, inputs, outputs)) compute(op, inputs, outputs);
 }
 
 void evaluate_if_cheap(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
   for (TensorInfo& output : outputs) complete_sizes(output);
   const auto is_known = [](const TensorInfo* input) { return !input || input->data; };
   if (!is_foldable(op) || !std::all_of(inputs.begin(), inputs.end(), is_known) || !shapes_known(outputs)) return;
-  if (outputs[0].data || try_view(op, data_of(inputs), outputs[0])) return;
+  if (settle(op, inputs, outputs)) return;
 
-  const auto is_small = [](const TensorInfo& info) { return product(info.shape).number() <= kCheapElements; };
+  const auto is_small = [](const TensorInfo& info) { return least_elements(info) <= kCheapElements; };
   const auto is_small_input = [&](const TensorInfo* input) { return !input || is_small(*input); };
-  if (std::all_of(inputs.begin(), inputs.end(), is_small_input) &&
-      std::all_of(outputs.begin(), outputs.end(), is_small)) {
-    evaluate(op, inputs, outputs);
+  if (!std::ranges::all_of(inputs, is_small_input) || !std::ranges::all_of(outputs, is_small)) return;
+  try {
+    compute(op, inputs, outputs);
+  } catch (const TooCostly&) {
+    return;  // It is left to the runs.
   }
 }
 
 Tensor fold(Value* value) {
-  Values pending{value};
-  while (!pending.empty()) {
-    const Value* next = pending.back();
-    if (next->data) {
-      pending.pop_back();
-      continue;
+  struct Visit {
+    Value* value;
+    size_t next_input = 0;
+  };
+  std::vector<Visit> path{{value}};
+  while (!path.empty() && !value->data) {
+    Visit& last = path.back();
+    const Node* node = last.value->producer;
+    if (!node || !is_foldable(node->op) || (last.value->depends_on_run && last.value != value)) {
+      // An importer may ask about each value of a long chain, and would then walk it each time.
+      for (const Visit& visit : path) visit.value->depends_on_run = true;
+      return {};
     }
-    if (!next->producer || !is_foldable(next->producer->op)) return {};
-    const Values& inputs = next->producer->inputs;
-    const auto unknown = std::find_if(inputs.begin(), inputs.end(), [](Value* input) { return input && !input->data; });
-    if (unknown == inputs.end()) {
-      evaluate_node(*next->producer);
-    } else {
-      pending.push_back(*unknown);
+    if (last.next_input == node->inputs.size()) {
+      evaluate_node(*node);
+      path.pop_back();
+    } else if (Value* input = node->input(last.next_input++); input && !input->data) {
+      path.push_back({input});
     }
   }
   return value->data;
+}
+
+Tensor try_fold(Value* value) {
+  try {
+    return fold(value);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 Tensor require_constant(Value* value, std::string_view what) {

@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/budget.h"
 #include "graph/evaluate.h"
 
 namespace ferrule {
 namespace {
-
-void forget_use(Value* value, Use use) {
-  // From the back: replace() takes the uses in that order, and a constant may have very many.
-  const auto found = std::find(value->uses.rbegin(), value->uses.rend(), use);
-  value->uses.erase(std::next(found).base());
-}
 
 /// The nodes that `outputs` depend on, each after its inputs. Depth first, which keeps few tensors alive at once.
 std::vector<Node*> running_order(const Values& outputs, size_t node_count) {
@@ -54,40 +49,64 @@ Value* Graph::add_value(TensorInfo info, std::string name) {
   return values_.back().get();
 }
 
+Value*& Graph::value_at(Use use) { return use.node ? use.node->inputs[use.index] : outputs_[use.index]; }
+
+size_t& Graph::position_of(Use use) { return (use.node ? use.node->use_positions : output_use_positions_)[use.index]; }
+
+void Graph::link(Use use) {
+  Value* value = value_at(use);
+  if (!value) return;
+  position_of(use) = value->uses.size();
+  value->uses.push_back(use);
+}
+
+void Graph::unlink(Use use) {
+  std::vector<Use>& uses = value_at(use)->uses;
+  const size_t position = position_of(use);
+  uses[position] = uses.back();
+  position_of(uses.back()) = position;
+  uses.pop_back();
+}
+
 Value* Graph::add_input(std::string name, TensorInfo info) {
+  check_size(info);
   return inputs_.emplace_back(add_value(std::move(info), std::move(name)));
 }
 
 Value* Graph::constant(const Tensor& tensor, std::string name) {
-  return add_value(TensorInfo::of(tensor), std::move(name));
+  TensorInfo info = TensorInfo::of(tensor);
+  check_size(info);
+  return add_value(std::move(info), std::move(name));
 }
 
 Node* Graph::add_node(Op op, Values inputs, std::span<const ElementType> types) {
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
+  spend_node(inputs.size());
   const std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   std::vector<TensorInfo> results;
   Inference inference(operands, results);
   op.infer(inference);
   for (size_t k = 0; k < types.size() && k < results.size(); ++k) results[k].type = types[k];
+  std::ranges::for_each(results, check_size);
   evaluate_if_cheap(op, operands, results);
 
   nodes_.push_back(std::make_unique<Node>(
       Node{std::move(op), next_name_, std::move(inputs), {}, inference.size_inputs(), nodes_.size()}));
   Node* node = nodes_.back().get();
-  for (size_t k = 0; k < node->inputs.size(); ++k) {
-    if (node->inputs[k]) node->inputs[k]->uses.push_back({node, k});
-  }
+  node->use_positions.resize(node->inputs.size());
+  for (size_t k = 0; k < node->inputs.size(); ++k) link({node, k});
   for (TensorInfo& result : results) node->outputs.emplace_back(add_value(std::move(result), {}))->producer = node;
   return node;
 }
 
 void Graph::add_output(Value* value) {
-  value->uses.push_back({nullptr, outputs_.size()});
+  output_use_positions_.resize(outputs_.size() + 1);
   outputs_.push_back(value);
+  link({nullptr, outputs_.size() - 1});
 }
 
 void Graph::set_outputs(const Values& values) {
-  for (size_t k = 0; k < outputs_.size(); ++k) forget_use(outputs_[k], {nullptr, k});
+  for (size_t k = 0; k < outputs_.size(); ++k) unlink({nullptr, k});
   outputs_.clear();
   for (Value* value : values) add_output(value);
 }
@@ -102,10 +121,9 @@ void Graph::replace(Value* old, Value* replacement) {
 }
 
 void Graph::redirect(Use use, Value* replacement) {
-  Value*& link = use.node ? use.node->inputs[use.index] : outputs_[use.index];
-  Value* old = std::exchange(link, replacement);
-  forget_use(old, use);
-  replacement->uses.push_back(use);
+  unlink(use);
+  const Value* old = std::exchange(value_at(use), replacement);
+  link(use);
   remove_if_unread(old->producer);
 }
 
@@ -119,7 +137,7 @@ void Graph::remove_if_unread(Node* node) {
     candidate->removed = true;
     for (size_t k = 0; k < candidate->inputs.size(); ++k) {
       if (Value* input = candidate->inputs[k]) {
-        forget_use(input, {candidate, k});
+        unlink({candidate, k});
         candidates.push_back(input->producer);
       }
     }
@@ -131,13 +149,20 @@ void Graph::tidy() {
   std::vector<std::unique_ptr<Node>> kept;
   for (const Node* node : running_order(outputs_, nodes_.size())) kept.push_back(std::move(nodes_[node->id]));
 
+  for (const auto& value : values_) {
+    value->uses.clear();
+    value->depends_on_run = false;
+  }
+  for (const auto& node : kept) {
+    for (size_t k = 0; k < node->inputs.size(); ++k) link({node.get(), k});
+  }
+  for (size_t k = 0; k < outputs_.size(); ++k) link({nullptr, k});
+
   // What remains in nodes_ is dead.
-  const auto is_dead = [&](const Node* node) { return node && nodes_[node->id]; };
   std::vector<bool> is_input(values_.size());
   for (const Value* input : inputs_) is_input[input->id] = true;
-  for (const auto& value : values_) std::erase_if(value->uses, [&](Use use) { return is_dead(use.node); });
   std::erase_if(values_, [&](const auto& value) {
-    return value->producer ? is_dead(value->producer) : value->uses.empty() && !is_input[value->id];
+    return value->producer ? nodes_[value->producer->id] != nullptr : value->uses.empty() && !is_input[value->id];
   });
 
   nodes_ = std::move(kept);

@@ -21,11 +21,14 @@ struct Use {
 struct Value : TensorInfo {
   std::string name;
   Node* producer = nullptr;
+  /// In running order once the graph is tidy, and in none after an edit.
   std::vector<Use> uses;
   /// Below Graph::value_count(), to index tables.
   size_t id = 0;
   /// The file's further names for it, such as that of an Identity's output.
   std::vector<std::string> aliases;
+  /// Since the graph was last tidied, folding has found that it depends on a run.
+  bool depends_on_run = false;
 
   /// Sets `name` if it is empty, and else adds an alias.
   void add_name(std::string_view other);
@@ -47,6 +50,8 @@ struct Node {
   size_t id = 0;
   /// Nothing reads it any more. It has no inputs, and Graph::tidy() frees it.
   bool removed = false;
+  /// For each input: where this node is among its uses. A value may have too many of those to search.
+  std::vector<size_t> use_positions;
 
   /// Null if the input is left out.
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
@@ -112,12 +117,18 @@ class Graph {
 
  private:
   Value* add_value(TensorInfo info, std::string name);
-  static void remove_if_unread(Node* node);
+  Value*& value_at(Use use);
+  size_t& position_of(Use use);
+  /// Add `use` to the uses of the value that it reads, and take it away.
+  void link(Use use);
+  void unlink(Use use);
+  void remove_if_unread(Node* node);
 
   std::vector<std::unique_ptr<Node>> nodes_;
   std::vector<std::unique_ptr<Value>> values_;
   Values inputs_;
   Values outputs_;
+  std::vector<size_t> output_use_positions_;
   std::string next_name_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "graph/define_op.h"
 #include "ops/normalization.h"
 #include "ops/product.h"
@@ -46,6 +47,7 @@ void Attention::evaluate(const Evaluation& io) const {
   const int64_t sharing = heads / io.input(kKeys).shape()[1];
   const int64_t keys = io.input(kKeys).shape()[2];
   const int64_t value_depth = io.output().shape()[3];
+  spend_folding(static_cast<double>(io.input(kQueries).size() + io.output().size()) * static_cast<double>(keys));
   const Reals q = reals(io.input(kQueries));
   const Reals k = reals(io.input(kKeys));
   const Reals v = reals(io.input(kValues).permute(Ints{0, 1, 3, 2}));
@@ -56,10 +58,10 @@ void Attention::evaluate(const Evaluation& io) const {
   for (int64_t head = 0; head < shape[0] * heads; ++head) {
     const double* head_keys = k.data() + head / sharing * keys * depth;
     const double* head_values = v.data() + head / sharing * keys * value_depth;
-    Reals scores = reals(mask.slice(0, head / heads, 1).slice(1, head % heads, 1));
+    const Tensor head_mask = mask.slice(0, head / heads, 1).slice(1, head % heads, 1);
     for (int64_t i = 0; i < queries; ++i) {
       const int64_t query = head * queries + i;
-      const std::span row = std::span(scores).subspan(i * keys, keys);
+      Reals row = reals(head_mask.slice(2, i, 1));
       for (int64_t j = 0; j < keys; ++j) {
         const bool hidden = causal && j > i + keys - queries;
         row[j] = hidden ? -HUGE_VAL : row[j] + scale * dot(q.data() + query * depth, head_keys + j * depth, depth);

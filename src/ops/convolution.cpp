@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "graph/define_op.h"
 #include "ops/product.h"
 
@@ -58,6 +59,7 @@ void Conv::evaluate(const Evaluation& io) const {
   const int64_t group_inputs = kernel.back();
   const int64_t group_outputs = kernel[0] / groups;
   const int64_t depth = slice_size(io.input(kWeights));
+  spend_folding(static_cast<double>(io.output().size()) * static_cast<double>(depth));
 
   evaluate_product(io, 0, [&]<class Vector>(const Vector& x, const Vector& weights, Vector& sums) {
     // What the window sees, group by group, in the order of the weights.
@@ -133,6 +135,7 @@ void ConvTranspose::evaluate(const Evaluation& io) const {
   const int64_t group_inputs = inputs / groups;
   const int64_t group_outputs = kernel.back();
   const int64_t columns = slice_size(io.input(kWeights));
+  spend_folding(static_cast<double>(io.input(kInput).size()) * static_cast<double>(columns));
 
   evaluate_product(io, kernel.size() - 1, [&]<class Vector>(const Vector& x, const Vector& weights, Vector& sums) {
     // [kernel..., out / groups, in], so that the weights of one sum are neighbours.

@@ -1,5 +1,6 @@
 #include "ops/matmul.h"
 
+#include "base/budget.h"
 #include "graph/define_op.h"
 #include "ops/product.h"
 
@@ -40,6 +41,7 @@ void MatMul::evaluate(const Evaluation& io) const {
   const int64_t rows = shape[shape.size() - 2];
   const int64_t columns = shape.back();
   const int64_t depth = io.input(kInput).shape().back();
+  spend_folding(static_cast<double>(io.output().size()) * static_cast<double>(depth));
 
   evaluate_product(io, io.input(kWeights).rank() - 1,
                    [&]<class Vector>(const Vector& a, const Vector& b, Vector& sums) {

@@ -3,9 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "graph/define_op.h"
 
 namespace ferrule {
+namespace {
+
+/// A tap takes as long as this many of a product's multiplications.
+constexpr double kTapCost = 8;
+
+}  // namespace
 
 Dims pool_shape(const Pool& pool, Dims input) {
   for (size_t a = 0; a < pool.kernel.size(); ++a)
@@ -43,6 +50,9 @@ void Pool::evaluate(const Evaluation& io) const {
   const WindowAxes axes = pool_axes(*this, input);
   const int64_t channels = input.back();
   const bool averages = kind == PoolKind::Average;
+  auto taps = static_cast<double>(io.output().size());
+  for (const WindowAxis& axis : axes) taps *= static_cast<double>(std::min(axis.kernel, axis.input));
+  spend_folding(taps * kTapCost);
 
   const Reals x = reals(io.input(0));
   Reals results(io.output().size(), averages ? 0.0 : -HUGE_VAL);

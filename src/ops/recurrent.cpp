@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/budget.h"
 #include "base/function_ref.h"
 #include "ops/operands.h"
 
@@ -94,6 +95,7 @@ void run_sequences(const Evaluation& io, bool reverse, Step step) {
   const int64_t batch = io.output().shape()[1];
   const int64_t width = io.output().shape()[2];
   const int64_t gates = io.input(kGateInputs).shape()[2];
+  spend_folding(static_cast<double>(io.input(kGateInputs).size()) * static_cast<double>(width));
   const Ints lengths = io.has(kSequenceLengths) ? integers(io.input(kSequenceLengths)) : Ints(batch, steps);
   Reals inputs = reals(io.input(kGateInputs));
   Reals outputs(io.output().size());

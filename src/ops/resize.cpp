@@ -215,11 +215,14 @@ void Resize::evaluate(const Evaluation& io) const {
   const Tensor& x = io.input(kImage);
   const Tensor& out = io.output();
   const Tensor region = io.has(kRegion) ? io.input(kRegion) : Tensor();
-  std::vector<ResizeTaps> tables;
+  // The axes that shrink go first, so that nothing on the way is larger than both the input and the output.
+  Ints order = iota(0, std::ssize(axes));
+  std::ranges::stable_partition(order, [&](int64_t i) { return out.shape()[axes[i]] < x.shape()[axes[i]]; });
+  std::vector<ResizeTaps> tables(axes.size());
   Reals values = reals(x);
   Shape shape = x.shape();
-  for (size_t i = 0; i < axes.size(); ++i) {
-    tables.push_back(taps(i, x.shape(), out.shape(), io.input(kTarget), region));
+  for (const int64_t i : order) {
+    tables[i] = taps(i, x.shape(), out.shape(), io.input(kTarget), region);
     values = resample(values, AxisSplit(shape, axes[i]), tables[i]);
     shape[axes[i]] = out.shape()[axes[i]];
   }

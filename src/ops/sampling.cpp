@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/budget.h"
 #include "base/function_ref.h"
 #include "ops/grid_taps.h"
 #include "ops/operands.h"
@@ -89,6 +90,8 @@ void pool_regions(const Evaluation& io, float scale, bool max, FindTaps find_tap
     };
     const std::array<Taps, 2> taps{find_taps({edge(1), edge(3), index[1], output[1], input[1]}),
                                    find_taps({edge(0), edge(2), index[2], output[2], input[2]})};
+    spend_folding(static_cast<double>(taps[0].size()) * static_cast<double>(taps[1].size()) *
+ static_cast<double>(output[3]));
     const double* first = &pixels[image * strides[0]];
     const std::span<double> bin(result, output[3]);
     result += output[3];
@@ -111,6 +114,7 @@ Taps aligned_taps(const RoiAlign& op, const Bin& bin) {
   const int64_t samples = op.samples > 0 ? op.samples : static_cast<int64_t>(std::ceil(size));
   const float start = bin.region_start - shift + static_cast<float>(bin.index) * size;
   const double share = op.max ? 1 : 1 / static_cast<double>(samples);
+  spend_folding(static_cast<double>(samples));
   Taps taps;
   bool strays = false;
   for (int64_t sample = 0; sample < samples; ++sample) {
@@ -187,6 +191,8 @@ void GridSample::evaluate(const Evaluation& io) const {
   const size_t rank = input.size() - 2;
   const int64_t channels = input.back();
   const int64_t points = io.output().size() / channels;
+  const double taps_per_axis = interpolation == Interpolation::Cubic ? 4 : 2;
+  spend_folding(static_cast<double>(io.output().size()) * std::pow(taps_per_axis, rank));
   Reals results(io.output().size());
   std::vector<Taps> taps(rank);
   for (int64_t point = 0; point < points && !pixels.empty(); ++point) {

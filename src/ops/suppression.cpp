@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/budget.h"
 #include "ops/operands.h"
 #include "ops/suppressor.h"
 
@@ -119,6 +120,7 @@ void NonMaxSuppression::evaluate(const Evaluation& io) const {
   const std::vector<float> scores = floats_of(io.input(kScores));
   const int64_t count = io.input(kScores).shape()[2];
   const int64_t classes_per_set = shape[1] / io.input(kBoxes).shape()[1];
+  spend_folding(static_cast<double>(scores.size()) * static_cast<double>(std::min(shape[2], count)));
 
   Ints kept(io.output().size());
   std::vector<float> kept_scores(kept.size());

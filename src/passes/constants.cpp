@@ -39,11 +39,8 @@ bool is_worth_folding(const Node& node) {
 Value* replace_by_results(Graph& graph, Node& node) {
   if (!std::ranges::all_of(node.outputs, [](const Value* output) { return bool(output->data); })) {
     if (!is_foldable(node.op) || !is_worth_folding(node)) return nullptr;
-    try {
-      for (Value* output : node.outputs) fold(output);
-    } catch (const Error&) {
-      return nullptr;  // The node may lie in a branch that is never taken. If not, the run reports it.
-    }
+    // A node that fails may lie in a branch that is never taken. If not, the run reports it.
+    if (!std::ranges::all_of(node.outputs, [](Value* output) { return bool(try_fold(output)); })) return nullptr;
   }
   for (size_t k = 1; k < node.outputs.size(); ++k) graph.replace(node.output(k), graph.constant(node.output(k)->data));
   return graph.constant(node.output()->data);

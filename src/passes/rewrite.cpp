@@ -16,12 +16,28 @@ void keep_numbers(Dims& shape, const Dims& known) {
   }
 }
 
-/// Lists the nodes from `first_id` on that `value` depends on, each after its inputs.
-void list_added(const Value* value, size_t first_id, std::vector<Node*>& added) {
-  Node* node = value ? value->producer : nullptr;
-  if (!node || node->id < first_id || std::ranges::find(added, node) != added.end()) return;
-  for (const Value* input : node->inputs) list_added(input, first_id, added);
-  added.push_back(node);
+/// The nodes from `first_id` on that `value` depends on, each after its inputs.
+std::vector<Node*> added_for(const Value* value, size_t first_id, size_t end_id) {
+  std::vector<Node*> added;
+  std::vector<bool> seen(end_id - first_id);
+  const auto list = [&](const auto& self, const Value* next) -> void {
+    Node* node = next ? next->producer : nullptr;
+    if (!node || node->id < first_id || seen[node->id - first_id]) return;
+    seen[node->id - first_id] = true;
+    for (const Value* input : node->inputs) self(self, input);
+    added.push_back(node);
+  };
+  list(list, value);
+  return added;
+}
+
+/// A rewrite may need more axes, larger tensors or more folding than the limits allow. The model does without it then.
+Value* try_rule(Rule rule, Graph& graph, Node& node) {
+  try {
+    return rule(graph, node);
+  } catch (const Error&) {
+    return nullptr;
+  }
 }
 
 bool visit(Graph& graph, Node& node, std::span<const Rule> rules, int depth) {
@@ -30,10 +46,9 @@ bool visit(Graph& graph, Node& node, std::span<const Rule> rules, int depth) {
   graph.name_next_nodes(node.name);
   for (const Rule rule : rules) {
     const size_t first_id = graph.node_count();
-    Value* replacement = rule(graph, node);
+    Value* replacement = try_rule(rule, graph, node);
     if (!replacement) continue;
-    std::vector<Node*> added;
-    list_added(replacement, first_id, added);
+    const std::vector<Node*> added = added_for(replacement, first_id, graph.node_count());
     if (!added.empty()) keep_numbers(replacement->shape, node.output()->shape);
     graph.replace(node.output(), replacement);
     for (Node* next : added) visit(graph, *next, rules, depth + 1);

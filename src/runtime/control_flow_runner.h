@@ -7,7 +7,8 @@ namespace ferrule {
 /// Runs the If or Loop that ends a stage, and holds its results.
 class ControlFlowRunner {
  public:
-  explicit ControlFlowRunner(const Stage& stage);
+  /// `held_bytes` is as for Execution.
+  ControlFlowRunner(const Stage& stage, const std::shared_ptr<double>& held_bytes);
 
   /// Reads the node's inputs from `bindings`, by their ids, and writes its outputs there.
   void run(Workspace& workspace, std::span<Binding> bindings);
@@ -27,10 +28,13 @@ class ControlFlowRunner {
   void rehearse_first_trip(Workspace& workspace);
   /// Runs a body on `arguments_`, into `results_`.
   void run_body(size_t index, Workspace& workspace);
-  void append_scans(size_t carried, int64_t trip);
+  /// Makes room for `bytes` in all, within the limits.
+  void grow(Scan& scan, size_t bytes, const Workspace& workspace);
+  void append_scans(size_t carried, int64_t trip, const Workspace& workspace);
 
   const Stage& stage_;
   const Node& node_;
+  std::shared_ptr<double> held_bytes_;
   std::vector<Execution> bodies_;
   std::vector<Binding> arguments_;
   std::vector<HeldTensor> results_;

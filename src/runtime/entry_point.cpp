@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "base/float_mode.h"
 #include "passes/passes.h"
@@ -49,8 +50,8 @@ bool Specialization::suits(std::span<const Binding> given) const {
 }
 
 EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
-                       std::span<const StateTie> ties)
-    : file_(file), index_(index), backends_(backends), options_(options), visible_(declared()) {
+const Limits& limits, std::span<const StateTie> ties)
+    : file_(file), index_(index), backends_(backends), options_(options), limits_(limits), visible_(declared()) {
   std::vector<TensorInfo> inputs;
   for (const Port& port : declared().inputs) {
     if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
@@ -87,6 +88,7 @@ void EntryPoint::tie(const StateTie& names) {
 }
 
 std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph) const {
+  const UncountedNodes uncounted;
   canonicalize(graph);
   Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options_);
   return std::make_shared<const Specialization>(Specialization{std::move(inputs), std::move(program)});
@@ -95,6 +97,12 @@ std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo
 /// Assumes as little of the inputs as the importer allows, so that the program suits as many later runs as it can.
 std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Binding> given) const {
   const std::vector<Port>& ports = declared().inputs;
+  const auto import = [&](std::span<const TensorInfo> inputs) {
+    return within(limits_, [&] { return try_import(file_, index_, inputs); });
+  };
+  const auto finish = [&](std::vector<TensorInfo>& inputs, Graph& graph) {
+    return within(limits_, [&] { return compile(std::move(inputs), std::move(graph)); });
+  };
   std::vector<TensorInfo> ranks;
   std::vector<TensorInfo> shapes;
   for (size_t k = 0; k < ports.size(); ++k) {
@@ -102,7 +110,7 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
     shapes.push_back({ports[k].type, Dims(given[k].shape)});
   }
   for (std::vector<TensorInfo>* inputs : {&ranks, &shapes}) {
-    if (auto graph = try_import(file_, index_, *inputs)) return compile(std::move(*inputs), *std::move(graph));
+    if (auto graph = import(*inputs)) return finish(*inputs, *graph);
   }
 
   std::vector<TensorInfo> inputs = shapes;
@@ -111,19 +119,29 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
     const int64_t count = element_count(shape);
     if ((data || count == 0) && count <= kMaxConstantInput) inputs[k].data = Tensor(ports[k].type, shape, data).clone();
   }
-  Graph graph = file_.import(index_, inputs);
-  for (size_t k = 0; k < ports.size(); ++k) {
-    for (const TensorInfo* looser : {&ranks[k], &shapes[k]}) {
-      if (!inputs[k].data && all_known(looser->shape)) continue;
-      const TensorInfo tighter = std::exchange(inputs[k], *looser);
-      if (auto other = try_import(file_, index_, inputs)) {
-        graph = *std::move(other);
-        break;
-      }
-      inputs[k] = tighter;
+  Graph graph = within(limits_, [&] { return file_.import(index_, inputs); });
+  const auto loosen = [&](const std::vector<TensorInfo>& looser, ptrdiff_t begin, ptrdiff_t end) {
+    std::vector<TensorInfo> trial = inputs;
+    std::copy(looser.begin() + begin, looser.begin() + end, trial.begin() + begin);
+    std::optional<Graph> other = import(trial);
+    if (!other) return false;
+    inputs = std::move(trial);
+    graph = *std::move(other);
+    return true;
+  };
+  // Each try is a whole import, and few inputs matter, so the search halves ranges of them.
+  for (std::vector<std::pair<ptrdiff_t, ptrdiff_t>> ranges{{0, std::ssize(ports)}}; !ranges.empty();) {
+    const auto [begin, end] = ranges.back();
+    ranges.pop_back();
+    if (loosen(ranks, begin, end)) continue;
+    if (end - begin > 1) {
+      ranges.emplace_back((begin + end) / 2, end);
+      ranges.emplace_back(begin, (begin + end) / 2);
+    } else if (end > begin && inputs[begin].data && !all_known(ranks[begin].shape)) {
+      loosen(shapes, begin, end);
     }
   }
-  return compile(std::move(inputs), std::move(graph));
+  return finish(inputs, graph);
 }
 
 std::shared_ptr<const Specialization> EntryPoint::find(FunctionRef<bool(const Specialization&)> suits) const {

@@ -30,7 +30,7 @@ class EntryPoint {
 
   /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
   EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
-             std::span<const StateTie> ties);
+             const Limits& limits, std::span<const StateTie> ties);
 
   const Signature& declared() const { return file_.signatures()[index_]; }
   /// Without the tied ports.
@@ -55,6 +55,8 @@ class EntryPoint {
   size_t index_;
   Backends backends_;
   CompileOptions options_;
+  /// For the programs that wait for a run. Each try at one has a budget of its own.
+  Limits limits_;
   Signature visible_;
   std::vector<Tie> ties_;
   std::shared_ptr<const Specialization> general_;

@@ -112,6 +112,7 @@ void* EntryRunner::memory_for(const Running& running, size_t output, const Shape
 }
 
 void EntryRunner::execute(Running& running, Target target) {
+  workspace_.trips = 0;
   running.execution.run(workspace_, bindings_,
                         [&](size_t output, const Shape& shape) { return memory_for(running, output, shape, target); });
 }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "base/budget.h"
 #include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
 #include "base/scoped_value.h"
@@ -54,12 +55,12 @@ bool succeeds(FunctionRef<void()> action) {
   }
 }
 
-Execution::Execution(const Program& program)
-    : program_(program), stages_(program.stages.size()), bindings_(program.graph->value_count()) {
+Execution::Execution(const Program& program, std::shared_ptr<double> held_bytes)
+    : program_(program), held_bytes_(std::move(held_bytes)), stages_(program.stages.size()), bindings_(program.graph->value_count()) {
   for (size_t k = 0; k < stages_.size(); ++k) {
     const Stage& stage = program.stages[k];
     stages_[k].outputs.resize(stage.outputs.size());
-    if (stage.control_flow) stages_[k].control_flow = std::make_unique<ControlFlowRunner>(stage);
+    if (stage.control_flow) stages_[k].control_flow = std::make_unique<ControlFlowRunner>(stage, held_bytes_);
   }
 }
 
@@ -68,6 +69,23 @@ Execution::~Execution() = default;
 
 void Execution::bind_inputs(std::span<const Binding> inputs) {
   for (size_t k = 0; k < inputs.size(); ++k) bindings_[program_.graph->inputs()[k]->id] = inputs[k];
+}
+
+Plan Execution::plan_within_limits(size_t index, const Workspace& workspace) {
+  const Stage& stage = program_.stages[index];
+  Limits limits = workspace.limits;
+  limits.folded_bytes = UINT64_MAX;  // What a plan works out is a part of the run.
+  Plan plan = within(limits, [&] { return make_plan(program_, stage, bindings_, workspace.options.threads); });
+
+  double bytes = 0;
+  for (size_t k = 0; k < stage.outputs.size(); ++k) {
+    bytes += static_cast<double>(byte_size(stage.outputs[k].value->type.data_type(), element_count(plan.output_shapes[k])));
+  }
+  const double growth = std::max(bytes - stages_[index].output_bytes, 0.0);
+  check_working_bytes(limits, static_cast<double>(plan.arena_bytes) + *held_bytes_ + growth);
+  stages_[index].output_bytes += growth;
+  *held_bytes_ += growth;
+  return plan;
 }
 
 const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
@@ -84,7 +102,7 @@ const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
   auto& plans = stages_[stage].plans;
   const CachedPlan* cached = plans.find([&](const CachedPlan& other) { return other.key == key_; });
   if (!cached)
-    cached = &plans.add({key_, make_plan(program_, program_.stages[stage], bindings_, workspace.options.threads)});
+    cached = &plans.add({key_, plan_within_limits(stage, workspace)});
   workspace.arena.reserve(cached->plan.arena_bytes);
   if (operands_.size() < cached->plan.most_operands) operands_.resize(cached->plan.most_operands);
   return cached->plan;
@@ -133,7 +151,7 @@ void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs, D
   for (const Value* input : program_.graph->inputs()) {
     Binding& binding = bindings_[input->id];
     if (binding.data) continue;
-    binding.data = zeros.emplace_back(input->type, binding.shape).data();
+    binding.data = within(workspace.limits, [&] { return zeros.emplace_back(input->type, binding.shape).data(); });
     std::memset(binding.data, 0, zeros.back().byte_size());
   }
   for (const bool contrary : {true, false}) {

@@ -19,10 +19,13 @@ struct Rehearsal {
 /// What all the programs of a session share. Nothing in the arena outlives a stage, so nested graphs use it too.
 struct Workspace {
   SessionOptions options;
+  Limits limits;
   Buffer arena;
   /// If set, each step is timed and added to it.
   std::vector<StepInfo>* profile = nullptr;
   Rehearsal* rehearsal = nullptr;
+  /// Of all the loops in this run.
+  uint64_t trips = 0;
 };
 
 /// Gives the memory for an output, once its shape is known.
@@ -45,7 +48,8 @@ class ControlFlowRunner;
 /// for a set of shapes exist, it allocates nothing.
 class Execution {
  public:
-  explicit Execution(const Program& program);
+  /// `held_bytes` is shared with the executions of nested graphs, and counts the memory of all their stages' outputs.
+  explicit Execution(const Program& program, std::shared_ptr<double> held_bytes = std::make_shared<double>());
   Execution(Execution&& other) noexcept;
   ~Execution();
 
@@ -65,10 +69,13 @@ class Execution {
   struct StageState {
     RecentlyUsed<CachedPlan, kPlansPerStage> plans;
     std::vector<Buffer> outputs;
+    /// The most that the outputs have taken.
+    double output_bytes = 0;
     std::unique_ptr<ControlFlowRunner> control_flow;
   };
 
   void bind_inputs(std::span<const Binding> inputs);
+  Plan plan_within_limits(size_t stage, const Workspace& workspace);
   const Plan& plan_for(size_t stage, Workspace& workspace);
   /// Plans a stage, and gives its slots their memory.
   const Plan& bind_stage(size_t index, Workspace& workspace, Destination destination);
@@ -76,6 +83,7 @@ class Execution {
   void run_steps(const Plan& plan, Workspace& workspace);
 
   const Program& program_;
+  std::shared_ptr<double> held_bytes_;
   std::vector<StageState> stages_;
   /// By a value's id, for those that cross the border of a stage.
   std::vector<Binding> bindings_;

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "base/budget.h"
 #include "base/memory.h"
 #include "base/thread_pool.h"
 #include "runtime/inner_outputs.h"
@@ -21,8 +22,8 @@ CustomOps checked_custom_ops(const std::vector<CustomOp>& given) {
 }
 
 std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedBytes& bytes, const LoadOptions& options) {
-  return std::make_shared<const Model::Impl>(
-      path, bytes, open_model_file(bytes, path, checked_custom_ops(options.custom_ops), options.map_files), options);
+  auto file = within(options.limits, [&] { return open_model_file(bytes, path, checked_custom_ops(options.custom_ops), options.map_files); });
+  return std::make_shared<const Model::Impl>(path, bytes, std::move(file), options);
 }
 
 }  // namespace
@@ -36,9 +37,10 @@ Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile
       backends(options) {
   if (!options.outputs.empty()) file = with_outputs(std::move(file), options.outputs, options.states);
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
+  within(options.limits, [&] {
   for (size_t k = 0; k < file->signatures().size(); ++k) {
-    entry_points.emplace_back(*file, k, backends.all(), compiling, options.states);
-  }
+    entry_points.emplace_back(*file, k, backends.all(), compiling, options.limits, options.states);
+  }});
 }
 
 size_t Model::Impl::find(std::string_view signature) const {
@@ -93,7 +95,7 @@ std::vector<NodeInfo> Model::nodes() const {
   if (!main) return {};
   return public_call(impl_->path, [&] {
     // The program's own graph has been through the passes.
-    Graph graph = impl_->file->import(0, main->inputs);
+    Graph graph = within(impl_->options.limits, [&] { return impl_->file->import(0, main->inputs); });
     name_tensors(graph, impl_->file->signatures().front());
     return list_nodes(graph);
   });

@@ -22,6 +22,12 @@ bool same_elements(const Place& a, const Place& b) {
   return true;
 }
 
+size_t count_operands(const Stage& stage) {
+  size_t count = stage.inputs.size() + stage.outputs.size();
+  for (const Task& task : stage.tasks) count += task.kernel.inputs.size() + task.kernel.outputs.size();
+  return count;
+}
+
 /// Decides where each value of a stage lies, so that views and concatenations move as little data as they can.
 ///
 /// A backward sweep puts values where they are wanted later: in an output, or in their part of a concatenation. A
@@ -33,13 +39,8 @@ class Planner {
       : program_(program),
         stage_(stage),
         threads_(threads),
-        sizes_(*program.graph, stage, bindings),
-        index_(program.graph->value_count()) {
-    size_t values = 1 + stage.inputs.size() + stage.outputs.size();
-    for (const Task& task : stage.tasks) values += task.kernel.inputs.size() + task.kernel.outputs.size();
-    places_.reserve(values);  // So that it never moves.
-    places_.emplace_back();
-  }
+        sizes_(stage, bindings),
+ places_(count_operands(stage)) {}
 
   Plan plan() && {
     size_t slot = Address::kFirstInput;
@@ -68,12 +69,8 @@ class Planner {
  private:
   /// Empty until the value is placed.
   Place& place(const Value* value) {
-    uint32_t& index = index_[value->id];
-    if (index == 0) {
-      index = places_.size();
-      places_.push_back({Place::kConstant, sizes_[value].data});
-    }
-    return places_[index];
+    Place* known = places_.find(value);
+    return known ? *known : places_.add(value, {Place::kConstant, sizes_[value].data});
   }
 
   Place dense_slot(size_t slot, const Value* value) { return writer_.slot(slot, value->type, sizes_.shape(value)); }
@@ -221,9 +218,7 @@ class Planner {
   int threads_;
   StageSizes sizes_;
   PlanWriter writer_;
-  /// By a value's id: its position in `places_`, or 0.
-  std::vector<uint32_t> index_;
-  std::vector<Place> places_;
+  ValueMap<Place> places_;
   std::vector<const Place*> operands_;
   std::vector<Tensor> tensors_;
 };

@@ -13,7 +13,7 @@ namespace ferrule {
 class [[gnu::visibility("hidden")]] Session::Impl {
  public:
   Impl(Model loaded, const SessionOptions& options, const States& earlier)
-      : model(std::move(loaded)), states(earlier), workspace{options} {
+      : model(std::move(loaded)), states(earlier), workspace{options, model.impl_->options.limits} {
     workspace.options.threads = thread_count(options.threads);
     for (const EntryPoint& entry : model.impl_->entry_points) runners.emplace_back(entry, states, workspace);
   }

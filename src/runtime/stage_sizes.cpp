@@ -6,18 +6,23 @@
 #include "graph/evaluate.h"
 
 namespace ferrule {
+namespace {
 
-StageSizes::StageSizes(const Graph& graph, const Stage& stage, std::span<const Binding> bindings)
-    : bound_(graph.value_count()) {
+size_t count_values(const Stage& stage) {
   size_t values = stage.inputs.size();
   for (const Task& task : stage.tasks) {
     for (const Node* node : task.kernel.nodes) values += node->outputs.size();
   }
-  storage_.reserve(values);  // So that it never moves.
+  return values;
+}
 
+}  // namespace
+
+StageSizes::StageSizes(const Stage& stage, std::span<const Binding> bindings) : bound_(count_values(stage)) {
   for (const auto& [value, decides_sizes] : stage.inputs) {
     const Binding& binding = bindings[value->id];
     TensorInfo info{value->type, Dims(binding.shape)};
+    check_size(info);
     if (decides_sizes) info.data = Tensor(value->type, binding.shape, binding.data).clone();
     bind(value, std::move(info));
   }
@@ -46,6 +51,7 @@ void StageSizes::infer(const Node& node, bool folds) {
   Inference inference(operands_, results_);
   node.op.infer(inference);
   for (size_t k = 0; k < results_.size(); ++k) results_[k].type = node.output(k)->type;
+  std::ranges::for_each(results_, check_size);
   if (folds) evaluate(node.op, operands_, results_);
   for (size_t k = 0; k < results_.size(); ++k) bind(node.output(k), std::move(results_[k]));
 }
@@ -58,7 +64,7 @@ void StageSizes::bind(const Value* value, TensorInfo&& info) {
     fail("'", value->name, "' has shape ", info.shape, ", but the model expects ", stated);
   }
   if (!info.data && all_known(stated) && value->sizes.empty()) return;
-  bound_[value->id] = &storage_.emplace_back(std::move(info));
+  bound_.add(value, std::move(info));
 }
 
 }  // namespace ferrule

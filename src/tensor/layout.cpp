@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tensor/types.h"
+#include "base/budget.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
 
@@ -76,7 +78,10 @@ Ints resolve_axes(std::span<const int64_t> axes, size_t rank) {
 }
 
 Ints iota(int64_t begin, int64_t end) {
-  Ints items(static_cast<size_t>(std::max<int64_t>(end - begin, 0)));
+  constexpr int64_t kFewNumbers = 512;
+  const int64_t count = end > begin ? checked_add(end, checked_mul(begin, -1)) : 0;
+  if (count > kFewNumbers) check_tensor_bytes(static_cast<double>(count) * sizeof(int64_t));
+  Ints items(byte_size(DataType::Int64, count) / sizeof(int64_t));
   std::iota(items.begin(), items.end(), begin);
   return items;
 }

@@ -1,5 +1,6 @@
 #include "ferrule/tensor.h"
 
+#include "base/budget.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/memory.h"
@@ -10,7 +11,10 @@
 namespace ferrule {
 
 Tensor::Tensor(ElementType type, const Shape& shape) : Tensor(std::move(type), shape, nullptr) {
-  std::shared_ptr<std::byte> memory = allocate(byte_size());
+  constexpr size_t kTrifle = 4096;  // Asking about less would show in the run of a tiny model.
+  const size_t bytes = byte_size();
+  if (bytes > kTrifle) check_tensor_bytes(static_cast<double>(bytes));
+  std::shared_ptr<std::byte> memory = allocate(bytes);
   storage_ = memory.get();
   owner_ = std::move(memory);
 }

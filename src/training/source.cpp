@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "graph/evaluate.h"
 #include "ops/product.h"
 #include "passes/match.h"
@@ -42,7 +43,7 @@ Source::Source(const Model& model) : signature{"", model.inputs(), model.outputs
     inputs.push_back(general_info(port, port.shape->size()));
   }
   try {
-    graph = loaded.file->import(0, inputs);
+    graph = within(options.limits, [&] { return loaded.file->import(0, inputs); });
   } catch (const NeedsInputs& need) {
     fail("the model cannot be trained or saved, as its graph depends on the inputs of a run: ", need.what());
   }

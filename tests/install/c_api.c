@@ -51,7 +51,19 @@ static ferrule_model* load(const char* path, int* calls) {
   OK(ferrule_options_set_backends(options, backends, 1));
   OK(ferrule_options_add_state(options, "next", "total"));
   OK(ferrule_options_add_custom_op(options, "Scale", 1, infer, scale, calls));
+  FAILS(ferrule_options_set_limit(options, "colours", 1), "no limit 'colours'");
+  OK(ferrule_options_set_limit(options, "nodes", 2));
+  FAILS(ferrule_model_from_bytes(bytes, size, options, &model), "the limit 'nodes' of 2");
+  OK(ferrule_options_set_limit(options, "nodes", 3));
   OK(ferrule_model_from_bytes(bytes, size, options, &model));
+
+  ferrule_model* inner;
+  ferrule_port port;
+  OK(ferrule_options_add_output(options, "scaled"));
+  OK(ferrule_model_from_bytes(bytes, size, options, &inner));
+  OK(ferrule_model_output(inner, NULL, 0, &port));
+  EXPECT(strcmp(port.name, "scaled") == 0);
+  ferrule_model_free(inner);
   ferrule_options_free(options);
   memset(bytes, 0, sizeof bytes);
   return model;

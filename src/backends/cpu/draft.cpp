@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -52,6 +53,7 @@ WeightBlock Draft::allocate_weights(size_t bytes) {
   constexpr size_t kFirstSlab = 64 << 10;
   constexpr size_t kLargestSlab = 32 << 20;
   bytes = round_up(static_cast<int64_t>(bytes), kAlignment);
+  spend_weight_bytes(bytes);
   kernel.weight_bytes += bytes;
   std::shared_ptr<std::byte> memory = slab.memory.lock();
   if (!memory || slab.used + bytes > slab.size) {

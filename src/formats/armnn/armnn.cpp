@@ -1,5 +1,6 @@
 #include "formats/armnn/armnn.h"
 
+#include "base/budget.h"
 #include "formats/armnn/layers.h"
 #include "formats/armnn/lowering.h"
 #include "formats/unsupported.h"
@@ -48,6 +49,7 @@ class ArmnnFile final : public ModelFile {
     for (const size_t index : network_.running_order) {
       const LayerRecord& record = network_.layers[index];
       if (!import.results[index].values.empty()) continue;
+      spend_operator(record.inputs.size());
       graph.name_next_nodes(record.name);
       Lowering layer(import, index);
       try {

@@ -82,7 +82,7 @@ Value* or_true(Graph& graph, Value* condition) { return condition ? condition : 
 
 Term BodyBuilder::capture(Value* outer) {
   Value*& stand_in = stand_ins_[outer];
-  if (!stand_in && fold(outer)) stand_in = graph_->constant(outer->data, outer->name);
+  if (!stand_in && try_fold(outer)) stand_in = graph_->constant(outer->data, outer->name);
   if (!stand_in) {
     stand_in = graph_->add_input(outer->name, *outer);
     captures_.push_back(outer);

@@ -1,7 +1,9 @@
 #include "formats/onnx/proto.h"
 
+#include <algorithm>
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/wire.h"
@@ -78,7 +80,7 @@ class Parser {
   Parser(const SharedBytes& file, const ExternalData& external) : tensors_(file, external) {}
 
   GraphProto read_graph(std::string_view message) {
-    require(++depth_ <= kMaxNesting, "graphs are nested more than ", kMaxNesting, " deep");
+    check_nesting(depth_++);
     GraphProto graph;
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
@@ -122,6 +124,7 @@ class Parser {
 
  private:
   NodeProto read_node(std::string_view message) {
+    spend_operator(0);
     NodeProto node;
     std::string_view op;
     for_each_field(message, [&](const Field& field) {
@@ -171,16 +174,19 @@ class Parser {
   }
 
   TensorReader tensors_;
-  int depth_ = 0;
+  uint64_t depth_ = 0;
 };
+
+template <class Proto>
+std::pair<std::string_view, std::string_view> callee_of(const Proto& proto) {
+  return {proto.op, proto.overload};
+}
 
 }  // namespace
 
 const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
-  for (const FunctionProto& function : functions) {
-    if (function.op == node.op && function.overload == node.overload) return &function;
-  }
-  return nullptr;
+  const auto found = std::ranges::lower_bound(functions, callee_of(node), {}, callee_of<FunctionProto>);
+  return found != functions.end() && callee_of(*found) == callee_of(node) ? &*found : nullptr;
 }
 
 ModelProto parse_model(const SharedBytes& file, const ExternalData& external) {
@@ -194,6 +200,7 @@ ModelProto parse_model(const SharedBytes& file, const ExternalData& external) {
     if (field.number == 8) add_opset(field.bytes(), model.opsets);
     if (field.number == 25) model.functions.push_back(parser.read_function(field.bytes()));
   });
+  std::ranges::stable_sort(model.functions, {}, callee_of<FunctionProto>);
   require(!model.graph.outputs.empty(), "this is not an ONNX, TFLite or Arm NN model: it has no graph with outputs");
   require(!model.opsets.empty(), "the model imports no operator set: it may be truncated");
   if (!model.graph.captures.empty()) fail("nothing in the model gives the tensor '", model.graph.captures[0], "'");

@@ -18,9 +18,6 @@ using Names = std::vector<std::string_view>;
 /// The version of each domain. The standard domain is "".
 using Opsets = std::map<std::string_view, int64_t>;
 
-/// Bounds the recursion over bodies and function calls.
-inline constexpr int kMaxNesting = 32;
-
 struct GraphProto;
 
 /// In the order of `AttributeProto.AttributeType`. A sparse tensor is read as a dense one.
@@ -87,6 +84,7 @@ struct FunctionProto {
 struct ModelProto {
   GraphProto graph;
   Opsets opsets;
+  /// In the order of their operators and overloads.
   std::vector<FunctionProto> functions;
   Metadata metadata;
   /// Not from the file, but from whoever loads it.

@@ -1,27 +1,33 @@
 #include "formats/onnx/scope.h"
 
+#include "base/budget.h"
 #include "formats/onnx/custom.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
 
 Import::Import(const ModelProto& model) : model(model) {
-  std::set<const FunctionProto*> scanned;
+  std::map<const FunctionProto*, uint64_t> scanned;
   scan(model.graph, scanned, 0);
 }
 
-void Import::scan(const GraphProto& graph, std::set<const FunctionProto*>& scanned, int depth) {
-  require(depth <= kMaxNesting, "bodies and functions are nested more than ", kMaxNesting, " deep");
+uint64_t Import::scan(const GraphProto& graph, std::map<const FunctionProto*, uint64_t>& scanned, int depth) {
+  check_nesting(depth);
+  uint64_t count = graph.nodes.size();
   for (const NodeProto& node : graph.nodes) {
     if (const FunctionProto* function = model.function_for(node)) {
-      if (scanned.insert(function).second) scan(function->body, scanned, depth + 1);
+      const auto [known, is_new] = scanned.emplace(function, 0);
+      if (is_new) known->second = scan(function->body, scanned, depth + 1);
+      count += known->second;
     } else if (!find_operator(node.op) && !custom_op_for(model, node)) {
       refuse(node, "the operator is not supported");
     }
     for (const AttributeProto& attribute : node.attributes) {
-      if (attribute.graph) scan(*attribute.graph, scanned, depth + 1);
+      if (attribute.graph) count += scan(*attribute.graph, scanned, depth + 1);
     }
+    check_operator_count(count);
   }
+  return count;
 }
 
 void Import::refuse(const NodeProto& node, std::string_view reason) {
@@ -29,7 +35,7 @@ void Import::refuse(const NodeProto& node, std::string_view reason) {
 }
 
 Scope Scope::nested(Graph& graph) const {
-  if (depth_ >= kMaxNesting) refuse("bodies and functions are recursive, or nested more than ", kMaxNesting, " deep");
+  check_nesting(depth_ + 1);
   Scope scope(import_, graph);
   scope.opsets_ = opsets_;
   scope.call_attributes_ = call_attributes_;
@@ -80,7 +86,7 @@ Bindings Scope::lower(const GraphProto& proto, const Bindings& inputs) {
 
   std::optional<std::string> needs_inputs;
   for (const NodeProto& node : proto.nodes) {
-    if (--import_.nodes_left < 0) refuse("the model's functions expand to too many nodes");
+    spend_operator(node.inputs.size() + node.outputs.size() + node.attributes.size());
     const auto located = [&](const Error& error) {
       return text("node '", node.label(), "' (", node.op, "): ", error.what());
     };

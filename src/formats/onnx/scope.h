@@ -20,11 +20,10 @@ class Import {
   const Unsupported& refused() const { return refused_; }
 
   const ModelProto& model;
-  /// Bounds the work, which nested calls could make exponential.
-  int64_t nodes_left = 10'000'000;
 
  private:
-  void scan(const GraphProto& graph, std::set<const FunctionProto*>& scanned, int depth);
+  /// Returns the number of nodes with all calls expanded, which may be exponential. `scanned` has that for functions.
+  uint64_t scan(const GraphProto& graph, std::map<const FunctionProto*, uint64_t>& scanned, int depth);
 
   Unsupported refused_;
   std::set<const NodeProto*> listed_;

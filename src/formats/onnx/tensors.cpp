@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "formats/onnx/wire.h"
 #include "tensor/elements.h"
@@ -66,6 +67,7 @@ Tensor densified(const Tensor& values, const Tensor& indices, const Shape& shape
   const Ints positions = sparse_positions(indices, shape);
   require(values.shape() == Shape{std::ssize(positions)}, "it has ", positions.size(), " indices for values of shape ",
           values.shape());
+  spend_folding(static_cast<double>(byte_size(values.data_type(), count)));
   const Tensor dense = filled(values.type(), {count}, 0).clone();
   for (int64_t i = 0; i < values.size(); ++i) copy(values.slice(0, i, 1), dense.slice(0, positions[i], 1));
   return dense.reshape(shape);

@@ -1,5 +1,6 @@
 #include "formats/tflite/scope.h"
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "formats/tflite/custom.h"
 #include "formats/tflite/file/tensors.h"
@@ -8,9 +9,6 @@
 
 namespace ferrule::tflite {
 namespace {
-
-constexpr size_t kMaxCallDepth = 16;
-constexpr size_t kMaxLoweredOperators = 1'000'000;
 
 std::string_view why_missing(const OperatorRecord& op) {
   if (!op.is_custom) return "this operator is not supported";
@@ -34,7 +32,8 @@ Scope::Scope(Import& import, int64_t subgraph, Graph& graph, Variables& variable
       depth_(caller ? caller->depth_ + 1 : 0),
       bindings_(this->subgraph.tensors.size()),
       writers_(bindings_.size()) {
-  require(depth_ <= kMaxCallDepth, "subgraphs call each other more than ", kMaxCallDepth, " deep");
+  check_nesting(depth_);
+  if (caller) spend_operator(bindings_.size());
 }
 
 std::string Scope::describe(int64_t tensor) const {
@@ -118,7 +117,7 @@ void Scope::lower_operators() {
   Unsupported unsupported;
   std::optional<NeedsInputs> postponed;
   for (const OperatorRecord& op : subgraph.operators) {
-    require(++import.lowered_operators <= kMaxLoweredOperators, "the model expands to too many operators");
+    spend_operator(op.inputs.size() + op.outputs.size());
     std::string name(op.outputs.empty() ? "" : subgraph.tensors[op.outputs[0]].name);
     if (name.empty()) name = text(op.name, "_", &op - subgraph.operators.data());
     graph.name_next_nodes(name);

@@ -10,8 +10,6 @@ struct Import {
   const ModelRecord& model;
   /// The values that resource variables start with, by name.
   std::map<std::string, Tensor> initial_values;
-  /// Subgraphs are lowered once for each call, which a hostile file could make very many.
-  size_t lowered_operators = 0;
 
   /// Fails if there is none.
   const SubgraphRecord& subgraph(int64_t index) const;

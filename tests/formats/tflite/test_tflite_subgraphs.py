@@ -149,7 +149,7 @@ def test_a_signature_has_its_own_subgraph_and_order(shares_a_variable):
     )
 
 
-@pytest.mark.parametrize(("callee", "reason"), [(0, "call each other"), (7, "no subgraph 7")])
+@pytest.mark.parametrize(("callee", "reason"), [(0, "recursive"), (7, "no subgraph 7")])
 def test_impossible_calls_are_refused(callee, reason):
     model = Model()
     options = schema.StableHLOCompositeOptionsT("any.name", callee)

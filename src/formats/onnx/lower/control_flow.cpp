@@ -79,7 +79,7 @@ void reconcile(Graph& first_graph, Binding& first, Graph& second_graph, Binding&
 Term lower_if(Lowering& node) {
   const Term condition = node.input(0);
   const std::array branches{&node.body("then_branch"), &node.body("else_branch")};
-  if (const Tensor known = fold(condition); known && known.size() == 1) {
+  if (const Tensor known = try_fold(condition); known && known.size() == 1) {
     return set_outputs(node, lower_in_place(node.scope, *branches[integers(known)[0] != 0 ? 0 : 1], {}));
   }
 

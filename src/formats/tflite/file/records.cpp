@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "formats/port_names.h"
 #include "formats/tflite/file/builtin_names.h"
@@ -59,6 +60,7 @@ OperatorRecord read_operator(const FlatTable& table, std::span<const OperatorRec
   op.inputs = tensor_indices(table, kInputs, tensor_count, true);
   op.outputs = tensor_indices(table, kOutputs, tensor_count);
   op.intermediates = tensor_indices(table, kIntermediates, tensor_count, true);
+  spend_operator(op.inputs.size() + op.outputs.size() + op.intermediates.size());
   const int second_type = table.get<uint8_t>(kSecondType);
   op.options_type = second_type ? kSecondOptions + second_type : table.get<uint8_t>(kOptionsType);
   op.options = table.table(second_type ? kSecond : kOptions);
@@ -69,7 +71,9 @@ OperatorRecord read_operator(const FlatTable& table, std::span<const OperatorRec
 SubgraphRecord read_subgraph(const FlatTable& table, std::span<const OperatorRecord> codes,
                              std::span<const Bytes> buffers, Bytes file) {
   enum { kTensors, kInputs, kOutputs, kOperators };
-  SubgraphRecord subgraph{.tensors = read_tensors(table.tables(kTensors), buffers)};
+  const std::vector<FlatTable> tensors = table.tables(kTensors);
+  spend_node(tensors.size());  // Tables may be shared, so a small file can list very many.
+  SubgraphRecord subgraph{.tensors = read_tensors(tensors, buffers)};
   subgraph.inputs = tensor_indices(table, kInputs, subgraph.tensors.size());
   subgraph.outputs = tensor_indices(table, kOutputs, subgraph.tensors.size());
   for (const FlatTable& op : table.tables(kOperators)) {

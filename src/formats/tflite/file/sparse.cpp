@@ -1,5 +1,6 @@
 #include "formats/tflite/file/sparse.h"
 
+#include "base/budget.h"
 #include "base/fail.h"
 #include "tensor/types.h"
 
@@ -104,6 +105,7 @@ Tensor densify(const TensorRecord& tensor) {
   require(bit_width(tensor.type.data_type()) >= 8, "sparse ", tensor.type.data_type(), " is not supported");
   require(element_count(tensor.shape) / kMaxElementsPerByte <= std::ssize(tensor.data) + 256, "it has only ",
           tensor.data.size(), " bytes for the sparse shape ", tensor.shape);
+  spend_folding(static_cast<double>(byte_size(tensor.type.data_type(), element_count(tensor.shape))));
   Tensor dense(tensor.type, tensor.shape);
   if (dense.size() == 0) return dense;
   const std::vector<Level> levels = read_levels(tensor.sparsity, tensor.shape);

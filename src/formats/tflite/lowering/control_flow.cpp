@@ -52,7 +52,7 @@ class Nested {
   /// Constants and handles need no input.
   Binding capture(const Binding& outer) {
     if (!outer.value) return outer;
-    if (const Tensor data = fold(outer.value)) return {graph_->constant(data, outer.value->name)};
+    if (const Tensor data = try_fold(outer.value)) return {graph_->constant(data, outer.value->name)};
     return {add_input(outer.value->type, outer.value->shape, outer.value)};
   }
   void take_variables(const std::vector<State>& states, Variables& outer) {
@@ -128,25 +128,28 @@ void lower_if(Lowering& op) {
   set_results(op, choose(target_of(op), op.input(0), arguments_of(op, 1), branch(kThen), branch(kElse)));
 }
 
-/// Argument 0 picks one of `subgraphs`, which count from `first`. Any other number picks the last.
+/// Argument 0 picks one of `subgraphs`, which count from `first`. Any other number picks the last. Each choice is
+/// between two halves, so that the branches do not nest as deep as they are many.
 Bindings choose_case(const Lowering& op, std::span<const int64_t> subgraphs, size_t first, Target outer,
                      const Bindings& arguments) {
-  const auto this_one = [&](Target target, const Bindings& inner) {
-    return call(op, subgraphs[first], target, {inner.begin() + 1, inner.end()});
+  if (subgraphs.size() == 1) return call(op, subgraphs[0], outer, {arguments.begin() + 1, arguments.end()});
+  const size_t half = subgraphs.size() / 2;
+  const auto earlier = [&](Target target, const Bindings& inner) {
+    return choose_case(op, subgraphs.first(half), first, target, inner);
   };
-  if (first + 1 == subgraphs.size()) return this_one(outer, arguments);
-  const auto the_rest = [&](Target target, const Bindings& inner) {
-    return choose_case(op, subgraphs, first + 1, target, inner);
+  const auto later = [&](Target target, const Bindings& inner) {
+    return choose_case(op, subgraphs.subspan(half), first + half, target, inner);
   };
-  Value* picked = binary(outer.graph, BinaryKind::Equal, value_of(arguments[0]), static_cast<double>(first));
-  return choose(outer, picked, arguments, this_one, the_rest);
+  const Term index(outer.graph, value_of(arguments[0]));
+  const Term is_natural = index.scalar(-1).binary(BinaryKind::Less, index);
+  const Term is_early = index.binary(BinaryKind::Less, static_cast<double>(first + half));
+  return choose(outer, is_natural.binary(BinaryKind::And, is_early), arguments, earlier, later);
 }
 
 void lower_case(Lowering& op) {
   enum { kBranches };
-  constexpr size_t kMostBranches = 64;
   const Ints subgraphs = op.options(Options::StablehloCase).integers(kBranches);
-  require(!subgraphs.empty() && subgraphs.size() <= kMostBranches, "there are ", subgraphs.size(), " branches");
+  require(!subgraphs.empty(), "there are no branches");
   op.input(0);
   set_results(op, choose_case(op, subgraphs, 0, target_of(op), arguments_of(op)));
 }
