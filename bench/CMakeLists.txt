@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *_bench.cpp)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include/ferrule)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${name} PRIVATE ferrule benchmark::benchmark_main)
 endforeach()
 

@@ -1,6 +1,6 @@
 #include <benchmark/benchmark.h>
 
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 #include "partition/partition.h"
 
 namespace ferrule {

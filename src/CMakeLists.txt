@@ -20,8 +20,7 @@ set_source_files_properties(backends/plugins/registry.cpp PROPERTIES COMPILE_DEF
 
 target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 foreach(target engine_objects ferrule)
-  # So "ops/NAME.h" is the engine's header for a family of operators, or the public one where that is all there is.
-  target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/include/ferrule)
+  target_include_directories(${target} PRIVATE .)
   precompile(${target})
 endforeach()
 

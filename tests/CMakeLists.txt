@@ -1,6 +1,6 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(ferrule_test_support STATIC ${support_sources})
-target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include/ferrule)
+target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ferrule_test_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ferrule_test_support PUBLIC GTest::gtest)
 # Tests spend their time in the library, and compile several times faster unoptimised.

@@ -21,6 +21,7 @@ LAYERS = [
     "frames",
     "c_api",
 ]
+RUNTIME_PHASES = ["compile", "plan", "run", "model", "session", "builder"]
 
 
 def includes(folder):
@@ -40,6 +41,12 @@ def test_includes_go_only_down(layer):
     folder = ROOT / ("include" if layer == "ferrule" else "src") / layer
     forbidden = {"..", *LAYERS[LAYERS.index(layer) + 1 :]}
     assert [(file, header) for file, header in includes(folder) if header.split("/")[0] in forbidden] == []
+
+
+@pytest.mark.parametrize("phase", RUNTIME_PHASES)
+def test_the_runtime_includes_only_earlier_phases(phase):
+    later = tuple(f"runtime/{name}/" for name in RUNTIME_PHASES[RUNTIME_PHASES.index(phase) + 1 :])
+    assert [(file, header) for file, header in includes(ROOT / "src/runtime" / phase) if header.startswith(later)] == []
 
 
 @pytest.mark.parametrize("client", ["cli", "delegate", "src/backends/opencl"])

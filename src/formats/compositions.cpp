@@ -4,12 +4,12 @@
 #include <numbers>
 
 #include "base/fail.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/selection.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "ops/pooling.h"
-#include "ops/selection.h"
 #include "tensor/elements.h"
 
 namespace ferrule {

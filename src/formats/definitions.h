@@ -1,10 +1,10 @@
 #pragma once
 
+#include "ferrule/ops/attention.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
 #include "formats/term.h"
-#include "ops/attention.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
 #include "ops/window.h"
 
 // Operators of the IR spelled out in simpler ones, for the gradient rules and for the exporter. The operands are

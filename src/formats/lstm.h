@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "ferrule/ops/recurrent.h"
 #include "formats/term.h"
-#include "ops/recurrent.h"
 
 // The LSTM of TFLite and Arm NN, which has a tensor for each gate.
 namespace ferrule {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/selection.h"
 #include "ops/detection.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/selection.h"
 
 namespace ferrule {
 namespace {

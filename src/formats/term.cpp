@@ -1,10 +1,10 @@
 #include "formats/term.h"
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
 
 namespace ferrule {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ferrule/ops/elementwise.h"
 #include "graph/graph.h"
-#include "ops/elementwise.h"
 #include "ops/reduction.h"
 
 namespace ferrule {

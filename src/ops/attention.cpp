@@ -1,11 +1,11 @@
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/budget.h"
+#include "ferrule/ops/normalization.h"
 #include "graph/define_op.h"
-#include "ops/normalization.h"
 #include "ops/product.h"
 
 namespace ferrule {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/operands.h"
-#include "ops/reshaping.h"
 
 namespace ferrule {
 namespace {

@@ -1,8 +1,8 @@
 #include "ops/compose.h"
 
 #include "base/fail.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "tensor/elements.h"
 
 namespace ferrule {

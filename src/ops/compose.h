@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ferrule/ops/elementwise.h"
 #include "graph/graph.h"
-#include "ops/elementwise.h"
 
 // Shorthand for the compositions that importers and passes build. An axis here may count from the end.
 namespace ferrule {

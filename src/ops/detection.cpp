@@ -1,13 +1,13 @@
 #include "ops/detection.h"
 
 #include "base/arithmetic.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
+#include "ferrule/ops/selection.h"
+#include "ferrule/ops/suppression.h"
 #include "ops/operands.h"
 #include "ops/reduction.h"
-#include "ops/reshaping.h"
-#include "ops/selection.h"
-#include "ops/suppression.h"
 
 namespace ferrule {
 namespace {

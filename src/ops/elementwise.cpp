@@ -1,4 +1,4 @@
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 
 #include <algorithm>
 #include <cmath>

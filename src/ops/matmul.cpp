@@ -1,4 +1,4 @@
-#include "ops/matmul.h"
+#include "ferrule/ops/matmul.h"
 
 #include "base/budget.h"
 #include "graph/define_op.h"

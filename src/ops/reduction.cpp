@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "ferrule/ops/elementwise.h"
 #include "graph/define_op.h"
-#include "ops/elementwise.h"
 
 namespace ferrule {
 namespace {

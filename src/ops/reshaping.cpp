@@ -1,4 +1,4 @@
-#include "ops/reshaping.h"
+#include "ferrule/ops/reshaping.h"
 
 #include <algorithm>
 #include <cmath>

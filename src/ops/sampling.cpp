@@ -1,4 +1,4 @@
-#include "ops/sampling.h"
+#include "ferrule/ops/sampling.h"
 
 #include <array>
 #include <cmath>
@@ -91,7 +91,7 @@ void pool_regions(const Evaluation& io, float scale, bool max, FindTaps find_tap
     const std::array<Taps, 2> taps{find_taps({edge(1), edge(3), index[1], output[1], input[1]}),
                                    find_taps({edge(0), edge(2), index[2], output[2], input[2]})};
     spend_folding(static_cast<double>(taps[0].size()) * static_cast<double>(taps[1].size()) *
- static_cast<double>(output[3]));
+                  static_cast<double>(output[3]));
     const double* first = &pixels[image * strides[0]];
     const std::span<double> bin(result, output[3]);
     result += output[3];

@@ -1,4 +1,4 @@
-#include "ops/selection.h"
+#include "ferrule/ops/selection.h"
 
 #include <algorithm>
 #include <bit>

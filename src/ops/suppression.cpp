@@ -1,4 +1,4 @@
-#include "ops/suppression.h"
+#include "ferrule/ops/suppression.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,12 +1,12 @@
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
-#include "ops/matmul.h"
-#include "ops/normalization.h"
-#include "ops/reshaping.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

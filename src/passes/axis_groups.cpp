@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
 #include "passes/match.h"
 
 namespace ferrule::passes {

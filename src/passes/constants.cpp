@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/matmul.h"
 #include "graph/evaluate.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
 #include "ops/product.h"
 #include "passes/match.h"
 #include "passes/rules.h"

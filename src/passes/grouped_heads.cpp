@@ -1,5 +1,5 @@
-#include "ops/attention.h"
-#include "ops/movement.h"
+#include "ferrule/ops/attention.h"
+#include "ferrule/ops/movement.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/quantization.h"
+#include "ferrule/ops/reshaping.h"
 #include "graph/define_op.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
-#include "ops/quantization.h"
 #include "ops/reduction.h"
-#include "ops/reshaping.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
 #include "graph/evaluate.h"
 #include "ops/convolution.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
 #include "tensor/half.h"
 
 namespace ferrule::passes {

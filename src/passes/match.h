@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "ferrule/ops/elementwise.h"
 #include "graph/graph.h"
-#include "ops/elementwise.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 #include "passes/match.h"

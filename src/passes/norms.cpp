@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ferrule/ops/normalization.h"
 #include "ops/compose.h"
-#include "ops/normalization.h"
 #include "ops/reduction.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
 #include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
 #include "ops/product.h"
-#include "ops/reshaping.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

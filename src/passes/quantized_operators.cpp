@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/quantization.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
 #include "ops/convolution.h"
-#include "ops/matmul.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
-#include "ops/quantization.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"
 #include "passes/match.h"

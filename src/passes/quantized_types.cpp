@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/quantization.h"
 #include "graph/evaluate.h"
-#include "ops/indexing.h"
 #include "ops/pooling.h"
-#include "ops/quantization.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 

@@ -1,4 +1,4 @@
-#include "ops/reshaping.h"
+#include "ferrule/ops/reshaping.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

@@ -2,10 +2,10 @@
 #include <array>
 #include <cstring>
 
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

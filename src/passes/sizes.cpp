@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <map>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 

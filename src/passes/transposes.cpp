@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ferrule/ops/movement.h"
 #include "ops/compose.h"
-#include "ops/movement.h"
 #include "passes/axis_groups.h"
 #include "passes/match.h"
 #include "passes/rules.h"

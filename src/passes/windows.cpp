@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ferrule/ops/movement.h"
 #include "ops/convolution.h"
-#include "ops/movement.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 #include "passes/match.h"

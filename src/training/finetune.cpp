@@ -8,11 +8,11 @@
 #include <random>
 #include <utility>
 
+#include "ferrule/ops/normalization.h"
 #include "ferrule/training.h"
 #include "formats/term.h"
-#include "ops/normalization.h"
-#include "runtime/model_impl.h"
-#include "runtime/ports.h"
+#include "runtime/compile/ports.h"
+#include "runtime/model/model_impl.h"
 #include "tensor/elements.h"
 #include "training/backbone.h"
 #include "training/source.h"

@@ -1,8 +1,8 @@
 #include "training/loss.h"
 
 #include "base/fail.h"
-#include "ops/indexing.h"
-#include "ops/normalization.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/normalization.h"
 #include "passes/match.h"
 
 namespace ferrule::training {

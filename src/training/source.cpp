@@ -6,8 +6,8 @@
 #include "graph/evaluate.h"
 #include "ops/product.h"
 #include "passes/match.h"
-#include "runtime/model_impl.h"
-#include "runtime/ports.h"
+#include "runtime/compile/ports.h"
+#include "runtime/model/model_impl.h"
 #include "tensor/types.h"
 
 namespace ferrule::training {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/graph_model.h"
+#include "runtime/model/graph_model.h"
 
 namespace ferrule::training {
 

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "base/fail.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/quantization.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
 #include "ops/product.h"
-#include "ops/quantization.h"
 #include "ops/replay.h"
 #include "passes/gradients/gradient.h"
 #include "passes/match.h"

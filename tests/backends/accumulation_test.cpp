@@ -1,6 +1,6 @@
 #include "backends/comparison.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/reduction.h"
-#include "ops/reshaping.h"
 
 namespace ferrule::testing {
 namespace {

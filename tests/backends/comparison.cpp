@@ -2,7 +2,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernel_set.h"
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {

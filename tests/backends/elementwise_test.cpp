@@ -1,10 +1,10 @@
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 
 #include <cmath>
 
 #include "backends/comparison.h"
 #include "backends/cpu/cpu_backend.h"
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 namespace ferrule::testing {
 namespace {

@@ -1,5 +1,5 @@
 #include "backends/comparison.h"
-#include "ops/signal.h"
+#include "ferrule/ops/signal.h"
 
 namespace ferrule::testing {
 namespace {

@@ -1,11 +1,11 @@
 #include <cmath>
 
 #include "backends/comparison.h"
-#include "ops/attention.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
+#include "ferrule/ops/attention.h"
+#include "ferrule/ops/elementwise.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 #include "ops/resize.h"

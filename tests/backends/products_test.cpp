@@ -1,10 +1,10 @@
 #include "backends/comparison.h"
 #include "backends/cpu/kernel_set.h"
+#include "ferrule/ops/elementwise.h"
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/quantization.h"
 #include "ops/convolution.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
 #include "ops/pooling.h"
-#include "ops/quantization.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {

@@ -1,7 +1,7 @@
-#include "ops/recurrent.h"
+#include "ferrule/ops/recurrent.h"
 
 #include "backends/comparison.h"
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 namespace ferrule::testing {
 namespace {

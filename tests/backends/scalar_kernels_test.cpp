@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "backends/comparison.h"
-#include "ops/elementwise.h"
-#include "ops/quantization.h"
+#include "ferrule/ops/elementwise.h"
+#include "ferrule/ops/quantization.h"
 
 namespace ferrule::testing {
 namespace {

@@ -1,10 +1,10 @@
-#include "ops/selection.h"
+#include "ferrule/ops/selection.h"
 
 #include <cmath>
 
 #include "backends/comparison.h"
+#include "ferrule/ops/suppression.h"
 #include "ops/reduction.h"
-#include "ops/suppression.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {

@@ -1,6 +1,6 @@
 #include "backends/comparison.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 
 namespace ferrule::testing {
 namespace {

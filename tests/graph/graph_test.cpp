@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ferrule/ops/elementwise.h"
 #include "graph/evaluate.h"
-#include "ops/elementwise.h"
 #include "support/graphs.h"
 
 namespace ferrule::testing {

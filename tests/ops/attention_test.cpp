@@ -1,9 +1,9 @@
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
 
 #include <cmath>
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "ops/normalization.h"
+#include "ferrule/ops/elementwise.h"
+#include "ferrule/ops/matmul.h"
+#include "ferrule/ops/normalization.h"
 #include "ops/outcomes.h"
 
 namespace ferrule::testing {

@@ -1,7 +1,7 @@
 #include "ops/control_flow.h"
 
+#include "ferrule/ops/movement.h"
 #include "ops/compose.h"
-#include "ops/movement.h"
 #include "ops/outcomes.h"
 
 namespace ferrule::testing {

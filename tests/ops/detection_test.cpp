@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "ferrule/ops/suppression.h"
 #include "graph/evaluate.h"
-#include "ops/suppression.h"
 #include "support/graphs.h"
 
 namespace ferrule::testing {

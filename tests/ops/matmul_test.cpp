@@ -1,4 +1,4 @@
-#include "ops/matmul.h"
+#include "ferrule/ops/matmul.h"
 
 #include "ops/outcomes.h"
 #include "ops/product.h"

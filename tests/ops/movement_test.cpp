@@ -1,4 +1,4 @@
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 #include "ops/compose.h"
 #include "ops/outcomes.h"

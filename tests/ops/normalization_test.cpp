@@ -1,4 +1,4 @@
-#include "ops/normalization.h"
+#include "ferrule/ops/normalization.h"
 
 #include <cmath>
 #include "ops/outcomes.h"

@@ -1,4 +1,4 @@
-#include "ops/quantization.h"
+#include "ferrule/ops/quantization.h"
 
 #include <cmath>
 #include "ops/outcomes.h"

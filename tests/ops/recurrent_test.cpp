@@ -1,4 +1,4 @@
-#include "ops/recurrent.h"
+#include "ferrule/ops/recurrent.h"
 
 #include <cmath>
 

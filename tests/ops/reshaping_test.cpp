@@ -1,7 +1,7 @@
-#include "ops/reshaping.h"
+#include "ferrule/ops/reshaping.h"
 
+#include "ferrule/ops/movement.h"
 #include "ops/compose.h"
-#include "ops/movement.h"
 #include "ops/outcomes.h"
 #include "ops/reduction.h"
 

@@ -1,6 +1,6 @@
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
 
-#include "ops/normalization.h"
+#include "ferrule/ops/normalization.h"
 #include "trial.h"
 
 namespace ferrule::testing {

@@ -1,6 +1,6 @@
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
 #include "ops/convolution.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
 #include "trial.h"

@@ -1,8 +1,8 @@
-#include "ops/quantization.h"
+#include "ferrule/ops/quantization.h"
 
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
 #include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
 #include "trial.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/movement.h"
-#include "ops/normalization.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
 #include "passes/passes.h"
 #include "trial.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/execution.h"
+#include "runtime/run/execution.h"
 
 #include "ops/compose.h"
 #include "ops/control_flow.h"

@@ -1,5 +1,5 @@
 #include "passes/passes.h"
-#include "runtime/execution.h"
+#include "runtime/run/execution.h"
 #include "support/graphs.h"
 
 namespace ferrule::testing {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "backends/cpu/kernels/kernels.h"
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

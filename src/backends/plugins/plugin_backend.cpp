@@ -12,7 +12,7 @@
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
 #include "base/mapped_file.h"
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 namespace ferrule {
 namespace {

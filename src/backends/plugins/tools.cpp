@@ -2,8 +2,8 @@
 
 #include "backends/arena_layout.h"
 #include "ferrule/backend_tools.h"
+#include "ferrule/ops/movement.h"
 #include "ops/convolution.h"
-#include "ops/movement.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
 #include "ops/resize.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/model_file.h"
-#include "formats/onnx/external_data.h"
+#include "formats/onnx/file/external_data.h"
 
 namespace ferrule::onnx {
 

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "formats/onnx/binding.h"
-#include "formats/onnx/proto.h"
+#include "formats/onnx/file/proto.h"
 #include "formats/unsupported.h"
 
 namespace ferrule::onnx {

@@ -1,9 +1,9 @@
 #include "formats/onnx/sequences.h"
 
-#include "formats/onnx/lower/shared.h"
+#include "ferrule/ops/indexing.h"
+#include "formats/onnx/lowering/shared.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
-#include "ops/indexing.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

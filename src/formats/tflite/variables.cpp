@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 #include "tensor/types.h"
 
 namespace ferrule::tflite {

@@ -1,9 +1,9 @@
 #include "passes/gradients/backward.h"
 
 #include "base/fail.h"
+#include "ferrule/ops/reshaping.h"
 #include "formats/definitions.h"
 #include "ops/compose.h"
-#include "ops/reshaping.h"
 #include "passes/gradients/gradient.h"
 
 namespace ferrule::gradients {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
-#include "ops/normalization.h"
-#include "ops/reshaping.h"
 #include "passes/gradients/gradient.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ferrule/ops/quantization.h"
+#include "ferrule/ops/reshaping.h"
 #include "formats/unsupported.h"
-#include "ops/quantization.h"
-#include "ops/reshaping.h"
 #include "passes/gradients/backward.h"
 #include "tensor/types.h"
 

@@ -1,8 +1,8 @@
 // Gathering and scattering are each other's gradients.
 
 #include "base/fail.h"
+#include "ferrule/ops/selection.h"
 #include "formats/definitions.h"
-#include "ops/selection.h"
 #include "passes/gradients/backward.h"
 
 namespace ferrule::gradients {

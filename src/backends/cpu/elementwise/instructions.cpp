@@ -4,7 +4,7 @@
 
 #include "backends/cpu/elementwise/scalar_kernels.h"
 #include "backends/cpu/numbers.h"
-#include "ops/quantization.h"
+#include "ferrule/ops/quantization.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

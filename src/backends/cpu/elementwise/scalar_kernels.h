@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/kernels.h"
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 
 // Plain loops for the elementwise work that no model spends long on: masks, indices and the rarer functions. Each
 // function gives null for what it does not cover.

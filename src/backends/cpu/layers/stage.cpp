@@ -2,7 +2,7 @@
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/sequence.h"
-#include "ops/matmul.h"
+#include "ferrule/ops/matmul.h"
 
 namespace ferrule::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
+#include "ferrule/ops/reshaping.h"
 #include "ops/reduction.h"
-#include "ops/reshaping.h"
 
 // Running sums, ranges, and the reductions that have no vector kernel. They mostly make masks and positions, so plain
 // loops do. Floats add up in double, and integers wrap round.

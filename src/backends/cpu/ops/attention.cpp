@@ -1,4 +1,4 @@
-#include "ops/attention.h"
+#include "ferrule/ops/attention.h"
 
 #include <cmath>
 
@@ -6,7 +6,7 @@
 #include "backends/cpu/product/panels.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
-#include "ops/elementwise.h"
+#include "ferrule/ops/elementwise.h"
 
 namespace ferrule::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
 #include "backends/reference/reference_backend.h"
-#include "ops/signal.h"
+#include "ferrule/ops/signal.h"
 #include "tensor/elements.h"
 
 // The Fourier transform in Stockham's form: one pass for each factor of the length, from one buffer to the other, which

@@ -1,4 +1,4 @@
-#include "ops/indexing.h"
+#include "ferrule/ops/indexing.h"
 
 #include <cstring>
 

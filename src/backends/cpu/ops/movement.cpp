@@ -1,4 +1,4 @@
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 #include <cstring>
 #include <utility>
@@ -9,7 +9,7 @@
 #include "backends/cpu/sequence.h"
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
-#include "ops/indexing.h"
+#include "ferrule/ops/indexing.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

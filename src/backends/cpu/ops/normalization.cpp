@@ -1,4 +1,4 @@
-#include "ops/normalization.h"
+#include "ferrule/ops/normalization.h"
 
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/operators.h"

@@ -1,4 +1,4 @@
-#include "ops/quantization.h"
+#include "ferrule/ops/quantization.h"
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"

@@ -1,4 +1,4 @@
-#include "ops/recurrent.h"
+#include "ferrule/ops/recurrent.h"
 
 #include <list>
 
@@ -11,7 +11,7 @@
 #include "backends/cpu/sequence.h"
 #include "base/cache.h"
 #include "base/fail.h"
-#include "ops/matmul.h"
+#include "ferrule/ops/matmul.h"
 
 // Each step multiplies the hidden states of all the sequences by their weights, and a cell kernel does the rest. A GRU
 // that resets before its product, and an LSTM that projects, have a second product in the middle of the step.

@@ -1,4 +1,4 @@
-#include "ops/sampling.h"
+#include "ferrule/ops/sampling.h"
 
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"

@@ -3,7 +3,7 @@
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
-#include "ops/quantization.h"
+#include "ferrule/ops/quantization.h"
 
 // Quantize, whose parameters come with the run and broadcast to its input.
 namespace ferrule::cpu {

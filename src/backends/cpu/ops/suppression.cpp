@@ -1,4 +1,4 @@
-#include "ops/suppression.h"
+#include "ferrule/ops/suppression.h"
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"

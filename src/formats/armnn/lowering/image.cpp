@@ -1,6 +1,6 @@
+#include "ferrule/ops/normalization.h"
 #include "formats/armnn/lowering/window.h"
 #include "formats/ssd_head.h"
-#include "ops/normalization.h"
 #include "ops/pooling.h"
 
 // Layers on images that multiply by no weights.

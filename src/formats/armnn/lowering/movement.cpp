@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "ferrule/ops/indexing.h"
 #include "formats/armnn/lowering.h"
 #include "formats/slices.h"
 #include "graph/evaluate.h"
-#include "ops/indexing.h"
 #include "tensor/elements.h"
 
 // Layers that move elements, and those that read or make a shape.

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "ferrule/ops/matmul.h"
 #include "formats/armnn/lowering/window.h"
 #include "ops/convolution.h"
-#include "ops/matmul.h"
 
 // Convolutions and matrix products.
 namespace ferrule::armnn {

@@ -1,5 +1,5 @@
+#include "ferrule/ops/normalization.h"
 #include "formats/armnn/lowering.h"
-#include "ops/normalization.h"
 
 // Layers that look along whole axes.
 namespace ferrule::armnn {

@@ -2,8 +2,8 @@
 #include <numbers>
 
 #include "base/fail.h"
+#include "ferrule/ops/elementwise.h"
 #include "formats/onnx/export/exporter.h"
-#include "ops/elementwise.h"
 #include "tensor/types.h"
 
 namespace ferrule::onnx::writing {

@@ -3,7 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/fail.h"
-#include "formats/onnx/proto.h"
+#include "formats/onnx/file/proto.h"
 #include "tensor/elements.h"
 
 namespace ferrule::onnx::writing {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
+#include "ferrule/ops/sampling.h"
 #include "formats/onnx/export/exporter.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
 #include "ops/resize.h"
-#include "ops/sampling.h"
 #include "tensor/types.h"
 
 namespace ferrule::onnx::writing {

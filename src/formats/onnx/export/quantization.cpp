@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "ferrule/ops/quantization.h"
 #include "formats/onnx/export/exporter.h"
-#include "ops/quantization.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

@@ -1,10 +1,10 @@
 // Reductions, norms and selections.
 
 #include "base/fail.h"
+#include "ferrule/ops/normalization.h"
+#include "ferrule/ops/selection.h"
 #include "formats/onnx/export/exporter.h"
-#include "ops/normalization.h"
 #include "ops/reduction.h"
-#include "ops/selection.h"
 #include "tensor/types.h"
 
 namespace ferrule::onnx::writing {

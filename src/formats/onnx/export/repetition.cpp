@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "ferrule/ops/recurrent.h"
 #include "formats/onnx/export/exporter.h"
 #include "ops/control_flow.h"
-#include "ops/recurrent.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

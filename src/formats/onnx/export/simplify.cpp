@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "ferrule/ops/quantization.h"
+#include "ferrule/ops/reshaping.h"
 #include "formats/definitions.h"
 #include "formats/onnx/export/exporter.h"
 #include "graph/evaluate.h"
-#include "ops/quantization.h"
-#include "ops/reshaping.h"
 #include "ops/resize.h"
 #include "tensor/types.h"
 

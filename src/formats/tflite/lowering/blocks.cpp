@@ -1,7 +1,7 @@
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/reshaping.h"
 #include "formats/tflite/lowering/window.h"
 #include "ops/convolution.h"
-#include "ops/movement.h"
-#include "ops/reshaping.h"
 
 // Operators that move blocks of pixels to and from the channels or the batch.
 namespace ferrule::tflite {

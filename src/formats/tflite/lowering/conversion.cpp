@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops/movement.h"
 #include "formats/tflite/lowering.h"
-#include "ops/movement.h"
 #include "ops/reduction.h"
 
 // Operators that change the type of the elements.

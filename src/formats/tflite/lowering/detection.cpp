@@ -1,7 +1,7 @@
+#include "ferrule/ops/suppression.h"
 #include "formats/ssd_head.h"
 #include "formats/tflite/file/flex_map.h"
 #include "formats/tflite/lowering.h"
-#include "ops/suppression.h"
 
 namespace ferrule::tflite {
 namespace {

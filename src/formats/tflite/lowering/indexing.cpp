@@ -1,11 +1,11 @@
-#include "ops/indexing.h"
+#include "ferrule/ops/indexing.h"
 
 #include <limits>
 
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/selection.h"
 #include "formats/compositions.h"
 #include "formats/tflite/lowering/product.h"
-#include "ops/movement.h"
-#include "ops/selection.h"
 
 // Operators that read or write at given indices, and those that find indices.
 namespace ferrule::tflite {

@@ -1,7 +1,7 @@
-#include "ops/matmul.h"
+#include "ferrule/ops/matmul.h"
 
+#include "ferrule/ops/reshaping.h"
 #include "formats/tflite/lowering/product.h"
-#include "ops/reshaping.h"
 
 namespace ferrule::tflite {
 namespace {

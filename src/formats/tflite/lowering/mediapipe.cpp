@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "ferrule/ops/movement.h"
+#include "ferrule/ops/sampling.h"
 #include "formats/tflite/file/flex_map.h"
 #include "formats/tflite/lowering/window.h"
-#include "ops/movement.h"
 #include "ops/pooling.h"
-#include "ops/sampling.h"
 
 // MediaPipe's custom operators. Its transposed convolution is with the other convolutions.
 namespace ferrule::tflite {

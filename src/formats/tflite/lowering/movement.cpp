@@ -1,4 +1,4 @@
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 #include "formats/tflite/lowering/tensor_list.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ferrule/ops/quantization.h"
 #include "formats/tflite/lowering.h"
-#include "ops/quantization.h"
 
 // What the lowerings of convolutions and matrix products share.
 namespace ferrule::tflite {

@@ -1,7 +1,7 @@
-#include "ops/reshaping.h"
+#include "ferrule/ops/reshaping.h"
 
+#include "ferrule/ops/movement.h"
 #include "formats/tflite/lowering.h"
-#include "ops/movement.h"
 
 // Operators that change only a shape, that read one, or that make a tensor from one.
 namespace ferrule::tflite {

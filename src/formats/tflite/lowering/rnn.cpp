@@ -1,5 +1,5 @@
+#include "ferrule/ops/recurrent.h"
 #include "formats/tflite/lowering/sequence.h"
-#include "ops/recurrent.h"
 
 // The plain recurrent cell, and the SVDF filter.
 namespace ferrule::tflite {

@@ -1,8 +1,8 @@
 #include "formats/tflite/lowering/sequence.h"
 
+#include "ferrule/ops/matmul.h"
 #include "formats/lstm.h"
 #include "formats/tflite/lowering/product.h"
-#include "ops/matmul.h"
 
 namespace ferrule::tflite {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/signal.h"
+#include "ferrule/ops/signal.h"
 
 #include <bit>
 #include <cmath>

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "ferrule/ops/movement.h"
 #include "formats/slices.h"
 #include "formats/tflite/lowering.h"
-#include "ops/movement.h"
 
 namespace ferrule::tflite {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/movement.h"
 #include "formats/tflite/lowering/window.h"
 #include "graph/evaluate.h"
-#include "ops/indexing.h"
-#include "ops/movement.h"
 
 // The StableHLO operators that converters leave in models from JAX and PyTorch, and their relatives.
 namespace ferrule::tflite {

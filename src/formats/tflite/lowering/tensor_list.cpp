@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ferrule/ops/indexing.h"
 #include "graph/evaluate.h"
-#include "ops/indexing.h"
 
 namespace ferrule::tflite {
 namespace {

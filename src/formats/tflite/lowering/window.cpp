@@ -1,6 +1,6 @@
 #include "formats/tflite/lowering/window.h"
 
-#include "ops/movement.h"
+#include "ferrule/ops/movement.h"
 
 namespace ferrule::tflite {
 

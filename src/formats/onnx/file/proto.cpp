@@ -1,0 +1,210 @@
+#include "formats/onnx/file/proto.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/budget.h"
+#include "base/fail.h"
+#include "formats/onnx/file/node_order.h"
+#include "formats/onnx/file/wire.h"
+
+// The field numbers are those of onnx.proto.
+namespace ferrule::onnx {
+namespace {
+
+std::string_view read_domain(const Field& field) { return field.bytes() == "ai.onnx" ? "" : field.bytes(); }
+
+std::string qualified(std::string_view domain, std::string_view op) {
+  return domain.empty() ? std::string(op) : text(domain, ".", op);
+}
+
+void add_opset(std::string_view message, Opsets& opsets) {
+  std::string_view domain;
+  int64_t version = 0;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1) domain = read_domain(field);
+    if (field.number == 2) version = field.integer();
+  });
+  opsets[domain] = version;
+}
+
+void add_entry(std::string_view message, Metadata& metadata) {
+  std::string key;
+  std::string value;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1) key = field.bytes();
+    if (field.number == 2) value = field.bytes();
+  });
+  metadata[key] = value;
+}
+
+Axis read_axis(std::string_view message) {
+  Axis axis;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1 && field.integer() >= 0) axis.size = field.integer();  // Exporters write -1 for a free one.
+    if (field.number == 2) axis.name = field.bytes();
+  });
+  return axis;
+}
+
+void read_tensor_type(std::string_view message, ValueInfoProto& info) {
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1) info.type_code = field.integer();
+    if (field.number != 2) return;
+    std::vector<Axis>& shape = info.shape.emplace();
+    for_each_field(field.bytes(), [&](const Field& axis) {
+      if (axis.number == 1) shape.push_back(read_axis(axis.bytes()));
+    });
+  });
+}
+
+ValueInfoProto read_value_info(std::string_view message) {
+  constexpr uint32_t kDenotation = 6;
+  ValueInfoProto info;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number == 1) info.name = field.bytes();
+    if (field.number != 2) return;
+    for_each_field(field.bytes(), [&](const Field& kind) {
+      if (kind.number == 1) {
+        read_tensor_type(kind.bytes(), info);
+      } else if (kind.number != kDenotation) {
+        info.is_tensor = false;
+      }
+    });
+  });
+  return info;
+}
+
+class Parser {
+ public:
+  Parser(const SharedBytes& file, const ExternalData& external) : tensors_(file, external) {}
+
+  GraphProto read_graph(std::string_view message) {
+    check_nesting(depth_++);
+    GraphProto graph;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case 1: graph.nodes.push_back(read_node(field.bytes())); break;
+        case 5: graph.initializers.push_back(tensors_.read(field.bytes())); break;
+        case 11: graph.inputs.push_back(read_value_info(field.bytes())); break;
+        case 12: graph.outputs.push_back(read_value_info(field.bytes())); break;
+        case 15: graph.initializers.push_back(tensors_.read_sparse(field.bytes())); break;
+        default: break;
+      }
+    });
+    std::unordered_set<std::string_view> initialized;
+    for (const TensorProto& initializer : graph.initializers) initialized.insert(initializer.name);
+    std::erase_if(graph.inputs, [&](const ValueInfoProto& input) { return initialized.contains(input.name); });
+    order_nodes(graph);
+    --depth_;
+    return graph;
+  }
+
+  FunctionProto read_function(std::string_view message) {
+    FunctionProto function;
+    std::string_view name;
+    std::string_view domain;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case 1: name = field.bytes(); break;
+        case 4: function.body.inputs.push_back({field.bytes()}); break;
+        case 5: function.body.outputs.push_back({field.bytes()}); break;
+        case 7: function.body.nodes.push_back(read_node(field.bytes())); break;
+        case 9: add_opset(field.bytes(), function.opsets); break;
+        case 10: domain = read_domain(field); break;
+        case 11: function.defaults.push_back(read_attribute(field.bytes())); break;
+        case 13: function.overload = field.bytes(); break;
+        default: break;
+      }
+    });
+    function.op = qualified(domain, name);
+    order_nodes(function.body);
+    return function;
+  }
+
+ private:
+  NodeProto read_node(std::string_view message) {
+    spend_operator(0);
+    NodeProto node;
+    std::string_view op;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case 1: node.inputs.push_back(field.bytes()); break;
+        case 2: node.outputs.push_back(field.bytes()); break;
+        case 3: node.name = field.bytes(); break;
+        case 4: op = field.bytes(); break;
+        case 5: node.attributes.push_back(read_attribute(field.bytes())); break;
+        case 7: node.domain = read_domain(field); break;
+        case 8: node.overload = field.bytes(); break;
+        default: break;
+      }
+    });
+    node.op = qualified(node.domain, op);
+    return node;
+  }
+
+  AttributeProto read_attribute(std::string_view message) {
+    AttributeProto attribute;
+    int64_t type = 0;
+    for_each_field(message, [&](const Field& field) {
+      switch (field.number) {
+        case 1: attribute.name = field.bytes(); break;
+        case 2: attribute.real = field.real(); break;
+        case 3: attribute.integer = field.integer(); break;
+        case 4: attribute.string = field.bytes(); break;
+        case 5: attribute.tensor = std::make_shared<TensorProto>(tensors_.read(field.bytes())); break;
+        case 6: attribute.graph = std::make_shared<GraphProto>(read_graph(field.bytes())); break;
+        case 7: field.add_to(attribute.reals); break;
+        case 8: field.add_to(attribute.integers); break;
+        case 9: attribute.strings.push_back(field.bytes()); break;
+        case 20: type = field.integer(); break;
+        case 21: attribute.reference = field.bytes(); break;
+        case 22: attribute.tensor = std::make_shared<TensorProto>(tensors_.read_sparse(field.bytes())); break;
+        default: break;
+      }
+    });
+    if (type > 0 && type <= static_cast<int64_t>(AttributeType::Strings)) {
+      attribute.type = static_cast<AttributeType>(type);
+    }
+    if (attribute.tensor) attribute.type = AttributeType::Tensor;
+    const bool is_hollow = (attribute.type == AttributeType::Tensor && !attribute.tensor) ||
+                           (attribute.type == AttributeType::Graph && !attribute.graph);
+    require(!is_hollow || !attribute.reference.empty(), "the attribute '", attribute.name, "' has no value");
+    return attribute;
+  }
+
+  TensorReader tensors_;
+  uint64_t depth_ = 0;
+};
+
+template <class Proto>
+std::pair<std::string_view, std::string_view> callee_of(const Proto& proto) {
+  return {proto.op, proto.overload};
+}
+
+}  // namespace
+
+const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
+  const auto found = std::ranges::lower_bound(functions, callee_of(node), {}, callee_of<FunctionProto>);
+  return found != functions.end() && callee_of(*found) == callee_of(node) ? &*found : nullptr;
+}
+
+ModelProto parse_model(const SharedBytes& file, const ExternalData& external) {
+  Parser parser(file, external);
+  ModelProto model;
+  for_each_field({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, [&](const Field& field) {
+    if (field.number == 2 && !field.bytes().empty()) model.metadata["producer"] = field.bytes();
+    if (field.number == 6 && !field.bytes().empty()) model.metadata["description"] = field.bytes();
+    if (field.number == 14) add_entry(field.bytes(), model.metadata);
+    if (field.number == 7) model.graph = parser.read_graph(field.bytes());
+    if (field.number == 8) add_opset(field.bytes(), model.opsets);
+    if (field.number == 25) model.functions.push_back(parser.read_function(field.bytes()));
+  });
+  std::ranges::stable_sort(model.functions, {}, callee_of<FunctionProto>);
+  require(!model.graph.outputs.empty(), "this is not an ONNX, TFLite or Arm NN model: it has no graph with outputs");
+  require(!model.opsets.empty(), "the model imports no operator set: it may be truncated");
+  if (!model.graph.captures.empty()) fail("nothing in the model gives the tensor '", model.graph.captures[0], "'");
+  return model;
+}
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,187 @@
+#include "base/arithmetic.h"
+#include "ferrule/ops/indexing.h"
+#include "ferrule/ops/normalization.h"
+#include "formats/onnx/lowering/attention.h"
+#include "formats/onnx/lowering/quantization.h"
+#include "formats/onnx/lowering/shared.h"
+#include "formats/onnx/operators.h"
+
+// The attention operators that ONNX Runtime's optimiser and its builder of language models write.
+namespace ferrule::onnx {
+namespace {
+
+using enum BinaryKind;
+
+/// Which keys a padding mask leaves visible. It has a flag for each key, or for each query and key; or it is a vector
+/// of where each batch entry's keys end, which another of where they start may follow.
+Term unpadded_keys(Term mask, const Attending& attention) {
+  mask = mask.cast(DataType::Int64);
+  if (mask.rank() == 2 || mask.rank() == 3)
+    return mask.scalar(0).binary(Less, mask).unsqueeze(iota(1, 5 - std::ssize(mask->shape)));
+  if (mask.rank() != 1) refuse("a padding mask of shape ", mask->shape, " is not supported");
+  const Term batch = attention.queries.size(0);
+  const Term rows = mask.reshape(mask.ints({-1}).concat(0, {batch}));
+  const Term bounds = rows.expand(mask.ints({2}).concat(0, {batch})).with_trailing_axes(5);
+  const Term ends = bounds.slice(0, 0, 1).squeeze({0});
+  const Term starts = bounds.slice(0, 1, 2).squeeze({0}) * (rows.size(0) - 1.0);
+  const Term positions = attention.keys.size(2).range();
+  return starts.binary(LessEqual, positions).binary(And, positions.binary(Less, ends));
+}
+
+/// The part that Attention, QAttention and MultiHeadAttention share. All but `attention` may be null.
+Term attend(Lowering& node, Attending& attention, Term past_keys, Term past_values, Term padding, Term bias) {
+  attention.scale = read_scale(node, attention.queries);
+  attention.prepend(past_keys, past_values, node.flag("unidirectional"));
+  const float penalty = node.real("mask_filter_value", -10000);
+  if (padding) attention.hide(unpadded_keys(padding, attention), penalty);
+  if (bias) attention.add_to_scores(bias);
+  return join_heads(attention.result());
+}
+
+/// `projected` holds the queries, keys and values side by side. The past and the present stack keys on values.
+Term self_attention(Lowering& node, Term projected, Term padding, Term past, Term bias) {
+  node.expect("do_rotary", 0);
+  node.ignore("rotary_embedding_dim");
+  node.expect("past_present_share_buffer", 0);
+  const Ints sizes = node.integers("qkv_hidden_sizes");
+  const Values parts = split(projected, projected.axis(-1), 3, sizes.empty() ? Term() : node.ints(sizes));
+  const auto heads = [&](size_t k) { return split_heads({node.graph, parts[k]}, node.integer("num_heads")); };
+  const auto half = [&](int64_t k) { return past ? past.slice(0, k, k + 1).squeeze({0}) : Term(); };
+  Attending attention{heads(0), heads(1), heads(2)};
+  const Term y = attend(node, attention, half(0), half(1), padding, bias);
+  if (node.wants(1)) node.set_output(1, attention.keys.unsqueeze({0}).concat(0, {attention.values.unsqueeze({0})}));
+  return y;
+}
+
+Term lower_attention(Lowering& node) {
+  return self_attention(node, node.input(0).matmul(node.input(1), node.optional_input(2)), node.optional_input(3),
+                        node.optional_input(4), node.optional_input(5));
+}
+
+Term lower_quantized_attention(Lowering& node) {
+  const Term projected = scaled_product(node.input(0), node.input(3), node.optional_input(6), node.input(1),
+                                        node.input(4), node.optional_input(7), node.input(2));
+  return self_attention(node, projected, node.optional_input(5), node.optional_input(8), {});
+}
+
+Term lower_multi_head_attention(Lowering& node) {
+  const auto unpacked = [](Term x, int64_t k) { return x.slice(3, k, k + 1).flatten(2, 5); };
+  std::array<Term, 3> parts{node.input(0), node.optional_input(1), node.optional_input(2)};
+  if (parts[0].rank() == 5) {
+    parts = {unpacked(parts[0], 0), unpacked(parts[0], 1), unpacked(parts[0], 2)};
+  } else if (node.input(1).rank() == 5) {
+    parts = {parts[0], unpacked(parts[1], 0), unpacked(parts[1], 1)};
+  }
+  require(parts[2] != nullptr, "the values are missing");
+
+  const Term bias = node.optional_input(3);
+  Term start = node.ints({0});
+  for (Term& part : parts) {
+    if (part.rank() == 4) continue;  // The keys or values of an earlier cross attention, bias and all.
+    const Term end = start + part.size(-1);
+    part = split_heads(bias ? part + bias.slice(0, start, end) : part, node.integer("num_heads"));
+    start = end;
+  }
+  Attending attention{parts[0], parts[1], parts[2]};
+  const Term y = attend(node, attention, node.optional_input(6), node.optional_input(7), node.optional_input(4),
+                        node.optional_input(5));
+  node.set_output(1, attention.keys);
+  node.set_output(2, attention.values);
+  return y;
+}
+
+/// A cache of `length` positions in which `update` follows the first `kept` [batch, 1] positions of `past`. What comes
+/// after that is never attended to.
+Term updated_cache(Term past, Term update, Term kept, Term length) {
+  if (!past) return update;
+  const Term positions = length.range();
+  const Term is_new = kept.binary(LessEqual, positions).binary(And, positions.binary(Less, kept + update.size(2)));
+  const Term both = past.concat(2, {update});
+  const Term sources = is_new.select(positions - kept + past.size(2), positions.binary(Min, both.size(2) - 1.0));
+  return both.then(Gather{.axis = 2, .batch_axes = 1}, {sources});
+}
+
+Attending read_grouped_heads(Lowering& node) {
+  const int64_t heads = node.integer("num_heads");
+  const int64_t shared = node.integer("kv_num_heads");
+  if (node.has_input(1)) {
+    return {split_heads(node.input(0), heads), split_heads(node.input(1), shared), split_heads(node.input(2), shared)};
+  }
+  const int64_t keys_end = checked_add(heads, shared);
+  const Term all = split_heads(node.input(0), checked_add(keys_end, shared));
+  return {all.slice(1, 0, heads), all.slice(1, heads, keys_end), all.slice(1, keys_end, INT64_MAX)};
+}
+
+Term lower_group_query_attention(Lowering& node) {
+  Attending attention = read_grouped_heads(node);
+  attention.scale = read_scale(node, attention.queries);
+  attention.softcap = node.real("softcap", 0);
+  node.expect("qk_output", 0);
+  node.expect("causal", 1);
+  if (node.integer("smooth_softmax", 0) == 1) refuse("smooth_softmax is not supported");
+  const Normalize head_norm{{3}, node.real("qk_norm_epsilon", 1e-6F), false};
+  if (node.has_input(14)) {
+    attention.queries = attention.queries.then(head_norm, {node.input(14)});
+    attention.keys = attention.keys.then(head_norm, {node.input(15)});
+  }
+
+  // Each batch entry has its own number of earlier tokens. A first prompt may be padded, and then it has none.
+  const Term tokens = attention.queries.size(2);
+  const Term earlier = (node.input(5).cast(DataType::Int64).reshape(Ints{-1, 1}) + 1.0 - tokens).binary(Max, 0);
+  const Term positions = earlier + tokens.range();
+  const bool interleaved = node.flag("rotary_interleaved");
+  for (const size_t index : {7, 8, 9}) node.ignore_input(index);
+  if (node.flag("do_rotary")) {
+    const Term rows = node.has_input(9) ? node.input(9) : positions;
+    for (Term* x : {&attention.queries, &attention.keys}) {
+      *x = rotate(*x, node.input(7).gather(0, rows), node.input(8).gather(0, rows), interleaved);
+    }
+  }
+
+  const Term past_keys = node.optional_input(3);
+  const Term total = node.input(6).cast(DataType::Int64).reshape(Ints{1});
+  const Term length = past_keys ? total.binary(Max, past_keys.size(2)) : total;
+  node.set_output(1, attention.keys = updated_cache(past_keys, attention.keys, earlier, length));
+  node.set_output(2, attention.values = updated_cache(node.optional_input(4), attention.values, earlier, length));
+
+  const Term distances = positions.unsqueeze({1, 3}) - attention.keys.size(2).range();
+  const Term visible = distances.scalar(0).binary(LessEqual, distances);
+  const int64_t window = node.integer("local_window_size", -1);
+  attention.hide(window < 0 ? visible : visible.binary(And, distances.binary(Less, node.ints({window}))));
+  if (const Term bias = node.optional_input(10)) attention.add_to_scores(attention.padded_to_keys(bias));
+  return join_heads(attention.result());
+}
+
+Term lower_rotary_embedding(Lowering& node) {
+  node.expect("is_packed_batching", 0);
+  if (node.real("scale", 1) != 1) refuse("a scale other than 1 is not supported");
+  Term x = node.input(0);
+  const Term cos = node.input(2);
+  const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  const int64_t heads = node.integer("num_heads", 0);
+  require(x.rank() == 3 || x.rank() == 4, "shape ", x->shape, " does not have 3 or 4 axes");
+  if (x.rank() == 3) x = split_heads(x, rotated > 0 ? heads : (x.dim(2) / (cos.dim(-1) * 2)).number());
+
+  // A vector holds only the first token's position.
+  const Term given = node.input(1);
+  const Term positions = given.rank() == 2 ? given : (given + x.size(2).range()).unsqueeze({0});
+  const auto angles = [&](Term table) {
+    return (rotated > 0 ? table.slice(-1, 0, rotated / 2) : table).gather(0, positions);
+  };
+  const Term y = rotate(x, angles(cos), angles(node.input(3)), node.flag("interleaved"));
+  return node.input(0).rank() == 3 ? join_heads(y) : y;
+}
+
+constexpr Operator kOperators[] = {
+    {"com.microsoft.Attention", lower_attention, "no rotation, no cache of a fixed size"},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "causal; no head sinks, no quantised cache"},
+    {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, "no cache of a fixed size"},
+    {"com.microsoft.QAttention", lower_quantized_attention, "no rotation, no cache of a fixed size"},
+    {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, "no packed batches"},
+};
+
+}  // namespace
+
+std::span<const Operator> fused_attention_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

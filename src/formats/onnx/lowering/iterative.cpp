@@ -1,0 +1,64 @@
+#include "ferrule/ops/indexing.h"
+#include "formats/onnx/bodies.h"
+#include "formats/onnx/lowering/shared.h"
+#include "formats/onnx/operators.h"
+
+// Operators that are too rare for a place in the IR, and that a short loop expresses.
+namespace ferrule::onnx {
+namespace {
+
+using enum BinaryKind;
+
+Term lower_cum_prod(Lowering& node) {
+  const int64_t axis = node.input(0).axis(node.constant_integer(1, "the axis"));
+  const bool exclusive = node.flag("exclusive");
+  const auto directed = [&](Term x) { return node.flag("reverse") ? reversed(x, 0) : x; };
+  const Term x = directed(node.input(0).move_axis(axis, 0));
+  const auto build_trip = [&](BodyBuilder& body, Term trip, const Bindings& carried) {
+    const Term before = tensor_of(body.graph(), carried[0]);
+    const Term after = before * body.capture(x).gather(0, trip);
+    return LoopValues{{Binding::of(after)}, {exclusive ? before : after}};
+  };
+  const Term ones = x.scalar(1).expand(x.sizes(1, INT64_MAX));
+  const Term products = build_counted_loop(x.size(0), {Binding::of(ones)}, build_trip).scanned[0];
+  return directed(products.reshape(x.sizes())).move_axis(0, axis);
+}
+
+/// One column of Gaussian elimination with partial pivoting. It carries the matrices and the product of their pivots.
+LoopValues eliminate_column(BodyBuilder& body, Term trip, const Bindings& carried) {
+  Term matrices = tensor_of(body.graph(), carried[0]);
+  const Term k = trip.unsqueeze({0});
+  const Term rows = matrices.size(1).range().unsqueeze({1});
+  const Term magnitudes = matrices.gather(2, k).unary(UnaryKind::Abs);
+  const Term best = rows.binary(Less, k).select(matrices.scalar(-1), magnitudes).then(ArgReduce{1});
+  const Term swapped = rows.binary(Equal, k).select(best, rows.binary(Equal, best).select(k, rows));
+  matrices = matrices.then(GatherElements{1}, {swapped.expand(matrices.sizes())});
+
+  const Term pivot_row = matrices.gather(1, k);
+  const Term pivot = pivot_row.gather(2, k);
+  const Term multiples = matrices.gather(2, k) / pivot.binary(Equal, 0).select(pivot.scalar(1), pivot);
+  const Term factor = best.binary(Equal, k).select(pivot, pivot.unary(UnaryKind::Neg));
+  return {{Binding::of(matrices - multiples * pivot_row), Binding::of(tensor_of(body.graph(), carried[1]) * factor)}};
+}
+
+Term lower_det(Lowering& node) {
+  const Term x = node.input(0);
+  require(x.rank() >= 2 && !conflict(x.dim(-1), x.dim(-2)), "shape ", x->shape, " is not that of square matrices");
+  const int64_t batch_axes = std::ssize(x->shape) - 2;
+  const Term matrices = x.cast(DataType::Float64).flatten(0, batch_axes);
+  const Term ones = matrices.scalar(1).expand(matrices.size(0)).with_trailing_axes(3);
+  const LoopValues results =
+      build_counted_loop(x.size(-1), {Binding::of(matrices), Binding::of(ones)}, &eliminate_column);
+  return tensor_of(node.graph, results.carried[1]).reshape(x.sizes(0, batch_axes)).cast(x.type());
+}
+
+constexpr Operator kOperators[] = {
+    {"CumProd", lower_cum_prod},
+    {"Det", lower_det},
+};
+
+}  // namespace
+
+std::span<const Operator> iterative_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,59 @@
+#include "ferrule/ops/matmul.h"
+#include "formats/onnx/lowering/shared.h"
+#include "formats/onnx/operators.h"
+
+namespace ferrule::onnx {
+namespace {
+
+Term lower_matmul(Lowering& node) { return matrix_product(node.input(0), node.input(1)); }
+
+Term lower_gemm(Lowering& node) {
+  const float beta = node.real("beta", 1);
+  const Term c = node.optional_input(2);
+  return gemm(node, node.input(0), node.input(1), c && beta != 0 ? c * beta : Term());
+}
+
+Term lower_fused_gemm(Lowering& node) {
+  return fused_activation(node, lower_gemm(node), node.real("activation_alpha", 0), node.real("activation_beta", 0));
+}
+
+Term lower_fused_matmul(Lowering& node) {
+  const auto operand = [&](size_t index, std::string_view batch_flag, std::string_view flag) {
+    Term x = node.input(index);
+    if (node.flag(batch_flag)) x = x.move_axis(0, -2);
+    return node.flag(flag) && x.rank() > 1 ? x.move_axis(-1, -2) : x;
+  };
+  const Term a = operand(0, "transBatchA", "transA");
+  return matrix_product(a, operand(1, "transBatchB", "transB")) * node.real("alpha", 1);
+}
+
+constexpr Operator kOperators[] = {
+    {"Gemm", lower_gemm},
+    {"MatMul", lower_matmul},
+    {"com.microsoft.FusedGemm", lower_fused_gemm},
+    {"com.microsoft.FusedMatMul", lower_fused_matmul},
+    {"com.microsoft.TransposeMatMul", lower_fused_matmul},
+};
+
+}  // namespace
+
+Term matrix_product(Term a, Term b, Values more) {
+  more.insert(more.begin(), b.rank() == 1 ? b.unsqueeze({1}) : b);
+  Term result = (a.rank() == 1 ? a.unsqueeze({0}) : a).then(MatMul{}, std::move(more));
+  if (a.rank() == 1) result = result.squeeze({-2});
+  return b.rank() == 1 ? result.squeeze({-1}) : result;
+}
+
+Term gemm(Lowering& node, Term a, Term b, Term c) {
+  require(a.rank() == 2 && b.rank() == 2, "shapes ", a->shape, " and ", b->shape, " are not those of matrices");
+  if (node.flag("transA")) a = a.transpose({1, 0});
+  if (node.flag("transB")) b = b.transpose({1, 0});
+  const float alpha = node.real("alpha", 1);
+  if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return a.matmul(b, c);
+  const Term scaled = a.matmul(b) * alpha;
+  return c ? scaled + c : scaled;
+}
+
+std::span<const Operator> matmul_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,127 @@
+#include <algorithm>
+
+#include "ferrule/ops/movement.h"
+#include "formats/compositions.h"
+#include "formats/onnx/lowering/shared.h"
+#include "formats/onnx/operators.h"
+
+namespace ferrule::onnx {
+namespace {
+
+Term lower_transpose(Lowering& node) {
+  const Term x = node.input(0);
+  if (node.has("perm")) return x.transpose(node.integers("perm"));
+  Ints order = iota(0, std::ssize(x->shape));
+  std::reverse(order.begin(), order.end());
+  return x.transpose(order);
+}
+
+Term lower_expand(Lowering& node) { return node.input(0).expand(node.input(1)); }
+
+Term lower_tile(Lowering& node) { return node.input(0).then(Tile{}, {node.input(1)}); }
+
+Term lower_concat(Lowering& node) {
+  Values others;
+  for (size_t k = 1; k < node.input_count(); ++k) others.push_back(node.input(k));
+  return node.input(0).concat(node.integer("axis"), others);
+}
+
+Term lower_slice(Lowering& node) {
+  const Term x = node.input(0);
+  const bool as_attributes = node.opset < 10;
+  const Term starts = as_attributes ? node.ints(node.integers("starts")) : node.input(1);
+  const Term ends = as_attributes ? node.ints(node.integers("ends")) : node.input(2);
+  Ints axes = node.has_input(3) ? node.constant_integers(3, "the axes") : node.integers("axes");
+  if (axes.empty()) axes = iota(0, std::min<int64_t>(product(starts->shape).number(), kMaxRank + 1));
+  const Ints steps = node.has_input(4) ? node.constant_integers(4, "the steps") : Ints();
+  return x.then(Slice{resolve_axes(axes, x.rank()), steps}, {starts, ends});
+}
+
+Term lower_split(Lowering& node) {
+  const Term x = node.input(0);
+  const auto count = static_cast<int64_t>(node.output_count());
+  require(node.integer("num_outputs", count) == count, "num_outputs differs from the number of outputs");
+  const Term lengths = node.has("split") ? node.ints(node.integers("split")) : node.optional_input(1);
+  const bool are_given = lengths && product(lengths->shape) != 0;
+  const Values parts = split(x, x.axis(node.integer("axis", 0)), count, are_given ? lengths : Term());
+  for (size_t k = 0; k < parts.size(); ++k) node.set_output(k, parts[k]);
+  return {};
+}
+
+Term lower_pad(Lowering& node) {
+  using enum PadMode;
+  const Term x = node.input(0);
+  const Ints axes = node.has_input(3) ? node.constant_integers(3, "the axes") : iota(0, std::ssize(x->shape));
+  const Pad pad{
+      resolve_axes(axes, x.rank()),
+      node.choice<PadMode>("mode", {{"constant", Constant}, {"reflect", Reflect}, {"edge", Edge}, {"wrap", Wrap}})};
+  if (node.opset < 11) return x.then(pad, {node.ints(node.integers("pads")), x.scalar(node.real("value", 0))});
+  return x.then(pad, {node.input(1), node.optional_input(2)});
+}
+
+Term lower_center_crop_pad(Lowering& node) {
+  const Term x = node.input(0);
+  const Ints axes = node.has("axes") ? resolve_axes(node.integers("axes"), x.rank()) : iota(0, std::ssize(x->shape));
+  const Term growth = node.input(1).cast(DataType::Int64) - x.sizes().gather(0, node.ints(axes));
+  const Term before = growth / 2.0;  // Truncates, so the odd one is at the end, whether it is added or cut.
+  return x.then(Pad{axes}, {before.concat(0, {growth - before})});
+}
+
+int64_t read_block_size(Lowering& node) {
+  const int64_t block = node.integer("blocksize");
+  require(block > 0, "the block size ", block, " is not positive");
+  require(node.input(0).rank() == 4, "shape ", node.input(0)->shape, " does not have 4 axes");
+  return block;
+}
+
+// These two work channels-last, as the convolutions around them do.
+
+Term lower_depth_to_space(Lowering& node) {
+  const int64_t block = read_block_size(node);
+  const Term x = node.input(0).channels_last();
+  const bool channel_is_outermost = node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}});
+  if (!channel_is_outermost) return depth_to_space(x, block).channels_first();
+  return x.unflatten(3, {-1, block, block}).transpose({0, 1, 4, 2, 5, 3}).flatten(3, 5).flatten(1, 3).channels_first();
+}
+
+Term lower_space_to_depth(Lowering& node) {
+  const int64_t block = read_block_size(node);
+  return space_to_depth(node.input(0).channels_last(), block).channels_first();
+}
+
+constexpr Operator kOperators[] = {
+    {"CenterCropPad", lower_center_crop_pad},
+    {"Concat", lower_concat},
+    {"DepthToSpace", lower_depth_to_space},
+    {"Expand", lower_expand},
+    {"Pad", lower_pad},
+    {"Slice", lower_slice},
+    {"SpaceToDepth", lower_space_to_depth},
+    {"Split", lower_split},
+    {"Tile", lower_tile},
+    {"Transpose", lower_transpose},
+};
+
+}  // namespace
+
+Values split(Term x, int64_t axis, int64_t count, Term lengths) {
+  require(!lengths || !conflict(product(lengths->shape), count), "the number of lengths is not that of the outputs");
+  const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
+  Values parts;
+  Term start = x.ints({0});
+  for (int64_t k = 0; k < count; ++k) {
+    const Term length = lengths ? lengths.slice(0, k, k + 1) : equal_part;
+    const auto known = small_integers(*length);
+    require(!known || !known->at(0).known() || known->at(0).number() >= 0, "a length is negative");
+    const Term end = start + length;
+    parts.push_back(x.slice(axis, start, end));
+    start = end;
+  }
+  const auto total = small_integers(*start);
+  require(!lengths || !total || !conflict(total->at(0), x.dim(axis)), "the lengths do not add up to ", x.dim(axis));
+  return parts;
+}
+
+std::span<const Operator> movement_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

@@ -1,0 +1,83 @@
+#include "ferrule/ops/reshaping.h"
+#include "formats/onnx/operators.h"
+
+namespace ferrule::onnx {
+namespace {
+
+/// An attribute before opset 13, and input 1 from then on.
+Ints read_axes(Lowering& node) {
+  return node.has_input(1) ? node.constant_integers(1, "the axes") : node.integers("axes");
+}
+
+Term lower_identity(Lowering& node) {
+  node.set_output(0, node.binding(0));
+  return {};
+}
+
+Term lower_constant(Lowering& node) {
+  if (node.has("value_int")) return node.ints({node.integer("value_int")}).squeeze({0});
+  if (node.has("value_ints")) return node.ints(node.integers("value_ints"));
+  if (node.has("value_float")) return node.scalar(DataType::Float32, node.real("value_float"));
+  if (node.has("value_floats")) return node.floats(node.reals("value_floats"));
+  if (node.has("value_string") || node.has("value_strings")) refuse("the element type string is not supported");
+  return node.constant(node.tensor(node.has("sparse_value") ? "sparse_value" : "value"));
+}
+
+Term lower_constant_of_shape(Lowering& node) {
+  const Term value = node.has("value") ? node.constant(node.tensor("value")) : node.scalar(DataType::Float32, 0);
+  return value.reshape(Ints{}).expand(node.input(0));
+}
+
+Term lower_shape(Lowering& node) {
+  const Term sizes = node.input(0).sizes();
+  if (!node.has("start") && !node.has("end")) return sizes;
+  return sizes.slice(0, node.integer("start", 0), node.integer("end", INT64_MAX));
+}
+
+Term lower_size(Lowering& node) {
+  const Term x = node.input(0);
+  return x.flatten(0, std::ssize(x->shape)).sizes().squeeze({0});
+}
+
+Term lower_range(Lowering& node) {
+  node.ignore("stash_type");
+  return node.input(0).then(Range{}, {node.input(1), node.input(2)});
+}
+
+Term lower_reshape(Lowering& node) {
+  return node.input(0).then(Reshape{.zero_copies = !node.flag("allowzero")}, {node.input(1)});
+}
+
+Term lower_flatten(Lowering& node) {
+  const Term x = node.input(0);
+  const int64_t rank = std::ssize(x->shape);
+  const int64_t axis = node.integer("axis", 1) == rank ? rank : x.axis(node.integer("axis", 1));
+  return x.flatten(axis, rank).flatten(0, axis);
+}
+
+Term lower_squeeze(Lowering& node) {
+  const Term x = node.input(0);
+  Ints axes = read_axes(node);
+  if (axes.empty()) {
+    for (int64_t axis = 0; axis < std::ssize(x->shape); ++axis) {
+      if (x.dim(axis).number() == 1) axes.push_back(axis);
+    }
+  }
+  return x.squeeze(axes);
+}
+
+Term lower_unsqueeze(Lowering& node) { return node.input(0).unsqueeze(read_axes(node)); }
+
+constexpr Operator kOperators[] = {
+    {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
+    {"Flatten", lower_flatten},   {"Identity", lower_identity},
+    {"Range", lower_range},       {"Reshape", lower_reshape},
+    {"Shape", lower_shape},       {"Size", lower_size},
+    {"Squeeze", lower_squeeze},   {"Unsqueeze", lower_unsqueeze},  //
+};
+
+}  // namespace
+
+std::span<const Operator> shape_operators() { return kOperators; }
+
+}  // namespace ferrule::onnx

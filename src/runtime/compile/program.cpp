@@ -1,0 +1,179 @@
+#include "runtime/compile/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/plugins/plugin_backend.h"
+#include "ferrule/ops/reshaping.h"
+#include "ops/control_flow.h"
+#include "runtime/compile/assign.h"
+#include "tensor/types.h"
+
+namespace ferrule {
+namespace {
+
+/// Cuts a list of tasks into stages, and finds what crosses their borders.
+class Stager {
+ public:
+  Stager(const Graph& graph, const Backends& backends, const CompileOptions& options)
+      : backends_(backends), options_(options), records_(graph.value_count()) {}
+
+  void add(Task task) {
+    if (task.kind == Task::Kind::ControlFlow) return end_with(std::move(task));
+    bool waits = false;
+    for_each_input(task, [&](const Value* input, bool decides_sizes) {
+      waits |= decides_sizes && records_[input->id].stage == current() && !records_[input->id].folded;
+    });
+    if (waits) stages_.emplace_back();
+    for_each_input(task, [&](const Value* input, bool decides_sizes) { bring_in(input, decides_sizes); });
+    for (const Node* node : task.kernel.nodes) {
+      for (const Value* output : node->outputs) {
+        records_[output->id] = {.stage = current(), .folded = task.kind == Task::Kind::Fold};
+      }
+    }
+    for (const Operand& output : task.kernel.outputs) return_if_asked(output.value);
+    stages_.back().tasks.push_back(std::move(task));
+  }
+
+  /// The last stage copies the outputs that no task makes.
+  std::vector<Stage> finish(const Values& outputs) {
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (records_[outputs[k]->id].stage != kNone) continue;
+      bring_in(outputs[k], false);
+      stages_.back().outputs.push_back({outputs[k], k});
+    }
+    return std::move(stages_);
+  }
+
+ private:
+  static constexpr size_t kNone = SIZE_MAX;
+
+  struct Record {
+    /// None for the graph's inputs and for the results of control flow, which have memory of their own.
+    size_t stage = kNone;
+    bool folded = false;
+    bool sent_out = false;
+    /// The last stage that has the value among its inputs, and the position there.
+    size_t input_of = kNone;
+    size_t input_index = 0;
+  };
+
+  size_t current() const { return stages_.size() - 1; }
+
+  static void for_each_input(const Task& task, FunctionRef<void(const Value*, bool decides_sizes)> visit) {
+    for (const Node* node : task.kernel.nodes) {
+      const bool reads_elements = task.kind == Task::Kind::Fold && !node->as<ShapeOf>();
+      for (size_t k = 0; k < node->inputs.size(); ++k) {
+        const Value* input = node->inputs[k];
+        if (!input || input->data) continue;
+        const auto& fused = task.kernel.nodes;
+        if (std::find(fused.begin(), fused.end(), input->producer) != fused.end()) continue;
+        visit(input, reads_elements || node->is_size_input(k));
+      }
+    }
+  }
+
+  void return_if_asked(const Value* value) {
+    for (const Use& use : value->uses) {
+      if (use.node) continue;
+      stages_.back().outputs.push_back({value, use.index});
+      records_[value->id].sent_out = true;
+    }
+  }
+
+  void send_out(const Value* value) {
+    Record& record = records_[value->id];
+    if (record.stage == kNone || record.sent_out) return;
+    stages_[record.stage].outputs.push_back({value});
+    record.sent_out = true;
+  }
+
+  void bring_in(const Value* value, bool decides_sizes) {
+    Record& record = records_[value->id];
+    if (value->data || record.stage == current()) return;
+    send_out(value);
+    std::vector<Stage::Input>& inputs = stages_.back().inputs;
+    if (record.input_of != current()) {
+      record.input_of = current();
+      record.input_index = inputs.size();
+      inputs.push_back({value, false});
+    }
+    inputs[record.input_index].decides_sizes |= decides_sizes;
+  }
+
+  void end_with(Task control_flow) {
+    for (const Operand& input : control_flow.kernel.inputs) send_out(input.value);
+    Stage& stage = stages_.back();
+    const auto add_body = [&](const Body& body) { stage.bodies.push_back(compile(body.graph, backends_, options_)); };
+    if (const auto* branch = control_flow.node().as<If>()) {
+      add_body(branch->then_branch);
+      add_body(branch->else_branch);
+    } else {
+      add_body(control_flow.node().as<Loop>()->body);
+    }
+    stage.control_flow = std::move(control_flow);
+    stages_.emplace_back();
+  }
+
+  const Backends& backends_;
+  const CompileOptions& options_;
+  std::vector<Record> records_;
+  std::vector<Stage> stages_ = std::vector<Stage>(1);
+};
+
+std::vector<Layout> agreed_layouts(const Graph& graph, const std::vector<Task>& tasks) {
+  std::vector<Layout> layouts(graph.value_count(), Layout::Strided);
+  for (const Task& task : tasks) {
+    for (const auto* operands : {&task.kernel.inputs, &task.kernel.outputs}) {
+      for (const auto& operand : *operands)
+        layouts[operand.value->id] = std::min(layouts[operand.value->id], operand.layout);
+    }
+  }
+  return layouts;
+}
+
+/// Copies, once, the constants whose strides or alignment in the file do not suit a kernel that reads them.
+void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
+  for (const Node* node : graph.nodes()) {
+    for (Value* input : node->inputs) {
+      if (!input || !input->data || layouts[input->id] == Layout::Strided) continue;
+      const Tensor& data = input->data;
+      const bool aligned = reinterpret_cast<uintptr_t>(data.data()) % byte_size(data.data_type()) == 0;
+      if (!aligned || !has_layout(data, layouts[input->id])) input->data = data.clone();
+    }
+  }
+}
+
+void number_tasks(std::vector<Stage>& stages, size_t& next) {
+  for (Stage& stage : stages) {
+    for (Task& task : stage.tasks) task.id = std::exchange(next, next + task.kernel.nodes.size());
+    if (stage.control_flow) stage.control_flow->id = next++;
+    for (Program& body : stage.bodies) number_tasks(body.stages, next);
+  }
+}
+
+}  // namespace
+
+Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
+  std::vector<Task> tasks = assign_tasks(*graph, backends, options);
+  std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
+  settle_constants(*graph, layouts);
+  Stager stager(*graph, backends, options);
+  for (Task& task : tasks) stager.add(std::move(task));
+  std::vector<Stage> stages = stager.finish(graph->outputs());
+  size_t next_id = 0;
+  number_tasks(stages, next_id);
+  const Backend* copier = as_plugin(backends.front()) ? &cpu_backend(chosen_isa()) : backends.front();
+  return {std::move(graph), std::move(stages), std::move(layouts), copier};
+}
+
+void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit) {
+  for (const Stage& stage : program.stages) {
+    std::for_each(stage.tasks.begin(), stage.tasks.end(), visit);
+    if (stage.control_flow) visit(*stage.control_flow);
+    for (const Program& body : stage.bodies) for_each_task(body, visit);
+  }
+}
+
+}  // namespace ferrule

@@ -1,0 +1,170 @@
+#include "runtime/model/entry_point.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/budget.h"
+#include "base/fail.h"
+#include "base/float_mode.h"
+#include "passes/passes.h"
+#include "runtime/compile/ports.h"
+#include "tensor/types.h"
+
+namespace ferrule {
+namespace {
+
+/// Larger inputs are data, and would make a new program for every run.
+constexpr int64_t kMaxConstantInput = 4096;
+
+/// Files often leave out or misstate what an output is, so only its name and those of its free axes are kept.
+Port corrected(const Port& declared, const TensorInfo& result) {
+  std::vector<Axis> axes = axes_of(result.shape);
+  for (size_t k = 0; declared.shape && declared.shape->size() == axes.size() && k < axes.size(); ++k) {
+    if (axes[k].size == Axis::kFree) axes[k].name = (*declared.shape)[k].name;
+  }
+  return {declared.name, result.type, axes};
+}
+
+std::optional<Graph> try_import(const ModelFile& file, size_t signature, std::span<const TensorInfo> inputs) {
+  try {
+    return file.import(signature, inputs);
+  } catch (const NeedsInputs&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool Specialization::suits(std::span<const Binding> given) const {
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Shape& shape = given[k].shape;
+    const Dims& assumed = inputs[k].shape;
+    const auto agree = [](int64_t size, Dim dim) { return !conflict(size, dim); };
+    if (!std::equal(shape.begin(), shape.end(), assumed.begin(), assumed.end(), agree)) return false;
+    const Tensor& constant = inputs[k].data;
+    if (!constant || constant.size() == 0) continue;
+    if (!given[k].data || std::memcmp(constant.data(), given[k].data, constant.byte_size()) != 0) return false;
+  }
+  return true;
+}
+
+EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
+                       const Limits& limits, std::span<const StateTie> ties)
+    : file_(file), index_(index), backends_(backends), options_(options), limits_(limits), visible_(declared()) {
+  std::vector<TensorInfo> inputs;
+  for (const Port& port : declared().inputs) {
+    if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
+  }
+  if (auto graph = inputs.size() == declared().inputs.size() ? try_import(file, index, inputs) : std::nullopt) {
+    // A named signature usually repeats the main entry point, so its weights are packed only if it is run. One with
+    // states cannot wait: a session offers those from the start.
+    if (index == 0 || !graph->states.empty()) general_ = compile(std::move(inputs), std::move(*graph));
+    const Values& results = general_ ? general_->program.graph->outputs() : graph->outputs();
+    for (size_t k = 0; k < visible_.outputs.size(); ++k) {
+      visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
+    }
+  }
+  for (const StateTie& names : ties) tie(names);
+}
+
+void EntryPoint::tie(const StateTie& names) {
+  const auto output = find_port(visible_.outputs, names.output);
+  const auto input = find_port(visible_.inputs, names.input);
+  if (index_ != 0 && !(output && input)) return;
+  if (!output)
+    fail("there is no output '", names.output, "' to keep as state; the outputs are ", names_of(visible_.outputs));
+  if (!input)
+    fail("there is no input '", names.input, "' to keep as state; the inputs are ", names_of(visible_.inputs));
+  const Port& from = visible_.outputs[*output];
+  const Port& to = visible_.inputs[*input];
+  require(from.type == to.type, "output '", from.name, "' is ", from.type, ", so it cannot feed input '", to.name,
+          "', which is ", to.type);
+  require(to.shape.has_value(), "input '", to.name, "' has no declared rank, so it cannot be state");
+  ties_.push_back(
+      {find_port(declared().outputs, from.name).value_or(0), find_port(declared().inputs, to.name).value_or(0)});
+  visible_.outputs.erase(visible_.outputs.begin() + static_cast<ptrdiff_t>(*output));
+  visible_.inputs.erase(visible_.inputs.begin() + static_cast<ptrdiff_t>(*input));
+}
+
+std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph) const {
+  const UncountedNodes uncounted;
+  canonicalize(graph);
+  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options_);
+  return std::make_shared<const Specialization>(Specialization{std::move(inputs), std::move(program)});
+}
+
+/// Assumes as little of the inputs as the importer allows, so that the program suits as many later runs as it can.
+std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Binding> given) const {
+  const std::vector<Port>& ports = declared().inputs;
+  const auto import = [&](std::span<const TensorInfo> inputs) {
+    return within(limits_, [&] { return try_import(file_, index_, inputs); });
+  };
+  const auto finish = [&](std::vector<TensorInfo>& inputs, Graph& graph) {
+    return within(limits_, [&] { return compile(std::move(inputs), std::move(graph)); });
+  };
+  std::vector<TensorInfo> ranks;
+  std::vector<TensorInfo> shapes;
+  for (size_t k = 0; k < ports.size(); ++k) {
+    ranks.push_back(general_info(ports[k], given[k].shape.size()));
+    shapes.push_back({ports[k].type, Dims(given[k].shape)});
+  }
+  for (std::vector<TensorInfo>* inputs : {&ranks, &shapes}) {
+    if (auto graph = import(*inputs)) return finish(*inputs, *graph);
+  }
+
+  std::vector<TensorInfo> inputs = shapes;
+  for (size_t k = 0; k < ports.size(); ++k) {
+    const auto& [shape, data] = given[k];
+    const int64_t count = element_count(shape);
+    if ((data || count == 0) && count <= kMaxConstantInput) inputs[k].data = Tensor(ports[k].type, shape, data).clone();
+  }
+  Graph graph = within(limits_, [&] { return file_.import(index_, inputs); });
+  const auto loosen = [&](const std::vector<TensorInfo>& looser, ptrdiff_t begin, ptrdiff_t end) {
+    std::vector<TensorInfo> trial = inputs;
+    std::copy(looser.begin() + begin, looser.begin() + end, trial.begin() + begin);
+    std::optional<Graph> other = import(trial);
+    if (!other) return false;
+    inputs = std::move(trial);
+    graph = *std::move(other);
+    return true;
+  };
+  // Each try is a whole import, and few inputs matter, so the search halves ranges of them.
+  for (std::vector<std::pair<ptrdiff_t, ptrdiff_t>> ranges{{0, std::ssize(ports)}}; !ranges.empty();) {
+    const auto [begin, end] = ranges.back();
+    ranges.pop_back();
+    if (loosen(ranks, begin, end)) continue;
+    if (end - begin > 1) {
+      ranges.emplace_back((begin + end) / 2, end);
+      ranges.emplace_back(begin, (begin + end) / 2);
+    } else if (end > begin && inputs[begin].data && !all_known(ranks[begin].shape)) {
+      loosen(shapes, begin, end);
+    }
+  }
+  return finish(inputs, graph);
+}
+
+std::shared_ptr<const Specialization> EntryPoint::find(FunctionRef<bool(const Specialization&)> suits) const {
+  if (general_) return general_;
+  const TableLock lock;
+  const auto* known = special_.find([&](const auto& other) { return suits(*other); });
+  return known ? *known : nullptr;
+}
+
+std::shared_ptr<const Specialization> EntryPoint::latest() const {
+  return find([](const Specialization& /*any*/) { return true; });
+}
+
+std::shared_ptr<const Specialization> EntryPoint::specialize(std::span<const Binding> inputs) const {
+  const std::lock_guard turn(compiling_);
+  if (auto known = find([&](const Specialization& other) { return other.suits(inputs); })) return known;
+  const FloatMode as_in_a_load(Denormals::Keep);
+  const std::shared_ptr<const Specialization> compiled = compile_for(inputs);
+  // The program that makes room may be a plug-in's, so this copy keeps it until the lock is released.
+  decltype(special_) earlier;
+  const TableLock lock;
+  earlier = special_;
+  return special_.add(compiled);
+}
+
+}  // namespace ferrule

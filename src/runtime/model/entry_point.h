@@ -1,0 +1,69 @@
+#pragma once
+
+#include "base/locks.h"
+#include "base/recently_used.h"
+#include "formats/model_file.h"
+#include "runtime/plan/plan.h"
+
+namespace ferrule {
+
+/// A program, and what it assumes of the inputs.
+struct Specialization {
+  /// One for each of the file's inputs: its rank, perhaps its sizes, and rarely its elements.
+  std::vector<TensorInfo> inputs;
+  Program program;
+
+  bool suits(std::span<const Binding> given) const;
+};
+
+/// One of a model's signatures, with its programs. Nearly every model has one, compiled at load. The others lack a
+/// rank, or need an input as a constant: they are compiled when a run gives that, and again when it changes.
+class EntryPoint {
+ public:
+  static constexpr size_t kMaxSpecializations = 8;
+
+  /// Positions among the file's inputs and outputs.
+  struct Tie {
+    size_t output;
+    size_t input;
+  };
+
+  /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
+  EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
+             const Limits& limits, std::span<const StateTie> ties);
+
+  const Signature& declared() const { return file_.signatures()[index_]; }
+  /// Without the tied ports.
+  const Signature& visible() const { return visible_; }
+  const std::vector<Tie>& ties() const { return ties_; }
+
+  /// Null if the programs wait for a run.
+  const std::shared_ptr<const Specialization>& general() const { return general_; }
+  /// The general program, or else the one that was last asked for; null if there is none yet.
+  std::shared_ptr<const Specialization> latest() const;
+  /// `inputs` are all those that the file declares.
+  std::shared_ptr<const Specialization> specialize(std::span<const Binding> inputs) const;
+
+ private:
+  void tie(const StateTie& names);
+  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph) const;
+  std::shared_ptr<const Specialization> compile_for(std::span<const Binding> given) const;
+  /// Null if no program that has been compiled suits.
+  std::shared_ptr<const Specialization> find(FunctionRef<bool(const Specialization&)> suits) const;
+
+  const ModelFile& file_;
+  size_t index_;
+  Backends backends_;
+  CompileOptions options_;
+  /// For the programs that wait for a run. Each try at one has a budget of its own.
+  Limits limits_;
+  Signature visible_;
+  std::vector<Tie> ties_;
+  std::shared_ptr<const Specialization> general_;
+  /// Sessions that need the same program at once wait for one of them to compile it.
+  mutable TurnMutex compiling_;
+  /// A TableLock guards it.
+  mutable RecentlyUsed<std::shared_ptr<const Specialization>, kMaxSpecializations> special_;
+};
+
+}  // namespace ferrule

@@ -1,0 +1,183 @@
+#include "runtime/session/entry_runner.h"
+
+#include <algorithm>
+
+#include "backends/plugins/device_tensors.h"
+#include "base/fail.h"
+#include "runtime/compile/ports.h"
+#include "runtime/session/device_ports.h"
+#include "tensor/elements.h"
+#include "tensor/types.h"
+
+namespace ferrule {
+namespace {
+
+bool is_usable_in_place(const Tensor& tensor) {
+  return tensor.is_contiguous() &&
+         (reinterpret_cast<uintptr_t>(tensor.data()) & (byte_size(tensor.data_type()) - 1)) == 0;
+}
+
+/// Of contiguous tensors.
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto first = [](const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data()); };
+  return first(a) < first(b) + b.byte_size() && first(b) < first(a) + a.byte_size();
+}
+
+}  // namespace
+
+EntryRunner::EntryRunner(const EntryPoint& entry, States& states, Workspace& workspace)
+    : entry_(entry),
+      states_(states),
+      workspace_(workspace),
+      tied_inputs_(entry.declared().inputs.size()),
+      tied_outputs_(entry.declared().outputs.size()),
+      staged_inputs_(entry.visible().inputs.size()),
+      staged_outputs_(entry.visible().outputs.size()),
+      output_memory_(staged_outputs_.size()) {
+  for (const auto& [output, input] : entry.ties()) {
+    const Port& port = entry.declared().inputs[input];
+    Shape shape;
+    bool resizable = false;
+    for (const Axis& axis : port.shape.value_or(std::vector<Axis>())) {
+      resizable |= axis.size == Axis::kFree;
+      shape.push_back(axis.size == Axis::kFree ? 1 : axis.size);
+    }
+    tied_inputs_[input] = tied_outputs_[output] = &states.declare(port.name, filled(port.type, shape, 0), resizable);
+  }
+  if (entry.general()) start(entry.general());
+}
+
+EntryRunner::Running& EntryRunner::start(const std::shared_ptr<const Specialization>& specialization) {
+  std::vector<Route> routes;
+  routes.reserve(tied_outputs_.size());
+  size_t position = 0;
+  for (SessionState* state : tied_outputs_) routes.push_back({state, state ? 0 : position++});
+  for (const State& state : specialization->program.graph->states) {
+    routes.push_back({&states_.declare(state.name, state.initial, false)});
+  }
+  return running_.add({specialization, Execution(specialization->program), std::move(routes)});
+}
+
+EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input) {
+  bindings_.clear();
+  size_t position = 0;
+  for (const Port& port : entry_.declared().inputs) {
+    const SessionState* state = tied_inputs_[bindings_.size()];
+    bindings_.push_back(state ? state->current.binding : callers_input(position++, port));
+    check_shape(port, bindings_.back().shape);
+  }
+  Running* running =
+      running_.find([&](const Running& other) { return entry_.general() || other.specialization->suits(bindings_); });
+  if (!running) running = &start(entry_.specialize(bindings_));
+  for (size_t k = tied_outputs_.size(); k < running->routes.size(); ++k) {
+    bindings_.push_back(running->routes[k].state->current.binding);
+  }
+  return *running;
+}
+
+EntryRunner::Running& EntryRunner::bind_tensors(std::span<const Tensor> inputs) {
+  check_count(entry_.visible().inputs, inputs.size(), "input");
+  return bind([&](size_t position, const Port& port) {
+    const Tensor& input = inputs[position];
+    check_tensor(input, port.type, "input", port.name);
+    if (is_usable_in_place(input)) return Binding{input.shape(), input.data()};
+    HeldTensor& staged = staged_inputs_[position];
+    copy(input, Tensor(input.type(), input.shape(), staged.resize(input.data_type(), input.shape())));
+    return staged.binding;
+  });
+}
+
+void EntryRunner::check_device_tensors(const Running& running, std::span<const Tensor> inputs,
+                                       std::span<const Tensor> outputs) const {
+  if (!device_tensors_exist()) return;
+  const Program& program = running.specialization->program;
+  for (size_t k = 0, position = 0; k < tied_inputs_.size(); ++k) {
+    if (tied_inputs_[k]) continue;
+    check_device_tensor(inputs[position++], program, program.graph->inputs()[k], entry_.declared().inputs[k]);
+  }
+  for (size_t k = 0, position = 0; k < tied_outputs_.size() && !outputs.empty(); ++k) {
+    if (tied_outputs_[k]) continue;
+    const Tensor& output = outputs[position++];
+    const Port& port = entry_.declared().outputs[k];
+    check_device_tensor(output, program, program.graph->outputs()[k], port);
+    require(!device_handle(output.storage()) || std::ranges::count(inputs, output.storage(), &Tensor::storage) == 0,
+            "the device tensor for output '", port.name, "' is an input too");
+  }
+}
+
+void* EntryRunner::memory_for(const Running& running, size_t output, const Shape& shape, Target target) {
+  const auto& [state, position] = running.routes[output];
+  const ElementType& type = running.specialization->program.graph->outputs()[output]->type;
+  return state ? state->next.resize(type.data_type(), shape) : target(position, type, shape);
+}
+
+void EntryRunner::execute(Running& running, Target target) {
+  workspace_.trips = 0;
+  running.execution.run(workspace_, bindings_,
+                        [&](size_t output, const Shape& shape) { return memory_for(running, output, shape, target); });
+}
+
+void EntryRunner::commit_states(const Running& running) {
+  for (const Route& route : running.routes) {
+    if (route.state) route.state->commit();
+  }
+}
+
+std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
+  Running& running = bind_tensors(inputs);
+  check_device_tensors(running, inputs, {});
+  std::vector<Tensor> outputs(entry_.visible().outputs.size());
+  execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
+    outputs[position] = output_memory_[position].make(type, shape);
+    return outputs[position].storage();
+  });
+  commit_states(running);
+  return outputs;
+}
+
+void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  const std::vector<Port>& ports = entry_.visible().outputs;
+  check_count(ports, outputs.size(), "output");
+  Running& running = bind_tensors(inputs);
+  check_device_tensors(running, inputs, outputs);
+  execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
+    const Tensor& output = outputs[position];
+    HeldTensor& staged = staged_outputs_[position];
+    if (!output) return staged.resize(type.data_type(), shape);
+    check_tensor(output, type, "output", ports[position].name);
+    require(output.shape() == shape, "output '", ports[position].name, "' has shape ", shape,
+            ", but the tensor for it has ", output.shape());
+    const auto is_in_the_way = [&](const Tensor& input) { return input.is_contiguous() && overlap(input, output); };
+    if (!is_usable_in_place(output) || std::any_of(inputs.begin(), inputs.end(), is_in_the_way)) {
+      return staged.resize(type.data_type(), shape);
+    }
+    staged.binding.data = nullptr;
+    return output.data();
+  });
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    const auto& [shape, data] = staged_outputs_[k].binding;
+    if (outputs[k] && data) copy(Tensor(outputs[k].type(), shape, data), outputs[k]);
+  }
+  commit_states(running);
+}
+
+void EntryRunner::prepare(std::span<const Shape> shapes) {
+  check_count(entry_.visible().inputs, shapes.size(), "input");
+  Running* running = nullptr;
+  try {
+    running = &bind([&](size_t position, const Port& /*port*/) {
+      element_count(shapes[position]);  // Rejects negative sizes.
+      return Binding{shapes[position]};
+    });
+  } catch (const NeedsInputs&) {
+    return;  // It takes the inputs' elements, so the first run compiles it.
+  }
+  std::vector<Tensor> outputs;
+  running->execution.prepare(workspace_, bindings_, [&](size_t output, const Shape& shape) {
+    return memory_for(*running, output, shape, [&](size_t /*position*/, const ElementType& type, const Shape& sizes) {
+      return outputs.emplace_back(type, sizes).storage();
+    });
+  });
+}
+
+}  // namespace ferrule

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "runtime/model/entry_point.h"
+#include "runtime/session/output_memory.h"
+#include "runtime/session/states.h"
+
+namespace ferrule {
+
+/// A session's use of one entry point: it joins the caller's tensors and the states to a program.
+class EntryRunner {
+ public:
+  EntryRunner(const EntryPoint& entry, States& states, Workspace& workspace);
+
+  std::vector<Tensor> run(std::span<const Tensor> inputs);
+  void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  void prepare(std::span<const Shape> shapes);
+
+ private:
+  /// Where an output of the graph goes: into a state, or to this position among the caller's outputs.
+  struct Route {
+    SessionState* state;
+    size_t position;
+  };
+  struct Running {
+    std::shared_ptr<const Specialization> specialization;
+    Execution execution;
+    std::vector<Route> routes;
+  };
+  /// Gives the memory for the caller's output at a position.
+  using Target = FunctionRef<void*(size_t position, const ElementType& type, const Shape& shape)>;
+
+  Running& start(const std::shared_ptr<const Specialization>& specialization);
+  /// Fills `bindings_` with all the graph's inputs, and returns the program that suits them.
+  Running& bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input);
+  Running& bind_tensors(std::span<const Tensor> inputs);
+  void check_device_tensors(const Running& running, std::span<const Tensor> inputs,
+                            std::span<const Tensor> outputs) const;
+  static void* memory_for(const Running& running, size_t output, const Shape& shape, Target target);
+  void execute(Running& running, Target target);
+  /// The last thing that a run does, so that one which fails changes no state.
+  static void commit_states(const Running& running);
+
+  const EntryPoint& entry_;
+  States& states_;
+  Workspace& workspace_;
+  /// For each port that the file declares; null for those that are the caller's.
+  std::vector<SessionState*> tied_inputs_;
+  std::vector<SessionState*> tied_outputs_;
+  RecentlyUsed<Running, EntryPoint::kMaxSpecializations> running_;
+  std::vector<Binding> bindings_;
+  /// Dense stand-ins for the caller's tensors that cannot be used in place.
+  std::vector<HeldTensor> staged_inputs_;
+  std::vector<HeldTensor> staged_outputs_;
+  std::vector<OutputMemory> output_memory_;
+};
+
+}  // namespace ferrule

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "runtime/run/execution.h"
+
+namespace ferrule {
+
+/// A tensor that lasts from run to run. A run reads `current` and writes `next`, and only a run that succeeds swaps
+/// them.
+struct SessionState {
+  Tensor initial;
+  /// Whether the shape may differ from the initial one.
+  bool resizable = false;
+  HeldTensor current;
+  HeldTensor next;
+
+  Tensor view() const { return {initial.type(), current.binding.shape, current.binding.data}; }
+  /// Copies `value`, which must have the state's data type, to `next`.
+  void propose(const Tensor& value);
+  void commit() { std::swap(current, next); }
+};
+
+/// A session's states, by name. They do not move in memory.
+class States {
+ public:
+  States() = default;
+  States(const States& other);
+  States& operator=(const States&) = delete;
+
+  /// The state of that name, which starts as `initial` if it is new.
+  SessionState& declare(const std::string& name, const Tensor& initial, bool resizable);
+  /// Fails, and lists the states, if there is none of that name.
+  SessionState& find(std::string_view name);
+  void set(std::string_view name, const Tensor& value);
+  std::vector<std::string> names() const;
+  void reset();
+
+ private:
+  std::map<std::string, SessionState, std::less<>> states_;
+};
+
+}  // namespace ferrule
