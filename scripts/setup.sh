@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing of the named groups: build, test, lint, cross.
+# Installs what is missing of the named groups: build, test, lint, cross, fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,6 +8,7 @@ declare -A packages=(
   [test]="libgtest-dev libarmnn-dev libarmnn-cpuref-backend22 libbenchmark-dev pkg-config python3-dev python3-venv pocl-opencl-icd oclgrind"
   [lint]="git clang-format-14 clang-tidy-22"
   [cross]="g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user googletest"
+  [fuzz]="clang-22 libclang-rt-22-dev llvm-22"
 )
 
 missing=()
