@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <functional>
 #include <numeric>
+#include <span>
 
 #include "conversion.h"
 #include "files/bytes.h"
@@ -67,10 +69,10 @@ std::string_view from_value_of(std::string_view header, std::string_view key) {
 }
 
 DataType parse_type(std::string_view text) {
+  if (text.starts_with('[')) fail("the elements are records; save one of their fields");
   const std::string_view name = text.substr(0, text.find_first_of("'\""));
-  if (name.starts_with('>')) fail("the elements are big-endian; save them as little-endian");
   for (const auto& [type, code] : kTypeCodes) {
-    if (skip(name, "<|=") == code) return type;
+    if (skip(name, "<>|=") == code) return type;
   }
   fail("the element type '{}' is not a float, an integer or a bool", printable(name));
 }
@@ -86,6 +88,10 @@ Shape parse_shape(std::string_view text) {
     text.remove_prefix(end - text.data());
   }
   return shape;
+}
+
+void reverse_each_element(std::span<char> bytes, size_t width) {
+  for (size_t at = 0; at < bytes.size(); at += width) std::ranges::reverse(bytes.subspan(at, width));
 }
 
 Tensor from_column_major(const Tensor& tensor) {
@@ -123,7 +129,8 @@ bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 Tensor decode_npy(std::string_view bytes) {
   const std::string_view header = take_header(bytes);
-  const DataType type = parse_type(from_value_of(header, "descr"));
+  const std::string_view description = from_value_of(header, "descr");
+  const DataType type = parse_type(description);
   const Shape shape = parse_shape(from_value_of(header, "shape"));
   // Checked before allocating, since the header can claim any size.
   const size_t needed = Tensor(type, shape, nullptr).byte_size();
@@ -131,7 +138,11 @@ Tensor decode_npy(std::string_view bytes) {
     fail("{}{} takes {} bytes, but {} follow the header", name_of(type), describe(shape), needed, bytes.size());
   }
   const Tensor tensor(type, shape);
-  std::ranges::copy(bytes, tensor.data<char>());
+  const std::span elements(tensor.data<char>(), needed);
+  std::ranges::copy(bytes, elements.begin());
+  if (description.starts_with('>')) reverse_each_element(elements, bit_width(type) / 8);
+  // To NumPy any byte but 0 is true, and the masks that Pillow makes hold 255.
+  if (type == DataType::Bool) std::ranges::replace_if(elements, std::identity{}, char{1});
   return from_value_of(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
 }
 

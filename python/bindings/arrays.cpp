@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
+#include <span>
 #include <string>
 
 namespace ferrule::python {
@@ -77,8 +79,15 @@ nb::object coerced(const nb::object& object, const Dtype& wanted) {
 /// Whether a tensor's strides, which count elements in the machine's byte order, can describe it.
 bool is_viewable(PyArrayObject* array, int bytes) {
   const std::span strides(PyArray_STRIDES(array), static_cast<size_t>(PyArray_NDIM(array)));
-  return PyArray_ISNOTSWAPPED(array) &&
+  return PyArray_ISNOTSWAPPED(array) && PyArray_ISALIGNED(array) &&
          std::ranges::all_of(strides, [&](npy_intp stride) { return (stride & (bytes - 1)) == 0; });
+}
+
+/// To NumPy any byte but 0 is true, and the masks that Pillow makes hold 255.
+Tensor with_plain_bools(const Tensor& bools) {
+  const Tensor bytes = bools.reinterpret(DataType::UInt8).clone();
+  std::ranges::replace_if(std::span(bytes.data<uint8_t>(), bytes.byte_size()), std::identity{}, uint8_t{1});
+  return bytes.reinterpret(DataType::Bool);
 }
 
 Tensor converted(const Tensor& tensor, DataType type) {
@@ -120,6 +129,7 @@ Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name) {
     for (int axis = 0; axis < rank; ++axis) strides.push_back(PyArray_STRIDE(array, axis) / dtype->bytes);
     tensor = tensor.as_strided(tensor.shape(), strides, 0);
   }
+  if (dtype->type == DataType::Bool) tensor = with_plain_bools(tensor);
   if (dtype == &wanted_dtype && dtype->type != wanted) tensor = converted(tensor, wanted);
   return tensor;
 }

@@ -35,6 +35,18 @@ def test_shapes_and_orders(identity, shape, order):
     assert_array_equal(run(identity(port), [array])[0], array, strict=True)
 
 
+@pytest.mark.parametrize("name", ["float16", "float", "int64"])
+def test_big_endian_files(identity, name):
+    array = np.arange(-2, 4).reshape(2, 3).astype(TYPES[name])
+    swapped = array.astype(array.dtype.newbyteorder(">"), order="F")
+    assert_array_equal(run(identity(f"{name}[2, 3]"), [swapped])[0], array, strict=True)
+
+
+def test_any_byte_but_zero_is_true(model):
+    path = model("(bool[n] x) => (float[n] y) { y = Cast<to = 1>(x) }")
+    assert run(path, [np.uint8([255, 0, 2, 1]).view(bool)])[0].tolist() == [1, 0, 1, 1]
+
+
 @pytest.mark.parametrize("version", [(2, 0), (3, 0)])
 def test_later_versions_of_the_format(identity, tmp_path, version):
     with (tmp_path / "x.npy").open("wb") as file:
@@ -78,7 +90,7 @@ def test_wrong_shape_or_type_names_the_input(identity, array):
         run(identity("float[2]"), [array])
 
 
-@pytest.mark.parametrize(("dtype", "message"), [(">f4", "big-endian"), ("c8", "'<c8' is not"), ("U2", "'<U2' is not")])
+@pytest.mark.parametrize(("dtype", "message"), [("f4,f4", "records"), ("c8", "'<c8' is not"), ("U2", "'<U2' is not")])
 def test_foreign_element_types(identity, dtype, message):
     with pytest.raises(Refusal, match=message):
         run(identity("float[2]"), [np.zeros(2, dtype)])

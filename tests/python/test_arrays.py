@@ -46,6 +46,11 @@ def test_any_strides_alignment_and_byte_order(identity, view):
     assert_array_equal(ferrule.load(identity("float[m, n]")).run(view)["y"], view)
 
 
+def test_any_byte_but_zero_is_true(model):
+    session = ferrule.load(model("(bool[n] x) => (float[n] y) { y = Cast<to = 1>(x) }"))
+    assert session.run(np.uint8([255, 0, 2, 1]).view(bool))["y"].tolist() == [1, 0, 1, 1]
+
+
 def test_inputs_by_position_or_name(model):
     session = ferrule.load(model(SUBTRACT))
     a, b = np.float32([5]), np.float32([3])
