@@ -6,6 +6,9 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE ferrule benchmark::benchmark_main)
 endforeach()
 
+add_executable(soak soak.cpp soak_models.cpp)
+target_link_libraries(soak PRIVATE ferrule)
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_library(hide_avx512 MODULE hide_avx512.cpp)
 endif()

@@ -1,5 +1,7 @@
 #include "shared_session.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <optional>
 
@@ -8,6 +10,12 @@
 
 namespace ferrule::python {
 namespace {
+
+int forks = 0;
+
+[[gnu::constructor]] void count_forks() {
+  pthread_atfork(nullptr, nullptr, [] { ++forks; });
+}
 
 template <class Action>
 struct Finally {
@@ -53,6 +61,10 @@ SharedSession::SharedSession(const Model& model, int threads)
 
 template <class Action>
 auto SharedSession::with_main(Action action, bool is_brief) {
+  if (callers_ > 0 && callers_forks_ != forks) {
+    throw Error("another thread was using the session when the process forked; make a new session on its model");
+  }
+  callers_forks_ = forks;
   const std::thread::id self = std::this_thread::get_id();
   if (holder_.load(std::memory_order_relaxed) == self) throw Error("a session cannot be used from inside its own run");
   ++callers_;

@@ -57,6 +57,8 @@ class SharedSession {
   std::atomic<std::thread::id> holder_;
   /// The calls that hold the main session or wait for it.
   int callers_ = 0;
+  /// How many forks had led to the process that they are in.
+  int callers_forks_ = 0;
   /// A list, so that handing one back cannot fail.
   std::list<Session> spares_;
   std::vector<Entry> entries_;

@@ -37,6 +37,16 @@ class FloatMode {
     return mode;
   }
   static void write(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#elif defined(__arm__) && defined(__ARM_FP)
+  static constexpr uint64_t kFlags = 0x9F;
+  static constexpr uint64_t kPlain = 0;
+  static constexpr uint64_t kFlush = 1 << 24;
+  static uint64_t read() {
+    uint32_t mode = 0;
+    asm volatile("vmrs %0, fpscr" : "=r"(mode));
+    return mode;
+  }
+  static void write(uint64_t mode) { asm volatile("vmsr fpscr, %0" : : "r"(static_cast<uint32_t>(mode)) : "memory"); }
 #else
   static constexpr uint64_t kFlags = 0;
   static constexpr uint64_t kPlain = 0;

@@ -21,6 +21,15 @@ std::map<const std::byte*, size_t>& mappings() {
   return made_once([] { return std::map<const std::byte*, size_t>(); });
 }
 
+bool is_mapped(const std::byte* first, size_t size) {
+  const TableLock lock;
+  auto mapping = mappings().upper_bound(first);
+  if (mapping == mappings().begin()) return false;
+  const auto [start, length] = *--mapping;
+  const size_t begin = reinterpret_cast<uintptr_t>(first) - reinterpret_cast<uintptr_t>(start);
+  return begin < length && size <= length - begin;
+}
+
 [[noreturn]] void fail_with_errno(std::string_view action) {
   fail("cannot ", action, " the file: ", std::generic_category().message(errno));
 }
@@ -64,8 +73,10 @@ SharedBytes map_file(const std::string& path) {
   if (address == MAP_FAILED) fail_with_errno("map");
   const auto* first = static_cast<const std::byte*>(address);
   std::shared_ptr<const void> owner(address, [&sizes, first, size](void* mapping) {
-    const TableLock lock;
-    sizes.erase(first);
+    {
+      const TableLock lock;
+      sizes.erase(first);
+    }
     munmap(mapping, size);
   });
   const TableLock lock;
@@ -74,17 +85,9 @@ SharedBytes map_file(const std::string& path) {
 }
 
 void release_pages(const void* first, size_t size) {
-  const auto* bytes = static_cast<const std::byte*>(first);
-  const TableLock lock;
-  auto mapping = mappings().upper_bound(bytes);
-  if (mapping == mappings().begin()) return;
-  const auto [start, length] = *--mapping;
-  const size_t begin = reinterpret_cast<uintptr_t>(bytes) - reinterpret_cast<uintptr_t>(start);
-  if (begin >= length || size > length - begin) return;
-
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  const size_t page_begin = begin / page * page;
-  madvise(const_cast<std::byte*>(start) + page_begin, begin + size - page_begin, MADV_DONTNEED);
+  if (!is_mapped(static_cast<const std::byte*>(first), size)) return;
+  const size_t into_page = reinterpret_cast<uintptr_t>(first) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  madvise(static_cast<std::byte*>(const_cast<void*>(first)) - into_page, into_page + size, MADV_DONTNEED);
 }
 
 }  // namespace ferrule

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -132,6 +133,23 @@ class alignas(kAlignment) Worker {
   std::atomic<int> asleep_ = 0;
 };
 
+/// Threads that start while it lives take no signal that is sent to the process, which its owner may mean to wait for.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) sigdelset(&blocked, own);
+    pthread_sigmask(SIG_BLOCK, &blocked, &saved_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t saved_{};
+};
+
 class Pool {
  public:
   /// Starts workers until there are `count`, or the system refuses more. Returns how many there are.
@@ -141,6 +159,7 @@ class Pool {
     if (Clock::now() < next_try_) return started_;
     try {
       const Cores& cores = usable_cores();
+      const SignalsBlocked inherited;
       for (; started_ < count; ++started_) {
         const bool on_big_core = cores.mixed && started_ + 1 < std::ssize(cores.preferred);
         std::thread([&cores, on_big_core, worker = &workers[started_]] {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <bit>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -72,6 +73,16 @@ TEST(ThreadPool, WakesAWorkerThatHasGoneToSleep) {
   EXPECT_EQ(indices, 3);
 }
 
+TEST(ThreadPool, LeavesSignalsToTheOwnersThreads) {
+  std::array<int, 2> blocked{};
+  meet_a_worker([&](int thread) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    blocked[thread] = sigismember(&mask, SIGTERM);
+  });
+  EXPECT_EQ(blocked, (std::array{0, 1}));
+}
+
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)  // QEMU and the sanitizer cannot start threads after a fork.
 TEST(ThreadPool, StartsAfreshInAForkedChild) {
   ASSERT_TRUE(shares_out(3, 100));
@@ -87,7 +98,7 @@ TEST(ThreadPool, StartsAfreshInAForkedChild) {
 }
 #endif
 
-#if defined(__x86_64__) || defined(__aarch64__)
+#if defined(__x86_64__) || defined(__ARM_FP)
 TEST(FloatMode, LastsForItsScopeOnly) {
   const auto halved_smallest = [] {
     const volatile float smallest = std::numeric_limits<float>::min();

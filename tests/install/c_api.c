@@ -34,6 +34,15 @@ static const char* scale(void* calls, const ferrule_attributes* attributes, cons
 
 static int is_set(void* flag) { return *(int*)flag; }
 
+static int is_mapped(const char* path) {
+  char line[4096];
+  int found = 0;
+  FILE* maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps)) found |= strstr(line, path) != NULL;
+  fclose(maps);
+  return found;
+}
+
 static ferrule_model* load(const char* path, int* calls) {
   static char bytes[4096];
   FILE* file = fopen(path, "rb");
@@ -56,6 +65,12 @@ static ferrule_model* load(const char* path, int* calls) {
   FAILS(ferrule_model_from_bytes(bytes, size, options, &model), "the limit 'nodes' of 2");
   OK(ferrule_options_set_limit(options, "nodes", 3));
   OK(ferrule_model_from_bytes(bytes, size, options, &model));
+
+  ferrule_model* read;
+  OK(ferrule_options_set_map_files(options, 0));
+  OK(ferrule_model_load(path, options, &read));
+  EXPECT(!is_mapped(path));
+  ferrule_model_free(read);
 
   ferrule_model* inner;
   ferrule_port port;

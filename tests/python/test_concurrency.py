@@ -73,6 +73,33 @@ def test_a_session_works_after_fork(model):
     assert child.exitcode == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_session_that_was_in_use_at_a_fork_is_refused_in_the_child(model):
+    meeting = threading.Barrier(2)
+
+    def wait_for_the_fork(x):
+        if threading.current_thread() is other:
+            meeting.wait(60)
+            meeting.wait(60)
+        return x
+
+    def in_the_child():
+        with pytest.raises(ferrule.Error, match="when the process forked"):
+            session.run([1])
+        assert ferrule.Session(session.model).run([1])["y"] == 1
+
+    path = model("(float x) => (float y) { y = my.Wait(x) }")
+    session = ferrule.load(path, custom_ops=[ferrule.CustomOp("Wait", lambda x: x, wait_for_the_fork)])
+    other = threading.Thread(target=session.run, args=[[0]])
+    other.start()
+    meeting.wait(60)
+    child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)
+    child.start()
+    meeting.wait(60)
+    child.join(60)
+    assert child.exitcode == 0
+
+
 def test_python_exits_quietly_while_a_daemon_thread_runs(model):
     script = f"""if True:
         import threading, time, ferrule

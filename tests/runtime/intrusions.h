@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
+
 #include "base/function_ref.h"
 
-// Watches for what a real-time thread must not do.
+// Watches for what a real-time thread must not do, and makes allocations fail.
 namespace ferrule::testing {
 
 struct Intrusions {
@@ -12,6 +14,20 @@ struct Intrusions {
 
 /// Of this thread.
 Intrusions count_intrusions(FunctionRef<void()> action);
+
+/// Of all threads.
+int64_t living_allocations();
+
+/// While it lives, the allocation of number `first` fails, on whichever thread. If it lasts, so do all that follow.
+class Shortage {
+ public:
+  Shortage(int64_t first, bool lasts);
+  ~Shortage();
+  Shortage(const Shortage&) = delete;
+  Shortage& operator=(const Shortage&) = delete;
+
+  static bool has_struck();
+};
 
 /// Does `action` in a child process that any system call kills. Where the system cannot do that, the answer is no.
 bool makes_system_calls(FunctionRef<void()> action);

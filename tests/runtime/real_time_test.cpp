@@ -1,10 +1,10 @@
 #include <unistd.h>
 
-#include <filesystem>
 #include <mutex>
 
 #include "ferrule/frame.h"
 #include "runtime/intrusions.h"
+#include "runtime/model_files.h"
 #include "runtime/models.h"
 
 namespace ferrule::testing {
@@ -36,13 +36,6 @@ void expect_real_time_stream(const Model& model, const Tensors& inputs) {
     session.run_into(inputs, outputs);
   });
   EXPECT_TRUE(matches(outputs, expected, 1e-5));
-}
-
-/// Empty if the published models are not at hand.
-std::string published(std::string_view name) {
-  const char* folder = std::getenv("FERRULE_SHARED");
-  const std::string path = text(folder ? folder : FERRULE_SOURCE_DIR "/../shared", "/models/", name);
-  return std::filesystem::exists(path) ? path : "";
 }
 
 TEST(RealTime, TheWatchSeesWhatItShould) {

@@ -53,6 +53,23 @@ class [[gnu::visibility("hidden")]] Builder::Impl {
     return builder ? values[index] : nullptr;
   }
 
+  /// Does the work of a call. A lack of memory may leave the graph half edited, and so ends the builder's use.
+  template <class Action>
+  auto edit(std::string_view subject, Action action) {
+    return public_call(subject, [&] {
+      require_whole();
+      try {
+        return action();
+      } catch (const std::bad_alloc&) {
+        is_torn = true;
+        throw;
+      }
+    });
+  }
+
+  void require_whole() const { require(!is_torn, "the builder ran out of memory earlier, and cannot go on"); }
+
+  bool is_torn = false;
   const uint64_t identity = next_identity();
   Graph graph;
   Values values;
@@ -74,19 +91,24 @@ Builder::Value Builder::value_at(size_t index) const {
 }
 
 Builder::Value Builder::input(const std::string& name, const ElementType& type, const Shape& shape) {
-  require(!find_port(impl_->signature.inputs, name), "there is an input '", name, "' already");
-  require(std::all_of(shape.begin(), shape.end(), [](int64_t size) { return size >= Axis::kFree; }), "input '", name,
-          "' has a negative size in ", shape);
-  const Dims dims = numbers_or_symbols(shape);
-  check_type(type, dims);
-  impl_->signature.inputs.push_back({name, type, axes_of(dims)});
-  return value_at(impl_->keep(impl_->graph.add_input(name, {type, dims})));
+  return impl_->edit("", [&] {
+    require(!find_port(impl_->signature.inputs, name), "there is an input '", name, "' already");
+    require(std::all_of(shape.begin(), shape.end(), [](int64_t size) { return size >= Axis::kFree; }), "input '", name,
+            "' has a negative size in ", shape);
+    const Dims dims = numbers_or_symbols(shape);
+    check_type(type, dims);
+    const size_t index = impl_->keep(impl_->graph.add_input(name, {type, dims}));
+    impl_->signature.inputs.push_back({name, type, axes_of(dims)});
+    return value_at(index);
+  });
 }
 
 Builder::Value Builder::constant(const Tensor& tensor, const std::string& name) {
-  require(tensor && (tensor.storage() || tensor.size() == 0), "a constant has no memory");
-  check_type(tensor.type(), Dims(tensor.shape()));
-  return value_at(impl_->keep(impl_->graph.constant(tensor.clone(), name)));
+  return impl_->edit("", [&] {
+    require(tensor && (tensor.storage() || tensor.size() == 0), "a constant has no memory");
+    check_type(tensor.type(), Dims(tensor.shape()));
+    return value_at(impl_->keep(impl_->graph.constant(tensor.clone(), name)));
+  });
 }
 
 Builder::Value Builder::integers(ListView<int64_t> numbers) {
@@ -100,27 +122,30 @@ Builder::Value Builder::add(const Op& op, ListView<Value> inputs, const ElementT
 }
 
 std::vector<Builder::Value> Builder::add_node(const Op& op, ListView<Value> inputs, ListView<ElementType> types) {
-  const Node* node = public_call(op.name(), [&] {
+  return impl_->edit(op.name(), [&] {
     Values operands;
     for (const Value& input : inputs) operands.push_back(impl_->find(input.builder_, input.index_));
     check_node(op, operands, types);
     impl_->graph.name_next_nodes(text(op.name(), "_", impl_->graph.node_count()));
-    return impl_->graph.add_node(op, std::move(operands), types);
+    const Node* node = impl_->graph.add_node(op, std::move(operands), types);
+    std::vector<Value> outputs;
+    for (ferrule::Value* output : node->outputs) outputs.push_back(value_at(impl_->keep(output)));
+    return outputs;
   });
-  std::vector<Value> outputs;
-  for (ferrule::Value* output : node->outputs) outputs.push_back(value_at(impl_->keep(output)));
-  return outputs;
 }
 
 void Builder::output(const std::string& name, const Value& value) {
-  ferrule::Value* result = impl_->find(value.builder_, value.index_);
-  require(result != nullptr, "output '", name, "' is given no value");
-  require(!find_port(impl_->signature.outputs, name), "there is an output '", name, "' already");
-  impl_->graph.add_output(result);
-  impl_->signature.outputs.push_back({name, result->type, axes_of(result->shape)});
+  impl_->edit("", [&] {
+    ferrule::Value* result = impl_->find(value.builder_, value.index_);
+    require(result != nullptr, "output '", name, "' is given no value");
+    require(!find_port(impl_->signature.outputs, name), "there is an output '", name, "' already");
+    impl_->graph.add_output(result);
+    impl_->signature.outputs.push_back({name, result->type, axes_of(result->shape)});
+  });
 }
 
 Model Builder::build(const LoadOptions& options) const {
+  impl_->require_whole();
   require(!impl_->signature.outputs.empty(), "the graph has no outputs");
   return public_call(options.origin, [&] { return model_of(impl_->graph, impl_->signature, {}, options); });
 }

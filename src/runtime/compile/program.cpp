@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/weight_slabs.h"
 #include "backends/plugins/plugin_backend.h"
 #include "ferrule/ops/reshaping.h"
 #include "ops/control_flow.h"
@@ -156,6 +157,7 @@ void number_tasks(std::vector<Stage>& stages, size_t& next) {
 }  // namespace
 
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
+  cpu::WeightSlabs slabs;  // NOLINT(misc-const-correctness): the cpu back end takes from it.
   std::vector<Task> tasks = assign_tasks(*graph, backends, options);
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
   settle_constants(*graph, layouts);

@@ -1,0 +1,42 @@
+#include "backends/cpu/weight_slabs.h"
+
+#include <algorithm>
+
+#include "base/memory.h"
+
+namespace ferrule::cpu {
+namespace {
+
+thread_local WeightSlabs* outermost = nullptr;
+
+}  // namespace
+
+WeightSlabs::WeightSlabs() {
+  if (!outermost) outermost = this;
+}
+
+WeightSlabs::~WeightSlabs() {
+  if (outermost == this) outermost = nullptr;
+}
+
+WeightSlabs::Block WeightSlabs::take(size_t bytes) {
+  return outermost ? outermost->cut(bytes) : WeightSlabs().cut(bytes);
+}
+
+WeightSlabs::Block WeightSlabs::cut(size_t bytes) {
+  // Slabs grow, so that a small model takes little memory and a large one gets huge pages.
+  constexpr size_t kFirstSlab = 64 << 10;
+  constexpr size_t kLargestSlab = 32 << 20;
+  if (!slab_ || used_ + bytes > size_) {
+    const size_t size = std::max(bytes + kAlignment, slab_ ? std::min(size_ * 4, kLargestSlab) : kFirstSlab);
+    slab_ = allocate(size);
+    end_ = new (slab_.get()) End;
+    size_ = size;
+    used_ = kAlignment;
+  }
+  used_ += bytes;
+  end_->store(slab_.get() + used_, std::memory_order_relaxed);
+  return {{slab_, slab_.get() + used_ - bytes}, end_};
+}
+
+}  // namespace ferrule::cpu
