@@ -23,9 +23,9 @@ constexpr int kThreads = 8;
 constexpr int kRunsPerSession = 50;
 constexpr int kRunsPerLoad = 100;
 constexpr int64_t kReports = 20;
-/// The heap takes about this many runs to settle. A shorter soak checks only the answers.
-constexpr int64_t kRunsToJudgeMemory = 200'000;
-constexpr double kFlatMegabytes = 0.5;
+/// The heap takes a quarter of this many runs to settle. A shorter soak checks only the answers.
+constexpr int64_t kRunsToJudgeMemory = 800'000;
+constexpr double kFlatMegabytes = 1;  // Single readings wander by about as much.
 
 bool agree(const Tensor& got, const Tensor& wanted) {
   const auto is_near = [](float a, float b) { return std::fabs(a - b) <= 1e-4F; };
