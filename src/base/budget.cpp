@@ -10,6 +10,8 @@ namespace {
 
 constexpr uint64_t kDeepestNesting = 128;
 constexpr size_t kOperandsPerNode = 16;
+/// 16 TiB. Kernels multiply sizes by paddings, tiles and strides, and this leaves 19 bits for those.
+constexpr double kLargestTensor = 0x1p44;
 
 constexpr std::pair<std::string_view, uint64_t Limits::*> kFields[] = {
     {"nodes", &Limits::nodes},
@@ -51,7 +53,8 @@ Budget::~Budget() { current = outer; }
 
 UncountedNodes::UncountedNodes() : outer_(current && std::exchange(current->counts_nodes, false)) {}
 UncountedNodes::~UncountedNodes() {
- if (current) current->counts_nodes = outer_; }
+  if (current) current->counts_nodes = outer_;
+}
 
 std::string past_limit(std::string_view what, std::string_view name, uint64_t limit) {
   return text(what, ", which is past the limit '", name, "' of ", limit,
@@ -80,7 +83,8 @@ void spend_weight_bytes(uint64_t bytes) {
   if (!current) return;
   const uint64_t total = current->weight_bytes += bytes;
   const uint64_t limit = current->limits.weight_bytes;
-  if (total > limit) throw Overrun(past_limit(text("the weights take ", total, " bytes or more"), "weight_bytes", limit));
+  if (total > limit)
+    throw Overrun(past_limit(text("the weights take ", total, " bytes or more"), "weight_bytes", limit));
 }
 
 void check_tensor_bytes(double bytes) {
@@ -88,8 +92,10 @@ void check_tensor_bytes(double bytes) {
 }
 
 void check_tensor_bytes(const Limits& limits, double bytes) {
-  if (bytes <= static_cast<double>(limits.tensor_bytes)) return;
-  fail(past_limit(text("a tensor takes ", figure(bytes), " bytes"), "tensor_bytes", limits.tensor_bytes));
+  if (bytes > static_cast<double>(limits.tensor_bytes)) {
+    fail(past_limit(text("a tensor takes ", figure(bytes), " bytes"), "tensor_bytes", limits.tensor_bytes));
+  }
+  if (bytes > kLargestTensor) fail("a tensor takes ", figure(bytes), " bytes, and none can take more than 16 TiB");
 }
 
 void check_working_bytes(const Limits& limits, double bytes) {
@@ -102,7 +108,7 @@ void spend_folding(double cost) {
   const double total = static_cast<double>(current->folded_bytes) + cost;
   if (total > static_cast<double>(current->limits.folded_bytes)) {
     throw TooCostly(past_limit(text("working out the constants costs ", figure(total), " bytes"), "folded_bytes",
-                    current->limits.folded_bytes));
+                               current->limits.folded_bytes));
   }
   current->folded_bytes = static_cast<uint64_t>(total);
 }

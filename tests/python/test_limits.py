@@ -1,6 +1,8 @@
 """The limits on a model: each refuses what is past it, names itself, and can be raised."""
 
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -68,6 +70,26 @@ def test_subgraphs_that_expand_exponentially():
         ferrule.load(model.bytes(), limits={"nodes": 1000})
 
 
+def test_a_list_that_is_copied_too_often(model):
+    inserts = " ".join(f"s{k + 1} = SequenceInsert(s{k}, x)" for k in range(500))
+    graph = f"(float[1] x) => (int64 y) {{ s0 = SequenceConstruct(x) {inserts} y = SequenceLength(s500) }}"
+    assert result(model(graph), ONE) == 501
+    with past("nodes"):
+        ferrule.load(model(graph), limits={"nodes": 5000})
+
+
+def test_a_long_chain_takes_no_stack(model):
+    block = "s{0} = Shape(t{0}) n{0} = Neg(t{0}) r{0} = Reshape(n{0}, s{0}) t{1} = Transpose(r{0})"
+    blocks = " ".join(block.format(k, k + 1) for k in range(1001))
+    path = model(f"(float[m, n] t0) => (float[n, m] t1001) {{ {blocks} }}")
+    usual = threading.stack_size(256 << 10)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            assert_array_equal(thread.submit(result, path, [[1, 2]]).result(), [[-1], [-2]])
+    finally:
+        threading.stack_size(usual)
+
+
 def test_nesting(model):
     with past("nesting"):
         ferrule.load(model(calls(100, 1)))
@@ -91,6 +113,22 @@ def test_a_constant_that_is_too_large(model):
         ferrule.load(model(graph))
 
 
+def test_no_limit_lets_a_size_overflow(model):
+    unlimited = {"tensor_bytes": 2**64 - 1, "arena_bytes": 2**64 - 1}
+    path = model("(float[1] x, int64[2] n) => (float[a, b] y) { y = Expand(x, n) }")
+    for size, reason in [(1 << 25, "more than 16 TiB"), (1 << 32, "too large")]:
+        with pytest.raises(ferrule.Error, match=reason):
+            result(path, ONE, [size, size], **unlimited)
+
+
+@pytest.mark.parametrize("axes", [2, 3])
+def test_strides_whose_product_overflows(model, axes):
+    sizes = ", ".join(["2"] * axes)
+    path = model(f"""(float[1, 4, {sizes}] x) => (float[] y) <int64[{axes + 2}] shape = {{20000, 4, {sizes}}}> {{
+        w = ConstantOfShape <value = float[1] {{1}}> (shape) y = Conv <strides = {[1 << 30] * axes}> (x, w) }}""")
+    assert_array_equal(result(path, np.ones([1, 4] + [2] * axes, np.float32)).ravel(), np.full(20000, 4 << axes))
+
+
 def test_a_size_that_depends_on_data(model):
     session = ferrule.load(model("(float[1] x, int64[1] n) => (float[m] y) { y = Expand(x, n) }"))
     with past("tensor_bytes"):
@@ -105,6 +143,14 @@ def test_working_memory(model):
         session.run(np.zeros((100, 100), np.float32))
     assert session.arena_bytes == 0
     assert session.run(np.zeros((10, 100), np.float32))["y"].shape == (10, 100)
+
+
+def test_state_is_refused_before_a_session_holds_it():
+    model = Model()
+    states = [model.main.tensor(shape=(1 << 30,), isVariable=True) for _ in range(5)]
+    model.main.returns(model.main.op("ADD_N", *states))
+    with past("arena_bytes"):
+        ferrule.load(model.bytes())
 
 
 def test_packed_weights(model):
@@ -150,7 +196,9 @@ def test_a_long_counted_loop_is_refused_before_it_starts(model):
     "graph",
     [
         loop("again = Identity(go) next = Concat <axis = 0> (last, last)"),
-        loop("again = Identity(go) next = Neg(last) s = Abs(last)", outputs="z, y", results="float[m] next, float[m] s"),
+        loop(
+            "again = Identity(go) next = Neg(last) s = Abs(last)", outputs="z, y", results="float[m] next, float[m] s"
+        ),
     ],
     ids=["carried", "scanned"],
 )
@@ -171,8 +219,15 @@ def test_what_grows_in_a_loop(model, graph):
     ],
 )
 def test_more_than_eight_axes_are_refused_at_load(model, graph):
-    with pytest.raises(ferrule.Error, match="more than 8 axes"):
+    with pytest.raises(ferrule.Error, match=r"'[xcy]'.*more than 8 axes|more than 8 axes.*'y'"):
         ferrule.load(model(graph))
+
+
+def test_a_tflite_tensor_of_nine_axes_is_named():
+    model = Model()
+    model.main.returns(model.main.op("ADD", model.main.input(ONE), ONE.reshape([1] * 9)))
+    with pytest.raises(ferrule.Error, match=r"tensor 't2': .*more than 8 axes"):
+        ferrule.load(model.bytes())
 
 
 def test_a_pickle_keeps_the_limits(model):

@@ -112,7 +112,10 @@ Bindings Scope::lower(const GraphProto& proto, const Bindings& inputs) {
 
 void Scope::lower_node(const NodeProto& node) {
   Bindings inputs;
-  for (const std::string_view name : node.inputs) inputs.push_back(lookup(name));
+  for (const std::string_view name : node.inputs) {
+    // Each step in the making of a list holds a copy of it.
+    if (inputs.emplace_back(lookup(name)).is_sequence()) spend_operator(inputs.back().values.size());
+  }
   graph_.name_next_nodes(std::string(node.label()));
   const FunctionProto* function = import_.model.function_for(node);
   Outputs outputs = function ? lower_call(node, *function, std::move(inputs)) : lower_operator(node, std::move(inputs));

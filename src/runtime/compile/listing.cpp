@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "backends/plugins/plugin_backend.h"
 #include "ferrule/ops/elementwise.h"
@@ -24,8 +25,9 @@ std::string operators_of(std::span<const Node* const> nodes) {
   return operators;
 }
 
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+void drop_repeats(std::vector<std::string>& names) {
+  std::unordered_set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
 }
 
 /// Puts the file's nodes together again: each is what lies between named values.
@@ -66,13 +68,14 @@ class NodeLister {
       for (const Value* input : parts[k]->inputs) {
         if (!varies(input)) continue;
         if (!input->name.empty()) {
-          add_once(inputs, input->name);
+          inputs.push_back(input->name);
         } else if (input->producer && seen_by_[input->producer->id] != &last) {
           seen_by_[input->producer->id] = &last;
           parts.push_back(input->producer);
         }
       }
     }
+    drop_repeats(inputs);
     return parts;
   }
 
@@ -115,15 +118,17 @@ class StepLister {
   }
 
   void add(StepInfo step, std::span<const Node* const> nodes) {
-    const auto is_within = [&](const Node* node) { return std::ranges::find(nodes, node) != nodes.end(); };
+    const std::unordered_set<const Node*> own(nodes.begin(), nodes.end());
+    const auto is_within = [&](const Node* node) { return own.contains(node); };
     for (const Node* node : nodes) {
       for (const Value* input : node->inputs) {
-        if (input && !input->data && !is_within(input->producer)) add_once(step.reads, name(input));
+        if (input && !input->data && !is_within(input->producer)) step.reads.push_back(name(input));
       }
       for (const Value* output : node->outputs) {
         if (!std::ranges::all_of(output->uses, is_within, &Use::node)) step.writes.push_back(name(output));
       }
     }
+    drop_repeats(step.reads);
     steps.push_back(std::move(step));
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/compile/program.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "backends/cpu/cpu_backend.h"
@@ -63,13 +64,12 @@ class Stager {
   size_t current() const { return stages_.size() - 1; }
 
   static void for_each_input(const Task& task, FunctionRef<void(const Value*, bool decides_sizes)> visit) {
+    const std::unordered_set<const Node*> fused(task.kernel.nodes.begin(), task.kernel.nodes.end());
     for (const Node* node : task.kernel.nodes) {
       const bool reads_elements = task.kind == Task::Kind::Fold && !node->as<ShapeOf>();
       for (size_t k = 0; k < node->inputs.size(); ++k) {
         const Value* input = node->inputs[k];
-        if (!input || input->data) continue;
-        const auto& fused = task.kernel.nodes;
-        if (std::find(fused.begin(), fused.end(), input->producer) != fused.end()) continue;
+        if (!input || input->data || fused.contains(input->producer)) continue;
         visit(input, reads_elements || node->is_size_input(k));
       }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/plugins/device_tensors.h"
+#include "base/budget.h"
 #include "base/fail.h"
 #include "runtime/compile/ports.h"
 #include "runtime/session/device_ports.h"
@@ -21,6 +22,13 @@ bool is_usable_in_place(const Tensor& tensor) {
 bool overlap(const Tensor& a, const Tensor& b) {
   const auto first = [](const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data()); };
   return first(a) < first(b) + b.byte_size() && first(b) < first(a) + a.byte_size();
+}
+
+/// A session holds each state twice: as it is, and as the run will leave it.
+void check_state_bytes(const Graph& graph, const Limits& limits) {
+  double bytes = 0;
+  for (const State& state : graph.states) bytes += 2 * static_cast<double>(state.initial.byte_size());
+  check_working_bytes(limits, bytes);
 }
 
 }  // namespace
@@ -48,6 +56,7 @@ EntryRunner::EntryRunner(const EntryPoint& entry, States& states, Workspace& wor
 }
 
 EntryRunner::Running& EntryRunner::start(const std::shared_ptr<const Specialization>& specialization) {
+  check_state_bytes(*specialization->program.graph, workspace_.limits);
   std::vector<Route> routes;
   routes.reserve(tied_outputs_.size());
   size_t position = 0;

@@ -33,7 +33,8 @@ class DenseLayer final : public Layer {
     // Each band reads all the weights. If they stay in the cache a band can be small, and else it is as large as can
     // stay there itself.
     const int64_t cache = core_cache_bytes();
-    const int64_t input = geometry.in_channels * product_->staged_size * geometry.x.stride * geometry.y.stride;
+    const int64_t input =
+        checked_mul(geometry.in_channels * product_->staged_size, geometry.x.stride * geometry.y.stride);
     const int64_t rows =
         packed_bytes() <= cache / 4 ? cache / 8 / (input + geometry.out_channels * out_size_) : cache * 2 / 5 / input;
     return std::max(ceil_div(std::clamp<int64_t>(rows, 64, 1024), geometry.x.output), geometry.y.extent() - 1);

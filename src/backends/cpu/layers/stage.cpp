@@ -115,7 +115,16 @@ bool zero_points_follow_rows(const Node& node) {
 
 }  // namespace
 
+bool Stage::has_short_steps(const Node& node) {
+  const Window* window = window_of(node);
+  if (!window) return true;
+  const auto is_short = [](int64_t step) { return step <= 1 << 16; };
+  const auto are_short = [&](const Ints* steps) { return std::ranges::all_of(*steps, is_short); };
+  return std::ranges::all_of(std::array{&window->strides, &window->dilations}, are_short);
+}
+
 std::string Stage::refusal(const Node& node) {
+  if (!has_short_steps(node)) return "a stride or a dilation is too large";
   if (window_of(node) && node.input(0)->rank() > 4) return "it has no such kernel for more than two spatial axes";
   if (const auto* pool = node.as<Pool>()) {
     const ElementType& type = node.input(0)->type;

@@ -11,6 +11,8 @@ class Stage {
  public:
   /// Empty if a Stage can be made of the node.
   static std::string refusal(const Node& node);
+  /// Whether the node has no window, or one whose steps can be multiplied by any tensor's strides without overflow.
+  static bool has_short_steps(const Node& node);
   /// Whether such a node can read from and write to a ring of lines.
   static bool works_in_rings(const Node& node);
 

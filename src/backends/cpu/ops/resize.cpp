@@ -5,6 +5,7 @@
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
+#include "backends/reference/reference_backend.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -94,6 +95,9 @@ void compile(const Node& node, Draft& draft) {
     return plan_resize(kernels, node, planning);
   };
   if (!only_moves(node)) convert_operands_to_floats(draft);
+  plan_plainly_unless(draft.kernel, [](const Planning& planning) {
+    return std::ranges::all_of(planning.inputs[0].shape(), [](int64_t size) { return size <= INT32_MAX; });
+  });
 }
 
 std::string refusal(const Node& node) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/copy.h"
 #include "backends/cpu/layers/convolution.h"
+#include "backends/cpu/layers/stage.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/product/filters.h"
@@ -146,6 +147,7 @@ void compile_pool(const Node& node, Draft& draft) {
 }
 
 std::string convolution_refusal(const Node& node) {
+  if (!Stage::has_short_steps(node)) return Stage::refusal(node);
   const Value* weights = node.input(kWeights);
   const Value* bias = node.input(kBias);
   const Quantization* scales = weights->type.quantization();
@@ -156,6 +158,7 @@ std::string convolution_refusal(const Node& node) {
 }
 
 std::string pool_refusal(const Node& node) {
+  if (!Stage::has_short_steps(node)) return Stage::refusal(node);
   const Ints& kernel = node.as<Pool>()->kernel;
   const bool fits = kernel.size() == 3 && std::ranges::max(kernel) <= 1 << 16 && node.input(0)->shape.back().known();
   return fits ? refusal_unless_like_floats(node) : "it takes only three spatial axes and a fixed number of channels";
