@@ -34,9 +34,16 @@ std::vector<Node*> running_order(const Values& outputs, size_t node_count) {
   return order;
 }
 
+/// Each expansion of a function copies its names, so a kilobyte of a name counts as a node.
+void spend_name(std::string_view name) {
+  constexpr size_t kLettersPerOperand = 64;
+  if (name.size() > 1024) spend_node(name.size() / kLettersPerOperand);
+}
+
 }  // namespace
 
 void Value::add_name(std::string_view other) {
+  spend_name(other);
   if (name.empty()) {
     name = other;
   } else if (other != name) {
@@ -45,6 +52,7 @@ void Value::add_name(std::string_view other) {
 }
 
 Value* Graph::add_value(TensorInfo info, std::string name) {
+  spend_name(name);
   values_.push_back(std::make_unique<Value>(Value{std::move(info), std::move(name), nullptr, {}, values_.size()}));
   return values_.back().get();
 }
@@ -82,6 +90,7 @@ Value* Graph::constant(const Tensor& tensor, std::string name) {
 Node* Graph::add_node(Op op, Values inputs, std::span<const ElementType> types) {
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   spend_node(inputs.size());
+  spend_name(next_name_);
   const std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   std::vector<TensorInfo> results;
   Inference inference(operands, results);

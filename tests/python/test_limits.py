@@ -24,11 +24,11 @@ def result(path, *inputs, **limits):
     return next(iter(ferrule.load(path, limits=limits).run(inputs).values()))
 
 
-def calls(depth, width):
+def calls(depth, width, leaf="y = Neg(t0)"):
     """Functions that each call the one before `width` times."""
     graph = f"(float[1] x) => (float[1] y) {{ y = my.f{depth}(x) }}"
     header = '<domain: "my", opset_import: ["": 21, "my": 1]>'
-    graph += f" {header} f0 (t0) => (y) {{ y = Neg(t0) }}"
+    graph += f" {header} f0 (t0) => (y) {{ {leaf} }}"
     for level in range(1, depth + 1):
         body = " ".join(f"t{k + 1} = my.f{level - 1}(t{k})" for k in range(width))
         graph += f" {header} f{level} (t0) => (t{width}) {{ {body} }}"
@@ -56,6 +56,17 @@ def test_one_operator_may_make_too_many_nodes(model):
 def test_functions_that_expand_exponentially(model):
     with past("nodes"):
         ferrule.load(model(calls(30, 4)))
+
+
+@pytest.mark.parametrize(
+    "leaf",
+    [f"[{'n' * 50_000}] y = Neg(t0)", f"c = Constant <value_floats = {[1.0] * 12_000}> () y = Add(t0, c)"],
+    ids=["name", "attribute"],
+)
+def test_what_is_long_counts_in_each_expansion(model, leaf):
+    ferrule.load(model(calls(1, 2, leaf)), limits={"nodes": 1000})
+    with past("nodes"):
+        ferrule.load(model(calls(6, 2, leaf)), limits={"nodes": 1000})
 
 
 def test_subgraphs_that_expand_exponentially():

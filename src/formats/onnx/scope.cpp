@@ -5,6 +5,20 @@
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
+namespace {
+
+/// Long attributes count too, since each expansion of a function copies them.
+size_t count_operands(const NodeProto& node, const Scope& scope) {
+  constexpr size_t kNumbersPerOperand = 16;
+  size_t count = node.inputs.size() + node.outputs.size() + node.attributes.size();
+  for (const AttributeProto& attribute : node.attributes) {
+    const AttributeProto* value = scope.resolve(attribute);
+    if (value) count += (value->integers.size() + value->reals.size()) / kNumbersPerOperand;
+  }
+  return count;
+}
+
+}  // namespace
 
 Import::Import(const ModelProto& model) : model(model) {
   std::map<const FunctionProto*, uint64_t> scanned;
@@ -86,7 +100,7 @@ Bindings Scope::lower(const GraphProto& proto, const Bindings& inputs) {
 
   std::optional<std::string> needs_inputs;
   for (const NodeProto& node : proto.nodes) {
-    spend_operator(node.inputs.size() + node.outputs.size() + node.attributes.size());
+    spend_operator(count_operands(node, *this));
     const auto located = [&](const Error& error) {
       return text("node '", node.label(), "' (", node.op, "): ", error.what());
     };
