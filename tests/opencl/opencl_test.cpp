@@ -39,9 +39,9 @@ class CallersQueue : public ::testing::Test {
     clReleaseContext(context);
   }
 
-  cl_mem buffer_of(const Tensor& tensor) {
+  cl_mem buffer_of(const Tensor& tensor, cl_mem_flags access = CL_MEM_READ_WRITE) {
     return buffers.emplace_back(
-        clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, tensor.byte_size(), tensor.data(), nullptr));
+        clCreateBuffer(context, access | CL_MEM_COPY_HOST_PTR, tensor.byte_size(), tensor.data(), nullptr));
   }
   Tensor on_device(const Tensor& tensor) { return device_tensor(kFloat, tensor.shape(), buffer_of(tensor)); }
 
@@ -69,6 +69,16 @@ TEST_F(CallersQueue, AWrongBufferIsRefused) {
   const Tensor too_large = device_tensor(kFloat, {3, kWidth}, buffer_of(rows_of(2, 1)));
   EXPECT_TRUE(fails_with([&] { Session(negation({.queue = queue})).run({too_large}); }, "cl_mem of only 64"));
   EXPECT_TRUE(fails_with([&] { Session(negation()).run({on_device(rows_of(2, 1))}); }, "must belong to the context"));
+}
+
+TEST_F(CallersQueue, AKernelKeepsToABuffersAccess) {
+  Session session(negation({.queue = queue}));
+  const Tensor host = rows_of(2, 1);
+  const Tensor read_only = device_tensor(kFloat, host.shape(), buffer_of(host, CL_MEM_READ_ONLY));
+  const Tensor write_only = device_tensor(kFloat, host.shape(), buffer_of(host, CL_MEM_WRITE_ONLY));
+  EXPECT_TRUE(fails_with([&] { session.run({write_only}); }, "write-only"));
+  EXPECT_TRUE(fails_with([&] { session.run_into({host}, {read_only}); }, "read-only"));
+  EXPECT_TRUE(matches(session.run({read_only})[0], rows_of(2, -1)));
 }
 
 class LimitedAllocator : public Allocator {

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ferrule as package
-from command import ROOT, Refusal, ferrule, run
+from command import ROOT, Refusal, ferrule, run, save_inputs
 
 ALONE = ["--backends", "opencl"]
 X = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
@@ -49,6 +49,22 @@ def test_the_kernels_are_clean_under_oclgrind(occupancy, cases):
         ["oclgrind", "--data-races", "--check-api", *conform, *flags], capture_output=True, text=True
     )
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
+
+
+def test_a_device_with_little_memory(model, tmp_path):
+    """The embedded profile promises only 1 KiB of local memory."""
+    path = model("(float[n, 64] x, float[64, 4] w) => (float[n, 4] y) { y = MatMul(x, w) }")
+
+    def run_with(rows):
+        inputs = save_inputs(tmp_path, [np.ones((rows, 64), np.float32), np.ones((64, 4), np.float32)])
+        device = ["oclgrind", "--check-api", "--local-mem-size", "1024", "--global-mem-size", "65536"]
+        flags = [*ALONE, *settings(cache="", occupancy=1_000_000)]
+        return subprocess.run(
+            [*device, ROOT / "build/ferrule", "run", path, *inputs, *flags], capture_output=True, text=True
+        )
+
+    assert run_with(1).stdout == "y: float32[1, 4] = 64, 64, 64, 64\n"
+    assert "the device allows 65536" in run_with(300).stderr
 
 
 def test_graphs_split_among_three_back_ends():

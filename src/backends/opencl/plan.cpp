@@ -106,7 +106,7 @@ class DevicePlan final : public backend::Plan {
   Location location_of(size_t block, const backend::Call& call) const {
     if (blocks_[block].constant) return {blocks_[block].constant.get()};
     if (void* handle = blocks_[block].port ? memory_of(block, call).device : nullptr) {
-      station_.device.check_buffer(static_cast<cl_mem>(handle), blocks_[block].bytes);
+      station_.device.check_buffer(static_cast<cl_mem>(handle), blocks_[block].bytes, blocks_[block].port >= inputs_);
       return {static_cast<cl_mem>(handle)};
     }
     if (own_buffers_.contains(block)) return {own_buffers_.at(block).get()};

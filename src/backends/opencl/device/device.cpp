@@ -7,7 +7,10 @@
 namespace ferrule::opencl {
 namespace {
 
-constexpr int64_t kLargestGroup = 256;
+constexpr std::string_view kNeeds = "OpenCL 1.2, a compiler, 64-bit integers and little-endian IEEE floats";
+constexpr size_t kLargestGroup = 256;
+/// The most local memory that any kernel takes for a work-item: the sums of a product that shares out its depth.
+constexpr size_t kLocalBytesOfAnItem = 64;
 /// Drivers use the host's memory in place only if it starts on a page and fills whole cache lines.
 constexpr size_t kPage = 4096;
 constexpr int64_t kCacheLine = 64;
@@ -29,11 +32,15 @@ std::vector<Handle> list(Function function, Arguments... arguments) {
   return handles;
 }
 
+/// The embedded profile makes 64-bit integers, infinities and rounding to nearest optional.
 bool is_usable(cl_device_id device) {
+  constexpr cl_device_fp_config kFloats = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
   const bool has_long = fact<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
                         fact<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
   return fact<std::string>(device, CL_DEVICE_VERSION) >= "OpenCL 1.2" && has_long &&
-         fact<cl_bool>(device, CL_DEVICE_AVAILABLE) && fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE);
+         (fact<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & kFloats) == kFloats &&
+         fact<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) && fact<cl_bool>(device, CL_DEVICE_AVAILABLE) &&
+         fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE);
 }
 
 std::vector<cl_device_id> usable_devices() {
@@ -44,7 +51,7 @@ std::vector<cl_device_id> usable_devices() {
     std::ranges::copy_if(list<cl_device_id>(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL), std::back_inserter(devices),
                          is_usable);
   }
-  if (devices.empty()) fail("the OpenCL drivers find no device with OpenCL 1.2, a compiler and 64-bit integers");
+  if (devices.empty()) fail("the OpenCL drivers find no device with ", kNeeds);
   std::ranges::stable_partition(devices, is_gpu);
   return devices;
 }
@@ -54,6 +61,14 @@ int64_t occupancy_of(cl_device_id device) {
   const bool has_small_units = fact<std::string>(device, CL_DEVICE_VENDOR).starts_with("Intel");
   const int64_t items_for_each_unit = !is_gpu(device) ? 4 : has_small_units ? 64 : 512;
   return items_for_each_unit * fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+}
+
+int64_t largest_group_of(cl_device_id device) {
+  const auto with_local_memory =
+      static_cast<size_t>(fact<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE) / kLocalBytesOfAnItem);
+  const size_t items =
+      std::min({fact<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), with_local_memory, kLargestGroup});
+  return static_cast<int64_t>(std::bit_floor(items));
 }
 
 }  // namespace
@@ -82,10 +97,10 @@ Device::Device(const Settings& settings, const BackendOptions& options) : alloca
     queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, 0));
   }
   timing_queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE));
-  const auto most_items = static_cast<int64_t>(std::bit_floor(fact<size_t>(id_, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
   traits_ = {.shares_memory = fact<cl_bool>(id_, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
              .occupancy = settings.occupancy.value_or(occupancy_of(id_)),
-             .largest_group = std::min(most_items, kLargestGroup),
+             .largest_group = largest_group_of(id_),
+             .largest_buffer = fact<cl_ulong>(id_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
              .parameter_bytes = fact<size_t>(id_, CL_DEVICE_MAX_PARAMETER_SIZE)};
 }
 
@@ -95,6 +110,7 @@ void Device::adopt(cl_command_queue queue) {
   const auto properties = query<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
   if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) fail("the queue must run its commands in order");
   id_ = query<cl_device_id>(clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE);
+  if (!is_usable(id_)) fail("the queue's device must have ", kNeeds);
   const auto context = query<cl_context>(clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
   check(clRetainContext(context), "take the caller's context");
   context_.reset(context);
@@ -118,6 +134,9 @@ Buffer Device::upload(const void* contents, size_t bytes) const {
 }
 
 Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* contents) const {
+  if (bytes > traits_.largest_buffer) {
+    fail("the model needs a buffer of ", bytes, " bytes, and the device allows ", traits_.largest_buffer);
+  }
   void* host = const_cast<void*>(contents);
   std::shared_ptr<void> callers;
   if (allocator_) {
@@ -132,10 +151,14 @@ Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* content
           [callers](cl_mem buffer) { clReleaseMemObject(buffer); }};
 }
 
-void Device::check_buffer(cl_mem buffer, size_t bytes) const {
+void Device::check_buffer(cl_mem buffer, size_t bytes, bool is_written) const {
   if (query<cl_context>(clGetMemObjectInfo, buffer, CL_MEM_CONTEXT) != context()) {
     fail("a device tensor's cl_mem must belong to the context of the queue in BackendOptions");
   }
+  // Some drivers would let a kernel break these promises, and others would give it wrong numbers in silence.
+  const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, buffer, CL_MEM_FLAGS);
+  if (flags & CL_MEM_WRITE_ONLY) fail("a device tensor's cl_mem must not be write-only");
+  if (is_written && (flags & CL_MEM_READ_ONLY)) fail("an output's cl_mem must not be read-only");
   const auto room = query<size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
   if (room < bytes) fail("a device tensor of ", bytes, " bytes has a cl_mem of only ", room);
 }

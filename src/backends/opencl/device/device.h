@@ -16,6 +16,7 @@ struct DeviceTraits {
   int64_t occupancy;
   /// The most work-items that any kernel here has in a group. A power of two.
   int64_t largest_group;
+  uint64_t largest_buffer;
   size_t parameter_bytes;
 };
 
@@ -36,8 +37,8 @@ class Device {
   /// `flags` may ask for memory that the host can map cheaply.
   Buffer allocate(size_t bytes, cl_mem_flags flags = 0) const;
   Buffer upload(const void* contents, size_t bytes) const;
-  /// Fails unless the caller's handle is a buffer of this context with that much room.
-  void check_buffer(cl_mem buffer, size_t bytes) const;
+  /// Fails unless the caller's handle is a buffer of this context with that much room, which kernels may use.
+  void check_buffer(cl_mem buffer, size_t bytes, bool is_written) const;
 
  private:
   void adopt(cl_command_queue queue);

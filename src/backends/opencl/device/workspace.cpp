@@ -15,7 +15,8 @@ void Workspace::reserve(size_t arena_bytes, size_t border_bytes) {
   const auto grow = [&](Buffer& buffer, size_t& capacity, size_t bytes, cl_mem_flags flags) {
     ++generation_;
     // What grows once tends to grow again.
-    bytes = std::max(bytes, std::exchange(capacity, 0) / 4 * 5);
+    const size_t generous = std::exchange(capacity, 0) / 4 * 5;
+    if (generous <= device_.traits().largest_buffer) bytes = std::max(bytes, generous);
     buffer.reset();
     buffer = device_.allocate(bytes, flags);
     capacity = bytes;

@@ -13,6 +13,12 @@ static inline float4 with_sign_of_divisor(float4 rest, float4 divisor) {
   return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
+// A division may be 2.5 ulp out, which would take 6 / 3 down to 1. The sign of the remainder is exact.
+static inline float4 floored_quotient(float4 a, float4 b) {
+  const float4 nearest = rint(a / b);
+  return fma(nearest, b, -a) * sign(b) > 0 ? nearest - 1 : nearest;
+}
+
 #define UNARY(Name, formula) \
   static inline float4 Name(float4 x, float alpha, float beta) { return formula; }
 UNARY(Abs, fabs(x))
@@ -44,11 +50,11 @@ UNARY(LeakyRelu, x < 0 ? alpha * x : x)
 UNARY(Elu, x < 0 ? alpha * expm1(x) : x)
 UNARY(Sigmoid, logistic(x))
 UNARY(Softplus, fmax(x, 0.0f) + log1p(exp(-fabs(x))))
-UNARY(HardSigmoid, bounded(alpha * x + beta, 0, 1))
-UNARY(HardSwish, x * bounded(x * (1.0f / 6) + 0.5f, 0, 1))
-UNARY(Silu, x * logistic(x))
+UNARY(HardSigmoid, bounded(alpha* x + beta, 0, 1))
+UNARY(HardSwish, x* bounded(x*(1.0f / 6) + 0.5f, 0, 1))
+UNARY(Silu, x* logistic(x))
 UNARY(Gelu, 0.5f * x * erfc(-M_SQRT1_2_F * x))
-UNARY(GeluTanh, x * logistic(M_SQRT2_F * M_2_SQRTPI_F * (x + 0.044715f * x * x * x)))
+UNARY(GeluTanh, x* logistic(M_SQRT2_F* M_2_SQRTPI_F*(x + 0.044715f * x * x * x)))
 UNARY(Not, truth(x == 0))
 UNARY(IsNan, truth(isnan(x)))
 
@@ -56,9 +62,9 @@ UNARY(IsNan, truth(isnan(x)))
   static inline float4 Name(float4 a, float4 b) { return formula; }
 BINARY(Add, a + b)
 BINARY(Sub, a - b)
-BINARY(Mul, a * b)
+BINARY(Mul, a* b)
 BINARY(Div, a / b)
-BINARY(FloorDiv, floor(a / b))
+BINARY(FloorDiv, floored_quotient(a, b))
 BINARY(Mod, with_sign_of_divisor(fmod(a, b), b))
 BINARY(Remainder, fmod(a, b))
 BINARY(Pow, pow(a, b))
@@ -80,7 +86,7 @@ INTEGER_BINARY(Sub, as_long4(as_ulong4(a) - as_ulong4(b)))
 INTEGER_BINARY(Mul, as_long4(as_ulong4(a) * as_ulong4(b)))
 INTEGER_BINARY(Min, min(a, b))
 INTEGER_BINARY(Max, max(a, b))
-INTEGER_BINARY(And, a & b)
+INTEGER_BINARY(And, a& b)
 INTEGER_BINARY(Or, a | b)
 INTEGER_BINARY(Xor, a ^ b)
 INTEGER_BINARY(Equal, -(a == b))
