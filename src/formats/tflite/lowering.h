@@ -14,8 +14,9 @@ namespace ferrule::tflite {
 // clang-format off
 enum class Options {
   Conv2D = 1, DepthwiseConv2D = 2, Pool2D = 5, Svdf = 6, Rnn = 7, FullyConnected = 8, Softmax = 9, Concatenation = 10,
-  Add = 11, LocalResponseNormalization = 13, Lstm = 14, ResizeBilinear = 15, Reshape = 17, SpaceToDepth = 19, Mul = 21,
-  Gather = 23, Reducer = 27, Sub = 28, Div = 29, Squeeze = 30, SequenceRnn = 31, StridedSlice = 32, TransposeConv = 49,
+  Add = 11, L2Norm = 12, LocalResponseNormalization = 13, Lstm = 14, ResizeBilinear = 15, Reshape = 17,
+  SpaceToDepth = 19, Mul = 21, Gather = 23, Reducer = 27, Sub = 28, Div = 29, Squeeze = 30, SequenceRnn = 31,
+  StridedSlice = 32, TransposeConv = 49,
   FakeQuant = 58, Pack = 59, OneHot = 61, Unpack = 64, BidirectionalSequenceLstm = 69, BidirectionalSequenceRnn = 70,
   UnidirectionalSequenceLstm = 71, ResizeNearestNeighbor = 74, LeakyRelu = 75, MirrorPad = 77, ReverseSequence = 87,
   If = 92, While = 93, DepthToSpace = 94, BatchMatMul = 101, Cumsum = 102, CallOnce = 103, Conv3D = 106,

@@ -8,6 +8,7 @@ from tflite_writer import (
     Subgraph,
     assert_close,
     assert_like_litert,
+    assert_refused,
     command,
     ints,
     normal,
@@ -51,8 +52,11 @@ def case(name, *inputs, **keywords):
         case("MATRIX_SET_DIAG", normal(2, 4), normal(2), given=2),
         case("ONE_HOT", ints([[0, -1], [2, 5]]), ints(3), ONE, -ONE, dtype=np.float32,
              options=schema.OneHotOptionsT(1)),
+        case("RANGE", np.float32(0), np.float32(0.3), np.float32(0.1), given=3),
+        case("RANGE", np.float32(0), np.float32(2.1), np.float32(0.7), given=3),
+        case("RANGE", np.float32(5), np.float32(0), np.float32(-2), given=3),
         case("REVERSE_SEQUENCE", normal(4, 2, 3), ints([4, 0, 2]), options=schema.ReverseSequenceOptionsT(0, 2)),
-        case("RIGHT_SHIFT", ints([-17, 17]), ints([2])),
+        case("RIGHT_SHIFT", ints([[-17], [17]]), ints([2, -2, 40])),
         case("SCATTER_ND", ints([[1], [3], [1]]), normal(3, 2), ints([4, 2]), given=2, dtype=np.float32),
         case("SEGMENT_SUM", normal(4, 2), ints([0, 0, 1, 2]), given=2),
         case("SLICE", normal(4, 5), ints([1, 2]), ints([-1, 2]), given=3),
@@ -190,7 +194,8 @@ def test_a_run_gives_the_sizes_of_a_transposed_convolution(padding, sizes):
     assert_like_litert(model, *runs)
 
 
-def test_four_bit_weights_in_blocks():
+@pytest.mark.parametrize("block_shape", [None, [1, 4], [2, 4]])
+def test_four_bit_weights_in_blocks(block_shape):
     x, scales = normal(2, 8), np.float16([[0.5, 2], [1, 0.25]])
     weights = (normal(2, 8) * 3).clip(-8, 7).astype(np.int8)
     nibbles = weights.view(np.uint8).reshape(-1, 2) & 15
@@ -198,11 +203,39 @@ def test_four_bit_weights_in_blocks():
     graph = model.main
     blocks = schema.QuantizationParametersT(
         detailsType=schema.QuantizationDetails.BlockwiseQuantization,
-        details=schema.BlockwiseQuantizationT(scales=graph.constant(scales), zeroPoints=-1, blockSize=4),
+        details=schema.BlockwiseQuantizationT(
+            scales=graph.constant(scales), zeroPoints=-1, blockSize=4, blockShape=block_shape
+        ),
     )
     stored = graph.constant(nibbles[:, 0] | nibbles[:, 1] << 4, dtype="int4", shape=[2, 8], quantization=blocks)
     graph.returns(graph.op("FULLY_CONNECTED", graph.input(x), stored))
-    assert_close(run_ferrule(model, [x])[0][0], x @ (weights * scales.repeat(4, 1).astype(np.float32)).T)
+    if block_shape == [2, 4]:
+        assert_refused(model, r"blocks of shape \[2, 4\]")
+    else:
+        assert_close(run_ferrule(model, [x])[0][0], x @ (weights * scales.repeat(4, 1).astype(np.float32)).T)
+
+
+def test_a_quant_spec_is_refused():
+    options = schema.FullyConnectedOptionsT(quantSpec=[1, 2, 3])
+    assert_refused(one_operator("FULLY_CONNECTED", normal(2, 4), normal(3, 4), options=options)[0], "quant_spec")
+
+
+def test_a_norm_applies_its_fused_activation():
+    options = schema.L2NormOptionsT(schema.ActivationFunctionType.RELU)
+    result = run_ferrule(*one_operator("L2_NORMALIZATION", np.float32([3, -4]), options=options))[0][0]
+    assert_close(result, np.float32([0.6, 0]))
+
+
+@pytest.mark.parametrize("scales", [[0.02], [0.02, 0.02], [0.01, 0.02]])
+def test_a_hybrid_convolution_is_symmetric_unless_its_scales_differ(scales):
+    x = normal(2, 3, 3, 4) + 1
+    model = Model()
+    graph = model.main
+    weights = (normal(2, 2, 2, 4) * 40).astype(np.int8)
+    stored = graph.constant(weights, quantization=quantization(scales, [0] * len(scales)))
+    options = schema.Conv2DOptionsT(strideW=1, strideH=1)
+    graph.returns(graph.op("CONV_2D", graph.input(x), stored, normal(2), options=options))
+    assert_like_litert(model, [x])
 
 
 @pytest.mark.parametrize("scales", [[0.02], [0.01, 0.02, 0.03]])

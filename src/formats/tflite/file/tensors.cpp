@@ -112,13 +112,17 @@ std::vector<int32_t> zero_points_for(const Ints& stored, size_t count) {
 
 /// Blocks run along the last axis, and their parameters are tensors of the subgraph.
 Quantization read_blocks(const FlatTable& table, const Shape& shape, std::span<const TensorRecord> tensors) {
-  enum { kScales, kZeroPoints, kBlockSize };
+  enum { kScales, kZeroPoints, kBlockSize, kBlockShape };
   const auto parameters = [&](int field) {
     const int64_t index = table.integer(field);
     require(index >= 0 && index < std::ssize(tensors) && tensors[index].unusable.empty(), "its parameters, tensor ",
             index, ", cannot be read");
     return elements_of(tensors[index], nullptr);
   };
+  Ints along_last_axis(std::max<size_t>(shape.size(), 1), 1);
+  along_last_axis.back() = table.integer(kBlockSize);
+  const Ints block_shape = table.integers(kBlockShape);
+  require(block_shape.empty() || block_shape == along_last_axis, "blocks of shape ", block_shape, " are not supported");
   const Reals scales = reals(parameters(kScales));
   require(!scales.empty() && !shape.empty() && table.integer(kBlockSize) > 0, "its blocks are empty");
   const Ints zero_points = table.integer(kZeroPoints) < 0 ? Ints() : integers(parameters(kZeroPoints));

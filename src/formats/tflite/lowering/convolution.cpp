@@ -24,6 +24,11 @@ int64_t input_channels(const Lowering& op) {
   return !channels.known() && !declared.empty() && declared.back() > 0 ? declared.back() : channels.number();
 }
 
+bool has_unequal_scales(const ElementType& type) {
+  return !is_uniform(type) &&
+         std::ranges::min(type.quantization()->scales) != std::ranges::max(type.quantization()->scales);
+}
+
 void lower_conv_2d(Lowering& op) {
   enum { kPadding, kStrideW, kStrideH, kActivation, kDilationW, kDilationH };
   const FlatTable options = op.options(Options::Conv2D);
@@ -32,7 +37,8 @@ void lower_conv_2d(Lowering& op) {
   image_input(op, 0);
   Value* weights = image_input(op, 1);
   const int64_t groups = std::max<int64_t>(1, input_channels(op) / std::max<int64_t>(1, weights->shape[3].number()));
-  finish_conv(op, {window, groups}, weights, activation_at(options, kActivation), !is_uniform(weights->type));
+  finish_conv(op, {window, groups}, weights, activation_at(options, kActivation),
+              groups > 1 || has_unequal_scales(weights->type));
 }
 
 void lower_depthwise_conv_2d(Lowering& op) {

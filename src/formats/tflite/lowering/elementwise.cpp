@@ -38,6 +38,12 @@ void lower_binary(Lowering& op) {
   op.set_output(compute_like_input(op, Binary{Kind}, {op.input(0), op.input(1)}));
 }
 
+/// The distance is held within the type's width.
+void lower_right_shift(Lowering& op) {
+  const auto longest = static_cast<float>(bit_width(op.input(0)->type.data_type()) - 1);
+  op.set_output(compute_like_input(op, Binary{ShiftRight}, {op.input(0), op.term(1).then(Unary{Clamp, 0, longest})}));
+}
+
 /// (a + bi)(c + di) = (a, b) * c + (b, a) * (-d, d).
 Value* complex_product(Graph& graph, Value* x, Value* y) {
   Value* signs = graph.constant(tensor_of_reals(y->type, {2}, {-1, 1}));
@@ -133,7 +139,7 @@ constexpr OperatorRule kRules[] = {
     {"MINIMUM", lower_binary<Min>},
     {"POW", lower_binary<Pow>},
     {"PRELU", lower_binary<PRelu>},
-    {"RIGHT_SHIFT", lower_binary<ShiftRight>},
+    {"RIGHT_SHIFT", lower_right_shift},
     {"SQUARED_DIFFERENCE", lower_binary<SquaredDifference>},
     {"STABLEHLO_ADD", lower_binary<Add>},
     {"STABLEHLO_AND", lower_binary<And>},

@@ -13,9 +13,10 @@ Value* matmul(Lowering& op, Value* a, Value* b, Value* bias, bool asymmetric) {
 }
 
 void lower_fully_connected(Lowering& op) {
-  enum { kActivation, kWeightsFormat, kKeepDims, kAsymmetric };
+  enum { kActivation, kWeightsFormat, kKeepDims, kAsymmetric, kBiasType, kQuantSpec };
   const FlatTable options = op.options(Options::FullyConnected);
   require(options.get<uint8_t>(kWeightsFormat) == 0, "shuffled weights are not supported");
+  require(options.bytes(kQuantSpec).empty(), "a quant_spec is not supported");
   Value* x = op.input(0);
   Value* weights = op.input(1);
   require(weights->rank() == 2, "the weights have shape ", weights->shape, ", but need 2 axes");
@@ -47,7 +48,7 @@ void lower_batch_matmul(Lowering& op) {
 }
 
 constexpr OperatorRule kRules[] = {
-    {"FULLY_CONNECTED", lower_fully_connected, "no shuffled weights"},
+    {"FULLY_CONNECTED", lower_fully_connected, "no shuffled weights, no quant_spec"},
     {"BATCH_MATMUL", lower_batch_matmul},
 };
 

@@ -21,12 +21,13 @@ void lower_log_softmax(Lowering& op) {
 }
 
 void lower_l2_normalization(Lowering& op) {
+  enum { kActivation };
   constexpr float kSmallestNorm = 1e-6F;
   Graph& graph = op.graph;
   Value* x = op.real_input(0);
   Value* sum = graph.add(Reduce{ReduceKind::Sum, {last_axis(op)}}, {binary(graph, Mul, x, x)});
   Value* norm = graph.add(Unary{UnaryKind::Clamp, kSmallestNorm, kInfinity}, {unary(graph, UnaryKind::Sqrt, sum)});
-  op.set_output(binary(graph, Div, x, norm));
+  op.set_output(activate(graph, binary(graph, Div, x, norm), activation_at(op.options(Options::L2Norm), kActivation)));
 }
 
 void lower_local_response_normalization(Lowering& op) {

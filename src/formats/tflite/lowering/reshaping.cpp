@@ -74,8 +74,13 @@ void lower_broadcast_args(Lowering& op) {
 }
 
 void lower_range(Lowering& op) {
-  const auto bound = [&](size_t index) { return reshape(op.graph, op.input(index), {}); };
-  op.set_output(op.graph.add(Range{}, {bound(0), bound(1), bound(2)}));
+  const auto bound = [&](size_t index) { return op.term(index).reshape(Ints{}); };
+  const Term start = bound(0);
+  const Term limit = bound(1);
+  const Term step = bound(2);
+  if (!is_real(start.type())) return op.set_output(start.then(Range{}, {limit, step}));
+  // TFLite counts the steps in float32, where 0.9 / 0.3 and the like may round to a whole number.
+  op.set_output(((limit - start) / step).range() * step + start);
 }
 
 constexpr OperatorRule kRules[] = {
