@@ -1,3 +1,4 @@
+#include "ferrule/ops/movement.h"
 #include "ferrule/ops/normalization.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
@@ -69,8 +70,10 @@ Term lower_biased(Lowering& node) {
 
 Term lower_shrink(Lowering& node) {
   const Term x = is_real(node.input(0).type()) ? node.input(0) : node.input(0).cast(DataType::Float64);
-  const Term outside = x.scalar(node.real("lambd", 0.5F)).binary(BinaryKind::Less, x.unary(Abs));
-  return outside.select(x - x.unary(Sign) * node.real("bias", 0), x.scalar(0)).cast(node.input(0).type());
+  const float bound = node.real("lambd", 0.5F);
+  const float bias = node.real("bias", 0);
+  const Term unless_low = x.scalar(bound).binary(BinaryKind::Less, x).select(x - bias, x.scalar(0));
+  return x.binary(BinaryKind::Less, -bound).select(x + bias, unless_low).cast(node.input(0).type());
 }
 
 Term softmax(Term x, int64_t axis) { return x.then(Softmax{axis}); }
@@ -79,7 +82,9 @@ Term log_softmax(Term x, int64_t axis) { return x.then(Softmax{.axis = axis, .lo
 
 Term hardmax(Term x, int64_t axis) {
   const Term positions = x.size(axis).range().with_trailing_axes(x.rank() - axis);
-  return x.then(ArgReduce{axis}).binary(BinaryKind::Equal, positions).cast(x.type());
+  // One more element, which never wins, gives an empty axis something to choose.
+  const Term candidates = x.then(Pad{{axis}}, {x.ints({0, 1}), x.scalar(-kInfinity)});
+  return candidates.then(ArgReduce{axis}).binary(BinaryKind::Equal, positions).cast(x.type());
 }
 
 /// Before opset 13, these work on `axis` and all the later axes together.

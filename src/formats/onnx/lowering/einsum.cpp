@@ -27,6 +27,8 @@ struct Operand {
   Term x;
   Labels labels;
 
+  Dim size_of(char label) const { return x->shape[labels.find(label)]; }
+
   Ints axes_of(const Labels& some) const {
     Ints axes;
     for (const char label : some) axes.push_back(static_cast<int64_t>(labels.find(label)));
@@ -56,8 +58,11 @@ struct Operand {
 
 /// The product of two operands, summed over the labels that are not `needed` afterwards.
 Operand contract(Operand a, Operand b, const Labels& needed) {
-  a.reduce_to(needed + b.labels);
-  b.reduce_to(needed + a.labels);
+  // A size of 1 broadcasts, so each operand can be summed over such a label by itself.
+  Labels paired = among(a.labels, b.labels);
+  std::erase_if(paired, [&](char label) { return a.size_of(label) == 1 || b.size_of(label) == 1; });
+  a.reduce_to(needed + paired);
+  b.reduce_to(needed + paired);
   const Labels shared = among(a.labels, b.labels);
   const Labels batch = among(shared, needed);
   const Labels inner = outside(shared, needed);

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "formats/onnx/operators.h"
 #include "graph/evaluate.h"
@@ -64,7 +65,8 @@ std::optional<float> clamp_bound(Term bound, float fallback) {
 
 Term lower_clip(Lowering& node) {
   Term x = node.input(0);
-  if (node.opset < 11) return x.then(Unary{Clamp, node.real("min", -kInfinity), node.real("max", kInfinity)});
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  if (node.opset < 11) return x.then(Unary{Clamp, node.real("min", -kLargest), node.real("max", kLargest)});
   const Term lowest = node.optional_input(1);
   const Term highest = node.optional_input(2);
   const std::optional<float> alpha = clamp_bound(lowest, -kInfinity);

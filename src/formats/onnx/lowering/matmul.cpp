@@ -1,14 +1,24 @@
+#include <cmath>
+
 #include "ferrule/ops/matmul.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
+#include "tensor/types.h"
 
 namespace ferrule::onnx {
 namespace {
 
 Term lower_matmul(Lowering& node) { return matrix_product(node.input(0), node.input(1)); }
 
+/// The attribute alpha or beta. It becomes a constant of the type of `x`.
+float read_factor(Lowering& node, std::string_view name, Term x) {
+  const float factor = node.real(name, 1);
+  if (!is_real(x.type()) && factor != std::trunc(factor)) refuse(name, "=", factor, " is not supported on ", x.type());
+  return factor;
+}
+
 Term lower_gemm(Lowering& node) {
-  const float beta = node.real("beta", 1);
+  const float beta = read_factor(node, "beta", node.input(0));
   const Term c = node.optional_input(2);
   return gemm(node, node.input(0), node.input(1), c && beta != 0 ? c * beta : Term());
 }
@@ -28,7 +38,7 @@ Term lower_fused_matmul(Lowering& node) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Gemm", lower_gemm},
+    {"Gemm", lower_gemm, "on integers, alpha and beta are whole"},
     {"MatMul", lower_matmul},
     {"com.microsoft.FusedGemm", lower_fused_gemm},
     {"com.microsoft.FusedMatMul", lower_fused_matmul},
@@ -48,7 +58,7 @@ Term gemm(Lowering& node, Term a, Term b, Term c) {
   require(a.rank() == 2 && b.rank() == 2, "shapes ", a->shape, " and ", b->shape, " are not those of matrices");
   if (node.flag("transA")) a = a.transpose({1, 0});
   if (node.flag("transB")) b = b.transpose({1, 0});
-  const float alpha = node.real("alpha", 1);
+  const float alpha = read_factor(node, "alpha", a);
   if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return a.matmul(b, c);
   const Term scaled = a.matmul(b) * alpha;
   return c ? scaled + c : scaled;
