@@ -1,4 +1,4 @@
-// What only C++ can ask of the opencl back end. All the tests share one small program, which is slow to compile.
+// What only C++ can ask of the opencl back end. Most tests share one small program, since each is slow to compile.
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -104,6 +104,16 @@ TEST(OpenCl, TakesTheCallersMemoryAndSurvivesItsEnd) {
     EXPECT_TRUE(matches(session.run({rows_of(2, 4)})[0], rows_of(2, -4)));
   }
   EXPECT_EQ(allocator->living, 0);
+}
+
+TEST(OpenCl, AFlooredQuotientDoesNotDependOnHowTheDivisionRounds) {
+  Builder builder;
+  const auto dividends = builder.input("a", kFloat, {5});
+  builder.output("y", builder.add(Binary{BinaryKind::FloorDiv}, {dividends, builder.input("b", kFloat, {5})}));
+  Session session(builder.build({.backends = {"opencl"}}));
+  // The float nearest to 0.1 is a little more, though 1 divided by it rounds to 10.
+  const Tensors results = session.run({floats({5}, {6, -7, 7, 1, -6}), floats({5}, {3, 2, -2, 0.1, -3})});
+  EXPECT_TRUE(matches(results[0], floats({5}, {2, -4, -4, 9, 2})));
 }
 
 TEST(OpenCl, SessionsTakeTurnsWhileTheWorkspaceGrows) {
