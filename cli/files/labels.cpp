@@ -38,16 +38,21 @@ Lines split_one_line(std::string_view line) {
   return labels;
 }
 
-/// If the lines are such as "0 person" and "1: bicycle", with rising numbers that may have gaps.
+/// If the lines are such as `0 person`, `1: bicycle` and `"2.0","car"`, with rising numbers that may have gaps.
 std::optional<Lines> by_number(const Lines& lines) {
   constexpr size_t kMostClasses = 1 << 20;
   constexpr std::string_view kAfterNumber = " \t:,;";
   Lines labels;
-  for (const std::string_view line : lines) {
-    if (line.empty()) continue;
+  for (std::string_view line : lines) {
+    if (trimmed(line, kAfterNumber).empty()) continue;
+    const bool is_quoted = line.starts_with('"');
+    if (is_quoted) line.remove_prefix(1);
     size_t number = 0;
     const auto [end, error] = std::from_chars(line.data(), line.data() + line.size(), number);
-    const std::string_view rest = line.substr(end - line.data());
+    std::string_view rest = line.substr(end - line.data());
+    if (rest.starts_with(".0")) rest.remove_prefix(2);
+    if (is_quoted && !rest.starts_with('"')) return std::nullopt;
+    if (is_quoted) rest.remove_prefix(1);
     const bool is_in_order = labels.empty() ? number == 0 : number >= labels.size() && number < kMostClasses;
     if (error != std::errc{} || !is_in_order || rest.find_first_of(kAfterNumber) != 0) return std::nullopt;
     labels.resize(number);

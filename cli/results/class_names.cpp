@@ -50,7 +50,9 @@ class LabelIndex {
   std::map<std::string, Classes> parts_;
 };
 
-std::optional<size_t> as_index(const std::string& name) {
+/// A table's column of floats has 3.0 for 3.
+std::optional<size_t> as_index(std::string_view name) {
+  if (name.ends_with(".0")) name.remove_suffix(2);
   size_t index = 0;
   const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), index);
   return error == std::errc{} && end == name.data() + name.size() ? std::optional(index) : std::nullopt;
@@ -84,8 +86,9 @@ std::vector<Classes> match_classes(const std::vector<std::string>& names, const 
     } else if (names.size() + offset == count) {
       answers.push_back({answers.size() + offset});
     } else {
-      fail("the data has {} classes and the model has {}, so their order cannot pair them: give --labels", names.size(),
-           count);
+      fail(
+          "the data has {} classes, such as '{}', and the model has {}, so their order cannot pair them: give --labels",
+          names.size(), name, count);
     }
   }
   return answers;

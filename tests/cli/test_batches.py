@@ -125,6 +125,7 @@ def test_eval_matches_names_to_labels_or_to_their_order(evaluate, tmp_path):
         "my a.npy 1\nb.npy 2",
         "\ufeffmy a.npy\t1\r\n\r\nb.npy\t2\r\n",
         'path,label\n"my a.npy","1"\nb.npy, 2,\n',
+        "my a.npy,1.0\nb.npy,2.0\n",
         "1,my a.npy\r2,b.npy\r",
         "# two files\nmy a.npy;1\n  b.npy;2  \n",
     ],

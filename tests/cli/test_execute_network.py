@@ -177,6 +177,8 @@ LABELS = {
     "quoted": 'ant\n"bee, honey bee"\ncat\n',
     "one line": "ant; bee, honey bee; cat\n",
     "json": '["ant", "bee, honey bee", "cat"]',
+    "numbered and quoted": '"0","ant"\n,\n"1","bee, honey bee"\n"2","cat"\n',
+    "numbered with floats": '0.0,ant\n1.0,"bee, honey bee"\n2.0,cat\n',
     "numbered": "0  ant\n1: bee, honey bee\n\n2,cat\n",
 }
 
