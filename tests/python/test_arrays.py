@@ -72,6 +72,12 @@ def test_dlpack_goes_both_ways(identity):
     assert_array_equal(np.from_dlpack(OnlyDLPack(output)), GRID.T)
 
 
+def test_dlpack_takes_a_reversed_and_read_only_tensor(identity):
+    view = GRID[::-1, 1::2]
+    view.flags.writeable = False
+    assert_array_equal(ferrule.load(identity("float[m, n]")).run([OnlyDLPack(view)])["y"], view)
+
+
 @pytest.mark.parametrize("size", [3, 3000])
 def test_an_output_outlives_later_runs_and_its_session(identity, size):
     session = ferrule.load(identity("float[n]"))
