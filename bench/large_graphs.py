@@ -26,7 +26,7 @@ Made = tuple[bytes, float]
 
 def onnx_file(ports: str, nodes: list[str], constants: list[str] | None = None) -> bytes:
     header = f'<ir_version: 10, opset_import: ["": 21]> large {ports} <{", ".join(constants or [])}>'
-    return onnx.parser.parse_model(f"{header} {{ {' '.join(nodes)} }}").SerializeToString()
+    return bytes(onnx.parser.parse_model(f"{header} {{ {' '.join(nodes)} }}").SerializeToString())
 
 
 def in_a_row(count: int, sizes: str, block: str, constants: list[str]) -> bytes:
@@ -116,7 +116,7 @@ def measure(kind: str, nodes: int) -> np.typing.NDArray[np.float64]:
         answer = first_answer(path)
     np.testing.assert_array_equal(answer.output, expected)
     print(f"| {kind} | {nodes:,} | {answer} |", flush=True)
-    return np.array([answer.load_seconds + answer.run_seconds, answer.peak_bytes]) / nodes
+    return np.array([(answer.load_seconds + answer.run_seconds) / nodes, answer.peak_bytes / nodes])
 
 
 def main() -> int:
