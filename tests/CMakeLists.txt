@@ -10,13 +10,13 @@ set_target_properties(ferrule_test_support PROPERTIES POSITION_INDEPENDENT_CODE 
 precompile(ferrule_test_support <random> <gtest/gtest.h>)
 
 # One program for each layer, so that a change relinks little.
-foreach(layer base tensor graph ops formats passes partition backends runtime training)
+foreach(layer base tensor graph ops formats passes partition backends runtime training random)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/formats/armnn/[^/]*$")
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
-                                                 $<IF:$<STREQUAL:${layer},backends>,ferrule_engine,ferrule>)
+                                                 $<IF:$<IN_LIST:${layer},backends$<SEMICOLON>random>,ferrule_engine,ferrule>)
     set_target_properties(${layer}_tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
     if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
       target_precompile_headers(${layer}_tests REUSE_FROM ferrule_test_support)

@@ -3,6 +3,7 @@
 #include "ops/convolution.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
+#include "passes/passes.h"
 #include "trial.h"
 
 namespace ferrule::testing {
@@ -216,6 +217,18 @@ TEST(Layouts, AChannelShuffleIsOneTranspose) {
               return (s.conv(shuffled.slice(1, 0, 3), 3) + shuffled.slice(1, 3, 6)).channels_last();
             }),
             "Conv Transpose Slice Conv Slice Add");
+}
+
+// A pass that is quadratic would take minutes.
+TEST(Layouts, ADeepNetworkIsNoHarderThanAShallowOne) {
+  constexpr size_t kBlocks = 3000;
+  Sketch s;
+  const Term first = s.input({1, 2, 3, 3});
+  Term x = first;
+  for (size_t block = 0; block < kBlocks; ++block) x = (s.conv(x, 2) * s.weights({2, 1, 1}) + first).then(kRelu) + x;
+  s.keep(x);
+  canonicalize(s.graph);
+  EXPECT_EQ(s.graph.node_count(), 4 * kBlocks + 2);
 }
 
 }  // namespace
