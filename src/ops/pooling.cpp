@@ -26,6 +26,14 @@ WindowAxes pool_axes(const Pool& pool, const Shape& input) {
   return axes;
 }
 
+bool always_meets_input(const Pool& pool) {
+  for (size_t a = 0; a < pool.kernel.size(); ++a) {
+    const int64_t widest = std::max(pool.window.pad_begin(a), pool.window.pad_end(a));
+    if (pool.window.dilation(a) != 1 || widest >= pool.kernel[a]) return false;
+  }
+  return true;
+}
+
 double counted_taps(const WindowAxes& axes, const Shape& place, bool count_padding) {
   double count = 1;
   for (size_t a = 0; a < axes.size(); ++a) {

@@ -38,6 +38,7 @@ double padded_position(const GridSample& op, double position, double size) {
 /// Adds every combination of one tap for each axis to `sums`, which has an element for each channel.
 void add_taps(const double* pixels, std::span<const Taps> axes, const int64_t* strides, double weight,
               std::span<double> sums) {
+  if (weight == 0) return;  // As in a resize, such a pixel takes no part, even if it is not finite.
   if (axes.empty()) {
     for (size_t channel = 0; channel < sums.size(); ++channel) sums[channel] += weight * pixels[channel];
     return;

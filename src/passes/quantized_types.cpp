@@ -58,7 +58,7 @@ std::optional<ElementType> quantized_type(const Node& node, DataType stored, int
 /// Whether each result is one of the elements of the first input, and there are no more of them as a rule.
 bool picks_elements(const Node& node) {
   const auto* pool = node.as<Pool>();
-  return is_plain_view(node) || node.as<Gather>() || (pool && pool->kind == PoolKind::Max);
+  return is_plain_view(node) || node.as<Gather>() || (pool && pool->kind == PoolKind::Max && always_meets_input(*pool));
 }
 
 }  // namespace

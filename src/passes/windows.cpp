@@ -49,11 +49,6 @@ bool is_never_negative(const Value* value) {
 }
 
 std::optional<Op> padded_pool(Pool pool, const Window& window, const Value* x) {
-  // Every window must keep an element of the input.
-  for (size_t axis = 0; axis < pool.kernel.size(); ++axis) {
-    const int64_t widest = std::max(window.pad_begin(axis), window.pad_end(axis));
-    if (window.dilation(axis) != 1 || widest >= pool.kernel[axis]) return std::nullopt;
-  }
   if (pool.kind == PoolKind::Max) {
     if (!is_never_negative(x)) return std::nullopt;
   } else {
@@ -61,7 +56,7 @@ std::optional<Op> padded_pool(Pool pool, const Window& window, const Value* x) {
     pool.count_padding = true;
   }
   pool.window = window;
-  return pool;
+  return always_meets_input(pool) ? std::optional<Op>(pool) : std::nullopt;
 }
 
 }  // namespace

@@ -173,5 +173,14 @@ TEST(CpuOperators, Rotary) {
   });
 }
 
+TEST(CpuOperators, AttentionDoesNotTakeNanForMasked) {
+  compare_with_reference(4, kClose, [](Trial& t) {
+    Value* q = t.input(floats({1, 1, 2, 1}, {NAN, 1}));
+    const Shape keys{1, 1, t.one_of({1, 40}), 1};
+    t.graph.add_output(
+        t.graph.add(Attention{.zero_masked_rows = true}, {q, t.input(Float32, keys), t.input(Float32, keys)}));
+  });
+}
+
 }  // namespace
 }  // namespace ferrule::testing

@@ -312,5 +312,14 @@ TEST(CpuProducts, DynamicallyQuantizedAreIdentical) {
   });
 }
 
+TEST(CpuProducts, OutputsThatNoTapReachesStayFinite) {
+  compare_with_reference(8, kFloats, [](Trial& t) {
+    const int64_t groups = t.one_of({1, 2});
+    Value* x = t.input(floats({1, 2, 1, 2}, {kInfinity, 1, 2, -kInfinity}));
+    const ConvTranspose op{{.strides = {3, 2}}, groups, {1, 1}};
+    t.graph.add_output(t.graph.add(op, {x, t.constant(Float32, {2, 2, 1, 1}), t.constant(Float32, {groups})}));
+  });
+}
+
 }  // namespace
 }  // namespace ferrule::testing

@@ -24,5 +24,12 @@ TEST(CpuSampling, Grids) {
   });
 }
 
+TEST(CpuSampling, APixelWithNoWeightTakesNoPart) {
+  compare_with_reference(1, {}, [](Trial& t) {
+    const GridSample op{.units = GridUnits::Pixels};
+    t.graph.add_output(t.graph.add(op, {t.input(floats({1, 2, 1}, {5, HUGE_VAL})), t.input(floats({1, 1, 1}, {0}))}));
+  });
+}
+
 }  // namespace
 }  // namespace ferrule::testing

@@ -130,5 +130,13 @@ TEST(Quantization, ScaledSumsBecomeADequantize) {
             "MatMul Dequantize");
 }
 
+TEST(Quantization, AMaximumOfPaddingAloneIsTheLowestResult) {
+  const auto recipe = [](Sketch& s) {
+    const Term x = rounded(s, s.input({1, 3, 2}));
+    return rounded(s, x.then(Pool{PoolKind::Max, {2}, {.pads_begin = {2}, .pads_end = {0}}}), 2 * kStep);
+  };
+  EXPECT_EQ(canonical(recipe).count("qPool"), 1);
+}
+
 }  // namespace
 }  // namespace ferrule::testing

@@ -27,6 +27,8 @@ Term arithmetic(Generator& g, Term x) {
   Term other = g.partner(x);
   BinaryKind kind = g.chance() ? g.one_of({Add, Sub, Mul}) : g.up_to(is_real(x.type()) ? PRelu : ShiftRight);
   if (x.type() == Bool) kind = g.one_of({And, Or, Xor});
+  // Where one quantised number divides another, float32 and double may round to either side of that.
+  require(!is_quantized(x.type()) || (kind != Mod && kind != Remainder), "it has no certain result");
   if (kind == Pow && is_float(x.type().data_type()) && g.chance()) {
     return (x.unary(Abs) + 0.25).binary(Pow, g.one_of({2.0, 3.0, 4.0, 0.5, -0.5, -1.0, 1.0, 1.7}));
   }
@@ -75,7 +77,7 @@ Term spelled_activation(Generator& g, Term x) {
   const auto relu6 = [](Term y) { return y.then(Unary{Clamp, 0, 6}); };
   switch (g.between(0, 8)) {
     case 0: return x * (x * g.one_of({1.0, 1.702})).unary(Sigmoid);
-    case 1: return x * ((x / sqrt2).unary(Erf) + 1.0) * 0.5;
+    case 1: return g.is_finite(x) ? x * ((x / sqrt2).unary(Erf) + 1.0) * 0.5 : x.unary(Gelu);
     case 2: return x * 0.5 * (((x + x * x * x * 0.044715) * (sqrt2 * inv_sqrtpi)).unary(Tanh) + 1.0);
     case 3: return x * relu6(x + 3.0) / 6.0;
     case 4: return x * x.then(Unary{HardSigmoid, 1.0F / 6, 0.5F});

@@ -238,7 +238,8 @@ bool Generator::is_finite(Term x) {
 Term Generator::first_input() {
   ElementType type = style.qdq ? Float32 : one_of({Float32, Float32, Float32, Float32, Float16, Int8});
   if (type == Int8) type = {one_of({Int8, UInt8}), real(0.005, 0.02), static_cast<int32_t>(between(0, 127))};
-  if (chance(10)) type = one_of({Int8, UInt8, Int16, Int32, Int32, Int64, Int64, Bool});
+  if (chance(50)) type = {Int16, real(2e-5, 8e-5), 0};
+  if (chance(10)) type = one_of({Int8, UInt8, Int16, UInt16, Int32, Int32, UInt32, Int64, Int64, Bool});
   Sizes sizes;
   if (chance(4)) {
     for (int64_t rank = between(0, 5); rank > 0; --rank) sizes.push_back(size(1, style.large ? 9 : 4));

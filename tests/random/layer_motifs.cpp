@@ -153,6 +153,8 @@ Term wide_convolution(Generator& g, Term x) {
 Term pool(Generator& g, Term x) {
   x = maybe_padded(g, x.type() == Bool || g.chance() ? image(g, x) : x);
   require(x.rank() >= 3, "it is no image");
+  // No format says what a pool makes of an empty image and its padding.
+  for (int64_t axis = 1; axis < std::ssize(x->shape); ++axis) require(g.least(x, axis) > 0, "the image is empty");
   Filter filter = any_filter(g, x);
   filter.window.ceil = filter.window.padding == Padding::Explicit && g.chance(3);
   const Term pixels = to_window(g, x);
@@ -210,6 +212,30 @@ Term dense(Generator& g, Term x) {
   return finish(g, rows.reshape(x.sizes(0, -1).concat(0, {x.ints({outputs})})), x.axis(-1));
 }
 
+/// The weights of a language model: 4 or 8 bits, with a scale for each block of a column.
+Term blocked_product(Generator& g, Term x) {
+  x = g.floats(x);
+  const Shape shape{x.dim(-1).number(), g.width()};
+  limit_work(g, x, shape[1]);
+  const DataType stored = g.one_of({Int4, UInt4, Int8});
+  const int64_t block = g.one_of({4, 16, 32});
+  const Shape grid{(shape[0] + block - 1) / block, shape[1]};
+  const Term scales = g.constant(x.type(), grid, 0.01) + 0.02;
+  const Term weights =
+      g.constant(stored, shape).then(Dequantize{0, block}, {scales, g.chance() ? g.constant(stored, grid) : Term()});
+  return finish(g, x.matmul(weights), x.axis(-1));
+}
+
+/// As JAX spells it, with indices that may be out of range.
+Term embedding(Generator& g, Term x) {
+  const int64_t rows = g.between(1, 9);
+  const Term indices = (x.type() == Int64 ? x : x.cast(Int32)).with_trailing_axes(x.rank() + 1);
+  const Term positions = x.ints({rows}).range().cast(indices.type());
+  return indices.binary(BinaryKind::Equal, positions)
+      .cast(Float32)
+      .matmul(g.constant(Float32, {rows, g.between(1, 5)}));
+}
+
 Term batched_product(Generator& g, Term x) {
   require(x.rank() >= 2, "it is no matrix");
   limit_work(g, x, g.least(x, -2));
@@ -256,16 +282,10 @@ Term sampling(Generator& g, Term x) {
 }  // namespace
 
 Motifs layer_motifs() {
-  return {{convolution, 14},
-          {wide_convolution, 4},
-          {pool, 6},
-          {bottleneck, 5},
-          {squeeze_and_excite, 3},
-          {transposed_convolution, 4},
-          {dense, 7},
-          {batched_product, 4},
-          {dynamic_product, 2},
-          {resizing, 4},
+  return {{convolution, 14},    {wide_convolution, 4},   {pool, 6},
+          {bottleneck, 5},      {squeeze_and_excite, 3}, {transposed_convolution, 4},
+          {dense, 7},           {batched_product, 4},    {dynamic_product, 2},
+          {blocked_product, 2}, {embedding, 1},          {resizing, 4},
           {sampling, 1}};
 }
 

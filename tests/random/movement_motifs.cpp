@@ -27,6 +27,14 @@ Term transposition(Generator& g, Term x) {
   return g.chance() ? x.transpose(order) : x.move_axis(g.axis_of(x), g.axis_of(x));
 }
 
+/// As in a channel shuffle or a patch embedding.
+Term shuffle(Generator& g, Term x) {
+  const int64_t axis = g.axis_of(x);
+  const Term moved = transposition(g, x.unflatten(axis, {g.least(x, axis) % 2 == 0 ? 2 : 3, -1}));
+  const int64_t joined = g.between(0, std::ssize(x->shape) - 1);
+  return moved.flatten(joined, joined + 2);
+}
+
 Term slicing(Generator& g, Term x) {
   const int64_t axis = g.chance(3) ? x.axis(-1) : g.axis_of(x);
   const int64_t length = g.least(x, axis);
@@ -95,7 +103,9 @@ Term scattering(Generator& g, Term x) {
     const Term indices = element_indices(g, x, axis);
     return x.then(ScatterElements{axis, mode}, {indices, g.input(x.type(), g.sizes_of(indices))});
   }
-  const Term indices = g.indices({g.between(1, 3), 1}, g.least(x, 0));
+  const int64_t first = g.between(0, g.least(x, 0) - 1);
+  const Term indices =
+      g.chance() ? g.indices({g.between(1, 3), 1}, g.least(x, 0)) : x.ints({first, first + 1}).unsqueeze({1});
   return x.then(ScatterNd{mode}, {indices, g.twin(x.then(GatherNd{}, {indices}))});
 }
 
@@ -133,9 +143,9 @@ Term positions(Generator& g, Term x) {
 }  // namespace
 
 Motifs movement_motifs() {
-  return {{reshaping, 7},  {transposition, 6}, {slicing, 6},    {concatenation, 6}, {padding, 3},
-          {repetition, 2}, {gathering, 3},     {scattering, 2}, {reduction, 5},     {accumulation, 1},
-          {ranking, 3},    {filtering, 1},     {positions, 1}};
+  return {{reshaping, 7},    {transposition, 6}, {shuffle, 3},   {slicing, 6},    {concatenation, 6},
+          {padding, 3},      {repetition, 2},    {gathering, 3}, {scattering, 2}, {reduction, 5},
+          {accumulation, 1}, {ranking, 3},       {filtering, 1}, {positions, 1}};
 }
 
 }  // namespace ferrule::testing

@@ -34,6 +34,11 @@ Term norm(Generator& g, Term x) {
   const Term centred = op.center ? x - x.reduce(ReduceKind::Mean, op.axes) : x;
   const Term squares = g.chance() ? centred * centred : centred.binary(BinaryKind::Pow, 2);
   const Term variance = squares.reduce(ReduceKind::Mean, op.axes) + op.epsilon;
+  if (op.center && scale && bias && g.is_finite(scale) && g.chance()) {
+    // As TensorFlow spells it.
+    const Term factor = variance.unary(Rsqrt) * scale;
+    return x * factor + (bias - x.reduce(ReduceKind::Mean, op.axes) * factor);
+  }
   Term y = g.chance() ? centred / variance.unary(Sqrt) : centred * variance.unary(Rsqrt);
   if (scale) y = y * scale;
   return bias ? y + bias : y;
@@ -51,6 +56,12 @@ Term rotation(Generator& g, Term x) {
   const int64_t pairs = x.dim(-1).number() / 2;
   const Term angles = g.input(x.type(), {g.sizes_of(x)[2], pairs}, 3);
   if (g.chance()) return x.then(Rotary{g.chance()}, {angles.unary(Cos), angles.unary(Sin)});
+  if (g.chance(3)) {
+    const Term even = x.slice(-1, 0, 2 * pairs, 2);
+    const Term odd = x.slice(-1, 1, 2 * pairs, 2);
+    const Term second = (even * angles.unary(Sin) + odd * angles.unary(Cos)).unsqueeze({-1});
+    return (even * angles.unary(Cos) - odd * angles.unary(Sin)).unsqueeze({-1}).concat(-1, {second}).flatten(3, 5);
+  }
   const Term both = angles.concat(1, {angles});
   const Term swapped = x.slice(-1, pairs, 2 * pairs).unary(Neg).concat(-1, {x.slice(-1, 0, pairs)});
   return x * both.unary(Cos) + swapped * both.unary(Sin);

@@ -7,6 +7,7 @@
 #include "ferrule/ops.h"
 #include "ops/product.h"
 #include "random/estimate.h"
+#include "tensor/layout.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {
@@ -157,6 +158,7 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
   const bool second_has_pole = has_kind<Binary>(op, Div, FloorDiv);
   const bool tests_zero = op.as<Cast>() && result.type() == DataType::Bool;
   const bool turns = has_kind<Unary>(op, Sin, Cos, Tan);
+  const bool is_gelu = has_kind<Unary>(op, Gelu);
   const bool adds = has_kind<Binary>(op, Add, Sub);
   const bool is_lossless = !is_real(result.type()) || has_kind<Binary>(op, Min, Max) ||
                            has_kind<Unary>(op, Abs, Neg, Sign, Ceil, Floor, Round, Clamp) ||
@@ -174,6 +176,8 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
                                     (tests_zero && a.may_be_zero(i)) || (turns && doubt > 0.25);
     const bool is_at_pole = real && ((first_has_pole && a.may_be_zero(i)) || (second_has_pole && b.may_be_zero(i)));
     if (std::isinf(doubt) || (doubt > 0 && is_between_corners) || is_at_pole) slack[i] = kUnknown;
+    // See docs/cpu.md: the formula gives NaN there, and a kernel may give the limit.
+    if (is_gelu && a.values[i] == -HUGE_VAL) slack[i] = kUnknown;
     if (is_lossless) continue;
     const double size = adds ? finite_size(a.values[i]) + finite_size(b.values[i]) : finite_size(ideal[i]);
     slack[i] += kRounding * (size + (is_fitted ? 1 : 0)) + kTiny;
@@ -181,19 +185,34 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
   return slack;
 }
 
+bool suits_winograd(const Op& op, const Shape& weights) {
+  const auto* conv = op.as<Conv>();
+  return conv && conv->groups == 1 && weights.size() == 4 && weights[1] == 3 && weights[2] == 3;
+}
+
+double winograd_rounding(const Estimate& x, const Estimate& weights) {
+  const Shape& shape = weights.value.shape();
+  return kSummation * magnitude_of(reals(x.value)) * magnitude_of(reals(weights.value)) *
+         static_cast<double>(9 * shape[3]);
+}
+
 /// See docs/cpu.md: the Winograd and widened kinds compute neighbouring outputs together.
 bool may_spread_non_finites(const Op& op, const Shape& weights) {
-  const auto* conv = op.as<Conv>();
-  if (!conv || conv->groups != 1) return false;
   constexpr int64_t kMostLanes = 16;
-  return weights[0] < kMostLanes || (weights.size() == 4 && weights[1] == 3 && weights[2] == 3);
+  const auto* conv = op.as<Conv>();
+  const bool has_window = conv && product(weights, 1, weights.size() - 1) > 1;
+  return suits_winograd(op, weights) || (has_window && conv->groups == 1 && weights[0] < kMostLanes);
 }
 
 Reals product_slack(const Op& op, const Estimates& inputs, const Reals& ideal) {
   const Estimate& x = inputs[kInput];
   const Estimate& weights = inputs[kWeights];
   const auto bound = [](double value, double slack) { return std::isnan(value) ? slack : std::fabs(value) + slack; };
-  std::vector<Tensor> operands{slack_as_term(x), mapped(weights, bound)};
+  // A kernel may add up a weight from parts, such as its zero point or Winograd's terms, that are as large as any
+  // weight.
+  const double parts = magnitude_of(reals(weights.value)) / 4;
+  std::vector<Tensor> operands{slack_as_term(x),
+                               mapped(weights, [&](double w, double own) { return bound(w, own + parts); })};
   if (inputs.size() > kBias && inputs[kBias].value && is_real(inputs[kBias].value.type())) {
     operands.push_back(slack_as_term(inputs[kBias]));
   }
@@ -202,7 +221,9 @@ Reals product_slack(const Op& op, const Estimates& inputs, const Reals& ideal) {
     const Reals more = in_doubles(op, {mapped(x, bound), slack_tensor(weights)});
     for (size_t i = 0; i < slack.size(); ++i) slack[i] += more[i];
   }
-  for (size_t i = 0; i < slack.size(); ++i) slack[i] += kRounding * finite_size(ideal[i]);
+  // Winograd's method gives the outputs at a padded edge the errors of those in the middle of their tile.
+  const double shared = suits_winograd(op, weights.value.shape()) ? winograd_rounding(x, weights) : 0;
+  for (size_t i = 0; i < slack.size(); ++i) slack[i] += shared + kRounding * finite_size(ideal[i]);
   if (!may_spread_non_finites(op, weights.value.shape()) || x.value.size() == 0) return slack;
 
   const Reals values = reals(x.value);

@@ -79,6 +79,11 @@ FERRULE_INLINE float write_arguments(const SoftmaxRows& job, int64_t row) {
       [mask = row_of(job.mask, row)](Floats scaled, int64_t i, auto lanes) { return scaled + load(mask + i, lanes); });
 }
 
+/// Of a row whose other elements are minus infinity.
+FERRULE_INLINE bool has_nan(const float* row, int64_t length) {
+  return __builtin_isnan(sum_row(length, [&](int64_t i, auto lanes) { return load(row + i, lanes); }));
+}
+
 /// Replaces the arguments by their exponentials, or only shifts them, and returns the exponentials' sum.
 template <bool KeepsArguments>
 FERRULE_INLINE float exponentiate(float* row, int64_t length, float largest) {
@@ -98,7 +103,7 @@ FERRULE_INLINE float exponentiate(float* row, int64_t length, float largest) {
     for (int64_t r = 0; r < count; ++r) largest[r] = write_arguments(job, first + r);
     for (int64_t r = 0; r < count; ++r) {
       float* out = row_of(job.out, first + r);
-      if (job.sums && largest[r] == -kInfinity) {
+      if (job.sums && largest[r] == -kInfinity && !has_nan(out, job.length)) {
         for_each_vector(job.length, [&](int64_t i, auto lanes) { store(out + i, Floats{}, lanes); });
         sums[r] = 0;
       } else {

@@ -28,9 +28,11 @@ struct Phase {
     return ceil_div(std::max<int64_t>(end - first_output(whole), 0), whole.stride);
   }
   WindowAxis axis(const WindowAxis& whole) const {
-    const int64_t reach = taps.empty() ? remainder : taps[0] * whole.dilation;
-    const int64_t first_input = (first_output(whole) + whole.pad_begin - reach) / whole.stride;
-    return {whole.input, count_before(whole, whole.output), size(), 1, dilation, -first_input, 0};
+    const int64_t outputs = count_before(whole, whole.output);
+    // The tap of zeros meets only padding, since it would turn an infinite input into NaN.
+    const int64_t first_input =
+        taps.empty() ? -outputs : (first_output(whole) + whole.pad_begin - taps[0] * whole.dilation) / whole.stride;
+    return {whole.input, outputs, size(), 1, dilation, -first_input, 0};
   }
 
   int64_t remainder;
