@@ -95,6 +95,11 @@ double magnitude_of(const Reals& values) {
   return largest;
 }
 
+bool is_finite(const Estimate& estimate) {
+  const auto finite = [](double number) { return std::isfinite(number); };
+  return std::ranges::all_of(reals(estimate.value), finite) && std::ranges::all_of(estimate.slack, finite);
+}
+
 int64_t count_telling(const Estimate& estimate) {
   const Reals values = reals(estimate.value);
   // That is a few steps of an 8-bit type, or a dozen roundings to float16.

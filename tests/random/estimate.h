@@ -41,6 +41,9 @@ class Oracle {
 /// The largest magnitude that is finite.
 double magnitude_of(const Reals& values);
 
+/// Whether no element is, or may be, a NaN or an infinity.
+bool is_finite(const Estimate& estimate);
+
 /// How many elements are finite, and have so little slack that a wrong one would show.
 int64_t count_telling(const Estimate& estimate);
 

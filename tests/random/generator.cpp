@@ -229,10 +229,7 @@ Term Generator::styled(Term x) {
 }
 
 bool Generator::is_finite(Term x) {
-  return std::ranges::all_of(oracles_, [&](Oracle& oracle) {
-    const auto finite = [](double number) { return std::isfinite(number); };
-    return std::ranges::all_of(reals(oracle[x].value), finite) && std::ranges::all_of(oracle[x].slack, finite);
-  });
+  return std::ranges::all_of(oracles_, [&](Oracle& oracle) { return testing::is_finite(oracle[x]); });
 }
 
 Term Generator::first_input() {

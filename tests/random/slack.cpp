@@ -207,6 +207,8 @@ bool may_spread_non_finites(const Op& op, const Shape& weights) {
 Reals product_slack(const Op& op, const Estimates& inputs, const Reals& ideal) {
   const Estimate& x = inputs[kInput];
   const Estimate& weights = inputs[kWeights];
+  // See docs/cpu.md: such a weight also meets the zeros round the input.
+  if (op.as<ConvTranspose>() && !is_finite(weights)) return Reals(ideal.size(), kUnknown);
   const auto bound = [](double value, double slack) { return std::isnan(value) ? slack : std::fabs(value) + slack; };
   // A kernel may add up a weight from parts, such as its zero point or Winograd's terms, that are as large as any
   // weight.
@@ -287,11 +289,10 @@ double uniform_slack(const Op& op, const Estimates& inputs) {
   double largest = 1;
   for (const Estimate& input : inputs) {
     if (!input.value || !is_real(input.value.type())) continue;
-    const Reals values = reals(input.value);
-    largest = std::max(largest, magnitude_of(values));
+    largest = std::max(largest, magnitude_of(reals(input.value)));
     for (const double slack : input.slack) doubt = std::max(doubt, slack);
     // Which of the results an infinity turns to NaN depends on the order of a transform's steps.
-    if (op.as<Dft>() && !std::ranges::all_of(values, [](double x) { return std::isfinite(x); })) return kUnknown;
+    if (op.as<Dft>() && !is_finite(input)) return kUnknown;
   }
   const Shape& shape = inputs[0].value.shape();
   double gain = 4;  // Of cubic weights along two axes.
