@@ -103,7 +103,8 @@ Term attention(Generator& g, Term x) {
                        : visibility(g, queries, keys).select(q.scalar(0), hidden);
   };
   if (g.chance()) {
-    return q.then(Attention{scale, masks && g.chance(), g.chance()}, {k, v, masks && g.chance() ? addend() : Term()});
+    return q.then(Attention{scale, masks && g.chance(), g.is_finite(v) && g.chance()},
+                  {k, v, masks && g.chance() ? addend() : Term()});
   }
 
   const auto repeated = [&](Term y) {

@@ -20,6 +20,8 @@ using enum UnaryKind;
 constexpr double kRounding = 0x1p-21;
 /// What a sum may lose in any order, by Winograd's method too, relative to the sum of its largest possible terms.
 constexpr double kSummation = 0x1p-20;
+/// An addend may become the bias that a product's sum starts from, and is then rounded at each of a thousand terms.
+constexpr double kShifting = 0x1p-18;
 /// Denormals may be flushed.
 constexpr double kTiny = 0x1p-125;
 constexpr double kUnknown = HUGE_VAL;
@@ -179,8 +181,8 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
     // See docs/cpu.md: the formula gives NaN there, and a kernel may give the limit.
     if (is_gelu && a.values[i] == -HUGE_VAL) slack[i] = kUnknown;
     if (is_lossless) continue;
-    const double size = adds ? finite_size(a.values[i]) + finite_size(b.values[i]) : finite_size(ideal[i]);
-    slack[i] += kRounding * (size + (is_fitted ? 1 : 0)) + kTiny;
+    slack[i] += kTiny + (adds ? kShifting * (finite_size(a.values[i]) + finite_size(b.values[i]))
+                              : kRounding * (finite_size(ideal[i]) + (is_fitted ? 1 : 0)));
   }
   return slack;
 }
