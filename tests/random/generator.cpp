@@ -100,12 +100,16 @@ int64_t Generator::width() {
   return chance(3) ? one_of({8, 16, 16, 24, 32}) + one_of({-1, 0, 0, 1}) : between(1, 9);
 }
 
-Size Generator::size(int64_t lowest, int64_t highest) {
-  Size size = chance(50) ? 0 : between(lowest, highest);
-  if (depth_ > 0 || !chance(4)) return size;
+Size Generator::free_size(int64_t lowest, int64_t highest) {
+  Size size;
   size.dim = Dim::fresh();
-  size.runs[1] = chance(25) ? 0 : between(lowest, highest);
+  for (int64_t& number : size.runs) number = chance(40) ? 0 : between(lowest, highest);
   return size;
+}
+
+Size Generator::size(int64_t lowest, int64_t highest) {
+  if (depth_ == 0 && chance(4)) return free_size(lowest, highest);
+  return chance(50) ? 0 : between(lowest, highest);
 }
 
 Sizes Generator::sizes_of(Term x) {
@@ -245,6 +249,8 @@ Term Generator::first_input() {
     const int64_t longest = (spatial_rank == 1 ? 20 : spatial_rank == 2 ? 8 : 4) * (style.large ? 5 : 2) / 2;
     sizes.push_back(chance() ? 1 : size(1, 2));
     for (int64_t axis = 0; axis < spatial_rank; ++axis) sizes.push_back(size(style.large ? longest / 3 : 1, longest));
+    // The cpu back end makes pipelines, and scales weights in place of pixels, where an image may be of any size.
+    if (spatial_rank == 2 && !style.large && chance(3)) sizes = {between(1, 2), free_size(9, 20), between(2, 3)};
     sizes.insert(style.channels_first ? sizes.begin() + 1 : sizes.end(), width());
   }
   return input(type, sizes, one_of({1, 1, 4}));

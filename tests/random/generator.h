@@ -111,6 +111,7 @@ class Generator {
 
  private:
   Term add_input(const ElementType& type, const Sizes& sizes, const std::function<Tensor(const Shape&)>& draw);
+  Size free_size(int64_t lowest, int64_t highest);
   Term first_input();
   bool is_fit(Term x);
   bool try_motif();

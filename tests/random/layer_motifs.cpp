@@ -283,7 +283,7 @@ Term sampling(Generator& g, Term x) {
 
 Motifs layer_motifs() {
   return {{convolution, 14},    {wide_convolution, 4},   {pool, 6},
-          {bottleneck, 5},      {squeeze_and_excite, 3}, {transposed_convolution, 4},
+          {bottleneck, 7},      {squeeze_and_excite, 5}, {transposed_convolution, 4},
           {dense, 7},           {batched_product, 4},    {dynamic_product, 2},
           {blocked_product, 2}, {embedding, 1},          {resizing, 4},
           {sampling, 1}};

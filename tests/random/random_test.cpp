@@ -71,7 +71,7 @@ void name_the_seed(int signal) {
 
 std::pair<uint64_t, uint64_t> seed_range() {
   const char* given = std::getenv("FERRULE_SEEDS");
-  const std::string range = given ? given : "0-799";
+  const std::string range = given ? given : "0-999";
   return {std::stoull(range), std::stoull(range.substr(range.find('-') + 1))};
 }
 
