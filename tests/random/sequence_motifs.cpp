@@ -99,8 +99,8 @@ Term attention(Generator& g, Term x) {
   const float scale = g.real(0.1, 1);
   const Term hidden = q.scalar(g.one_of<double>({-HUGE_VAL, q.type() == Float32 ? -1e31 : -6e4, -1e4}));
   const auto addend = [&] {
-    return g.chance(3) ? g.input(q.type(), {queries, g.chance(4) ? 1 : keys})
-                       : visibility(g, queries, keys).select(q.scalar(0), hidden);
+    return !g.style.non_finite && g.chance(3) ? g.input(q.type(), {queries, g.chance(4) ? 1 : keys})
+                                              : visibility(g, queries, keys).select(q.scalar(0), hidden);
   };
   if (g.chance()) {
     return q.then(Attention{scale, masks && g.chance(), g.is_finite(v) && g.chance()},

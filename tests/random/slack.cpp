@@ -168,6 +168,12 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
   // The kernels of these are close in absolute terms, and not relative to a result near 0.
   const bool is_fitted = op.as<Unary>() && !has_kind<Unary>(op, Sqrt, Rsqrt, Reciprocal, Exp, LeakyRelu);
 
+  // A kernel may scale the zero point apart from the number.
+  const bool has_zero_point = op.as<Dequantize>() && inputs.size() > 2;
+  const double least_size = has_zero_point ? magnitude_of(reals(inputs[1].value)) * magnitude_of(reals(inputs[2].value))
+                            : is_fitted    ? 1
+                                           : 0;
+
   Reals slack = wraps ? Reals(ideal.size()) : at_corners(op, inputs, result.type(), ideal);
   const Spread a(inputs[0], result.shape());
   const Spread& b = inputs.size() > 1 ? Spread(inputs[1], result.shape()) : a;
@@ -182,7 +188,7 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
     if (is_gelu && a.values[i] == -HUGE_VAL) slack[i] = kUnknown;
     if (is_lossless) continue;
     slack[i] += kTiny + (adds ? kShifting * (finite_size(a.values[i]) + finite_size(b.values[i]))
-                              : kRounding * (finite_size(ideal[i]) + (is_fitted ? 1 : 0)));
+                              : kRounding * (finite_size(ideal[i]) + least_size));
   }
   return slack;
 }
