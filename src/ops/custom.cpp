@@ -48,6 +48,18 @@ void Custom::evaluate(const Evaluation& io) const {
   call.op->run(inputs, io.outputs, call.attributes);
 }
 
-FERRULE_DEFINE_OP(Custom);
+// The variant of libstdc++ 12 crashes if memory runs out in its own copy constructor, so a copy does without that.
+constinit const OpRules Custom::kRules = [] {
+  OpRules rules = rules_of<Custom>();
+  rules.copy = [](const void* self) -> std::shared_ptr<const void> {
+    const CustomCall& original = static_cast<const Custom*>(self)->call;
+    auto twin = std::make_shared<Custom>(Custom{{original.op}});
+    for (const auto& attribute : original.attributes) {
+      std::visit([&](const auto& held) { twin->call.attributes.emplace(attribute.first, held); }, attribute.second);
+    }
+    return twin;
+  };
+  return rules;
+}();
 
 }  // namespace ferrule

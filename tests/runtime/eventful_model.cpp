@@ -20,7 +20,7 @@ Custom copier(const Hooks& hooks) {
     hooks.run();
     copy(inputs[0], outputs[0]);
   };
-  return {{std::make_shared<const CustomOp>(CustomOp{"Copy", infer, run})}};
+  return {{std::make_shared<const CustomOp>(CustomOp{"Copy", infer, run}), {{"unused", Ints{1, 2}}}}};
 }
 
 /// Carries a row, and scans it too.

@@ -158,7 +158,9 @@ TEST(OutOfMemory, Training) {
 }
 
 TEST(OutOfMemory, Saving) {
-  const Model model = classifier();
+  Builder builder;
+  builder.output("y", builder.add(Pool{.kernel = {2, 2}}, {builder.input("x", kFloat, {1, 4, 4, 2})}));
+  const Model model = builder.build();
   const std::filesystem::path folder = text(::testing::TempDir(), "ferrule_saving_", getpid());
   const std::string path = folder / "saved.onnx";
   std::filesystem::create_directory(folder);

@@ -11,7 +11,9 @@ Attributes attributes_of(Bytes options) {
   try {
     return FlexMap(options).entries();
   } catch (const Error&) {
-    return {{"custom_options", std::string(reinterpret_cast<const char*>(options.data()), options.size())}};
+    Attributes raw;
+    raw.emplace("custom_options", std::string(reinterpret_cast<const char*>(options.data()), options.size()));
+    return raw;
   }
 }
 

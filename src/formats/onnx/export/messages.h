@@ -23,8 +23,17 @@ using Wires = std::vector<Wire>;
 class GraphWriter;
 
 struct Attribute {
+  using Content =
+      std::variant<int64_t, float, std::string_view, Ints, std::vector<std::string_view>, const GraphWriter*>;
+
+  Attribute(std::string_view name, Content value) : name(name), value(std::move(value)) {}
+  /// The variant of libstdc++ 12 crashes if memory runs out in its own copy constructor.
+  Attribute(const Attribute& other)
+      : name(other.name), value(std::visit([](const auto& held) { return Content(held); }, other.value)) {}
+  Attribute& operator=(const Attribute&) = default;
+
   std::string_view name;
-  std::variant<int64_t, float, std::string_view, Ints, std::vector<std::string_view>, const GraphWriter*> value;
+  Content value;
 };
 using Attributes = std::vector<Attribute>;
 

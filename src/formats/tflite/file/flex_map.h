@@ -21,7 +21,7 @@ class FlexMap {
   double real(const std::string& key, std::optional<double> absent = {}) const;
   std::vector<int64_t> integers(const std::string& key) const;
   std::string string(const std::string& key, std::optional<std::string> absent = {}) const;
-  const Attributes& entries() const { return entries_; }
+  Attributes entries() && { return std::move(entries_); }
 
  private:
   /// None if the key is missing, or is a string's.
