@@ -2,8 +2,11 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
+import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +25,17 @@ class Crash(Exception):
     """The command ended in any other way."""
 
 
+def keep_models(arguments: Iterable[object]) -> None:
+    """Copies them to FERRULE_KEEP_MODELS, if that is set. They are the seeds of fuzz.py."""
+    if folder := os.environ.get("FERRULE_KEEP_MODELS"):
+        for path in map(Path, map(str, arguments)):
+            if path.suffix in (".onnx", ".tflite", ".armnn") and path.is_file():
+                shutil.copy(path, Path(folder) / uuid.uuid4().hex)
+
+
 def ferrule(*arguments: object) -> str:
     """What the command prints."""
+    keep_models(arguments)
     command = [*(shlex.split(os.environ.get("FERRULE", "")) or [str(ROOT / "build/ferrule")]), *map(str, arguments)]
     try:
         result = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)

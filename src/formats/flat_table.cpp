@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "base/fail.h"
 #include "tensor/types.h"
@@ -16,11 +17,28 @@ static_assert(std::endian::native == std::endian::little, "fields and weights ar
 
 constexpr size_t kLinkSize = sizeof(flatbuffers::uoffset_t);
 
+thread_local std::optional<uint64_t> bytes_allowed;
+
 const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
 flatbuffers::Verifier verifier_of(Bytes file) { return {raw(file.data()), file.size()}; }
 void check(bool verified) { require(verified, "the file is truncated or damaged: an offset in it is out of bounds"); }
 
 }  // namespace
+
+ReadingAllowance::ReadingAllowance(Bytes file) {
+  constexpr uint64_t kRereads = 16;
+  constexpr uint64_t kLeast = 1 << 20;
+  bytes_allowed = kLeast + kRereads * file.size();
+}
+
+ReadingAllowance::~ReadingAllowance() { bytes_allowed.reset(); }
+
+Bytes ReadingAllowance::spend(Bytes bytes) {
+  if (!bytes_allowed) return bytes;
+  require(bytes.size() <= *bytes_allowed, "the file is damaged: its tables describe far more than it holds");
+  *bytes_allowed -= bytes.size();
+  return bytes;
+}
 
 FlatTable FlatTable::root_of(Bytes file) {
   // Tables lie in the first 2 GB. Only weights lie beyond.
@@ -59,7 +77,7 @@ Bytes FlatTable::bytes(int field, size_t item_size) const {
 }
 
 std::string_view FlatTable::string(int field) const {
-  const Bytes letters = bytes(field);
+  const Bytes letters = ReadingAllowance::spend(bytes(field));
   return {reinterpret_cast<const char*>(letters.data()), letters.size()};
 }
 
@@ -69,7 +87,7 @@ FlatTable FlatTable::table(int field) const {
 }
 
 std::vector<FlatTable> FlatTable::tables(int field) const {
-  const Bytes links = bytes(field, kLinkSize);
+  const Bytes links = ReadingAllowance::spend(bytes(field, kLinkSize));
   std::vector<FlatTable> items;
   for (size_t at = 0; at < links.size(); at += kLinkSize) items.push_back({file_, follow(&links[at])});
   return items;

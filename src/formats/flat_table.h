@@ -12,6 +12,19 @@ namespace ferrule {
 
 using Bytes = std::span<const std::byte>;
 
+/// Tables may share their lists, so a small file can describe a vast amount. While one of these lives, the lists and
+/// strings that the thread reads may add up to only so many times the size of the file.
+class ReadingAllowance {
+ public:
+  explicit ReadingAllowance(Bytes file);
+  ~ReadingAllowance();
+  ReadingAllowance(const ReadingAllowance&) = delete;
+  ReadingAllowance& operator=(const ReadingAllowance&) = delete;
+
+  /// Counts the bytes, and returns them.
+  static Bytes spend(Bytes bytes);
+};
+
 /// A FlatBuffers table whose fields are read by their numbers in the schema. Each read is verified as it is made, and
 /// fails if it would leave the file. An absent table has every field absent.
 class FlatTable {
@@ -33,7 +46,7 @@ class FlatTable {
   /// A vector of `Stored`, widened to `T`.
   template <class Stored, class T = Stored>
   std::vector<T> list(int field) const {
-    const Bytes source = bytes(field, sizeof(Stored));
+    const Bytes source = ReadingAllowance::spend(bytes(field, sizeof(Stored)));
     std::vector<T> items(source.size() / sizeof(Stored));
     for (size_t i = 0; i < items.size(); ++i) {
       Stored item;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/budget.h"
+#include "base/fail.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 
@@ -51,6 +52,15 @@ double least_elements(const TensorInfo& info) {
 
 double least_bytes(const TensorInfo& info) { return least_elements(info) * bit_width(info.type.data_type()) / 8; }
 
+/// A file declares a type for one shape, and its operators may give the tensor another.
+void check_scale_count(const TensorInfo& info) {
+  const Quantization& quantization = *info.type.quantization();
+  const Shape grid = parameter_shape(quantization, sizes_or_free(info.shape));
+  if (std::ranges::any_of(info.shape, [](Dim size) { return !size.known() || size == 0; })) return;
+  require(element_count(grid) == std::ssize(quantization.scales), quantization.scales.size(),
+          " scales do not fit axis ", quantization.axis, " of shape ", info.shape);
+}
+
 /// Gives the outputs their data, if that takes no work.
 bool settle(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
   complete_sizes(outputs[0]);
@@ -84,7 +94,13 @@ void evaluate_node(const Node& node) {
 
 }  // namespace
 
-void check_size(const TensorInfo& info) { check_tensor_bytes(least_bytes(info)); }
+void check_size(const TensorInfo& info) {
+  // An empty tensor takes no memory, but loops and tables still follow its other axes.
+  double bytes = bit_width(info.type.data_type()) / 8.0;
+  for (const Dim& size : info.shape) bytes *= size.known() && size != 0 ? static_cast<double>(size.number()) : 1;
+  check_tensor_bytes(bytes);
+  if (!is_uniform(info.type)) check_scale_count(info);
+}
 
 void evaluate(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
   if (!settle(op, inputs, outputs)) compute(op, inputs, outputs);

@@ -5,7 +5,8 @@
 // Working out values ahead of a run, with the operators' plain evaluations.
 namespace ferrule {
 
-/// Fails if the tensor is past Limits::tensor_bytes, even with 1 for each size that is a symbol.
+/// Fails if the tensor is past Limits::tensor_bytes, even with 1 for each size that is a symbol or 0, or if its scales
+/// do not fit its shape.
 void check_size(const TensorInfo& info);
 
 /// Gives `outputs`, whose types and shapes are known, their data. Every input that is present must have data.

@@ -115,13 +115,21 @@ Taps aligned_taps(const RoiAlign& op, const Bin& bin) {
   const int64_t samples = op.samples > 0 ? op.samples : static_cast<int64_t>(std::ceil(size));
   const float start = bin.region_start - shift + static_cast<float>(bin.index) * size;
   const double share = op.max ? 1 : 1 / static_cast<double>(samples);
-  spend_folding(static_cast<double>(samples));
+  const auto position_of = [&](int64_t sample) {
+    return start + (static_cast<float>(sample) + 0.5F) * size / static_cast<float>(samples);
+  };
+  // A region may be vast, so the samples that lie before the image are skipped in ever shorter leaps.
+  int64_t first = 0;
+  for (int64_t leap = size > 0 ? samples : 0; leap > 0; leap /= 2) {
+    while (first + leap <= samples && position_of(first + leap - 1) < -1) first += leap;
+  }
   Taps taps;
-  bool strays = false;
-  for (int64_t sample = 0; sample < samples; ++sample) {
-    const float position = start + (static_cast<float>(sample) + 0.5F) * size / static_cast<float>(samples);
+  bool strays = first > 0;
+  for (int64_t sample = first; sample < samples; ++sample) {
+    const float position = position_of(sample);
     if (position < -1 || position > static_cast<float>(bin.pixels)) {
       strays = true;
+      if (size > 0) break;
       continue;
     }
     const double inside = std::clamp<double>(position, 0, static_cast<double>(bin.pixels - 1));

@@ -177,6 +177,7 @@ std::vector<size_t> running_order(const NetworkRecord& network) {
 NetworkRecord read_network(SharedBytes file) {
   enum { kLayers, kInputNumbers, kOutputNumbers, kVersions };
   enum { kBindingScheme, kWeightsScheme };
+  const ReadingAllowance allowance(file.bytes);
   const FlatTable root = FlatTable::root_of(file.bytes);
   const FlatTable versions = root.table(kVersions);
   NetworkRecord network{.file = std::move(file), .has_old_depthwise_weights = versions.integer(kWeightsScheme) == 0};

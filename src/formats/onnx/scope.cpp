@@ -162,7 +162,10 @@ Scope::Outputs Scope::lower_call(const NodeProto& node, const FunctionProto& fun
   Scope scope = nested(graph_);
   scope.opsets_ = &function.opsets;
   scope.call_attributes_.clear();
-  for (const AttributeProto& attribute : function.defaults) scope.call_attributes_[attribute.name] = &attribute;
+  for (const AttributeProto& attribute : function.defaults) {
+    require(attribute.reference.empty(), "the default of '", attribute.name, "' refers to another attribute");
+    scope.call_attributes_[attribute.name] = &attribute;
+  }
   for (const AttributeProto& attribute : node.attributes) {
     if (attribute.graph && !attribute.graph->captures.empty()) {
       refuse("a graph that is passed to a function cannot read '", attribute.graph->captures[0], "' from around it");

@@ -6,6 +6,8 @@
 #include <armnn/IRuntime.hpp>
 #include <armnnSerializer/ISerializer.hpp>
 #include <cmath>
+#include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "ferrule/session.h"
@@ -111,6 +113,10 @@ const std::vector<uint8_t>& Network::file() {
   std::ostringstream stream;
   serializer->SaveSerializedToStream(stream);
   const std::string bytes = stream.str();
+  // These are the seeds of scripts/fuzz.py.
+  if (const char* folder = std::getenv("FERRULE_KEEP_MODELS")) {
+    std::ofstream(std::string(folder) + "/" + std::to_string(std::hash<std::string>{}(bytes))) << bytes;
+  }
   file_.assign(bytes.begin(), bytes.end());
   return file_;
 }

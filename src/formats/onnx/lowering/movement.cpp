@@ -105,7 +105,8 @@ constexpr Operator kOperators[] = {
 }  // namespace
 
 Values split(Term x, int64_t axis, int64_t count, Term lengths) {
-  require(!lengths || !conflict(product(lengths->shape), count), "the number of lengths is not that of the outputs");
+  require(!lengths || (lengths.rank() == 1 && !conflict(lengths.dim(0), count)),
+          "the lengths are not a vector with one for each output");
   const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
   Values parts;
   Term start = x.ints({0});

@@ -21,6 +21,7 @@ Pool read_pool(Lowering& node, PoolKind kind) {
 /// [places, taps]: the row-major position in an image of `sizes` that each tap of each window reads; -1 for padding.
 Tensor window_positions(const Window& window, const Shape& sizes, const Shape& kernel) {
   require(kernel.size() == sizes.size(), "a kernel of shape ", kernel, " does not suit an image of shape ", sizes);
+  element_count(sizes);  // Rejects the sizes whose positions would overflow.
   WindowAxes axes;
   Shape places;
   for (size_t a = 0; a < sizes.size(); ++a) {

@@ -79,8 +79,8 @@ Term lower_deform_conv(Lowering& node) {
 
   // Each set of offsets, with the channels that it moves, becomes an image of the batch.
   const auto by_set = [&](Term operand) { return operand.unflatten(1, {sets, -1}).flatten(0, 2).channels_last(); };
-  const Term grid = by_set(offsets).cast(DataType::Float32).unflatten(-1, {element_count(kernel), rank}) +
-                    node.constant(tap_positions(window, outputs, kernel));
+  const Term shifts = by_set(offsets).cast(DataType::Float32).unflatten(-1, {element_count(kernel), rank});
+  const Term grid = shifts + node.constant(tap_positions(window, outputs, kernel));
   Term samples = by_set(x).then(GridSample{.units = GridUnits::Pixels}, {grid.slice(-1, -1, INT64_MIN, -1)});
   if (node.has_input(4)) samples = samples * by_set(node.input(4)).unsqueeze({-1});
 

@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "base/budget.h"
 #include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 #include "tensor/elements.h"
+#include "tensor/types.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -47,6 +49,7 @@ Term lower_mel_weight_matrix(Lowering& node) {
   const double lowest = mel(number(3, "the lower edge"));
   const double highest = mel(number(4, "the upper edge"));
   const Shape shape{length / 2 + 1, bands};
+  spend_folding(static_cast<double>(byte_size(DataType::Float64, element_count(shape))));
   Reals weights(element_count(shape));
 
   // The corners of the triangles lie on whole bins.

@@ -112,7 +112,7 @@ Metadata read_metadata(const std::vector<FlatTable>& entries, const std::vector<
   Metadata metadata;
   for (const FlatTable& entry : entries) {
     if (entry.get<uint32_t>(kBuffer) >= buffers.size()) continue;
-    const Bytes value = buffers[entry.get<uint32_t>(kBuffer)];
+    const Bytes value = ReadingAllowance::spend(buffers[entry.get<uint32_t>(kBuffer)]);
     metadata.emplace(entry.string(kName), std::string_view(reinterpret_cast<const char*>(value.data()), value.size()));
   }
   return metadata;
@@ -123,6 +123,7 @@ Metadata read_metadata(const std::vector<FlatTable>& entries, const std::vector<
 ModelRecord read_model(SharedBytes file) {
   enum { kVersion, kCodes, kSubgraphs, kDescription, kBuffers, kMetadataBuffers, kMetadata, kSignatures };
   enum { kBufferData, kBufferOffset };
+  const ReadingAllowance allowance(file.bytes);
   const FlatTable root = FlatTable::root_of(file.bytes);
   require(root.get<uint32_t>(kVersion) == kSchemaVersion, "the file has version ", root.get<uint32_t>(kVersion),
           " of the TFLite schema, not ", kSchemaVersion);

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/budget.h"
 #include "formats/compositions.h"
 #include "formats/tflite/file/flex_map.h"
 #include "formats/tflite/lowering.h"
+#include "tensor/types.h"
 
 // Spectra. A complex tensor has a last axis of 2.
 namespace ferrule::tflite {
@@ -52,7 +54,8 @@ Tensor mel_filters(int64_t bins, int64_t bands, double sample_rate, double lowes
   const auto mel = [](double hertz) { return std::log1p(hertz / 700); };
   const double bin_width = sample_rate / 2 / static_cast<double>(bins - 1);
   const double spacing = (mel(highest) - mel(lowest)) / static_cast<double>(bands + 1);
-  Reals weights(element_count({bins, bands}));
+  spend_folding(static_cast<double>(byte_size(DataType::Float64, element_count({bins, bands}))));
+  Reals weights(bins * bands);
   // The bin nearest to the lower limit is left out, and with it any constant offset of the signal.
   for (int64_t bin = std::llround(lowest / bin_width) + 1; bin < bins; ++bin) {
     const double position = (mel(static_cast<double>(bin) * bin_width) - mel(lowest)) / spacing;
