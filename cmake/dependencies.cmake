@@ -33,8 +33,10 @@ if(FERRULE_BUILD_CLI)
                          https://github.com/nlohmann/json/archive/v3.11.2.tar.gz include)
   ferrule_header_library(stb::stb stb_image_resize.h https://github.com/nothings/stb/archive/8b5f1f3.tar.gz .)
 
-  # The compiled fmt saves seconds in each file that uses it.
-  find_package(fmt 9 QUIET)
+  # The compiled fmt saves seconds in each file that uses it. Clang mangles one of its names as GCC does not.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    find_package(fmt 9 QUIET)
+  endif()
   if(NOT TARGET fmt::fmt)
     ferrule_header_library(fmt::fmt fmt/core.h https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz include)
     target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)

@@ -4,8 +4,8 @@
     fuzz.py                           all six, for 20 minutes of CPU time each
     fuzz.py onnx npy --minutes 1
 
-It needs `scripts/setup.sh fuzz`, and for the seeds the build that scripts/test.sh makes. A corpus is kept, and grows from
-run to run. To repeat a finding, pass its file to the target: build-fuzz/fuzz_onnx FILE.
+It needs `scripts/setup.sh fuzz`, and for the seeds the build that scripts/test.sh makes. A corpus is kept, and grows
+from run to run. To repeat a finding, pass its file to the target: build-fuzz/fuzz_onnx FILE.
 """
 
 import argparse
@@ -35,7 +35,13 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
 def fuzz(target: str, build: Path, corpus: Path, minutes: float) -> bool:
     """Whether it found nothing. libFuzzer's own limit is on wall time, which says little on a busy machine."""
     log = corpus.with_suffix(".log")
-    flags = [f"-max_len={LONGEST_INPUT[target]}", f"-artifact_prefix={corpus}-", "-print_final_stats=1", *GUARDS]
+    flags = [
+        f"-max_len={LONGEST_INPUT[target]}",
+        f"-artifact_prefix={corpus}-",
+        "-print_final_stats=1",
+        "-print_funcs=0",
+        *GUARDS,
+    ]
     spent = 0.0
     command: list[str | Path] = [build / f"fuzz_{target}", *flags, corpus]
     with (
