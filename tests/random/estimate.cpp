@@ -12,9 +12,6 @@
 namespace ferrule::testing {
 namespace {
 
-/// Whatever a motif asks for, no evaluation takes long.
-constexpr int64_t kMostElements = 200'000;
-
 Estimates results_of(const Graph& body, const Estimates& arguments) {
   Oracle oracle;
   for (size_t k = 0; k < arguments.size(); ++k) oracle.bind(body.inputs()[k], arguments[k]);

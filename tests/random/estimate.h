@@ -10,6 +10,9 @@
 // bound on how far a correct engine may be from it.
 namespace ferrule::testing {
 
+/// In any tensor, so that no evaluation takes long.
+inline constexpr int64_t kMostElements = 200'000;
+
 struct Estimate {
   Tensor value;
   /// For each element, in real units; empty if all are exact. Infinity allows anything, NaN included. With less, an

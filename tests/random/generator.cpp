@@ -153,6 +153,7 @@ Term Generator::add_input(const ElementType& type, const Sizes& sizes,
   for (size_t run = 0; run < kRuns; ++run) {
     Shape shape;
     for (const Size& size : sizes) shape.push_back(size.runs[run]);
+    require(element_count(shape) <= kMostElements, "the input is too large");
     drawn[run] = draw(shape);
   }
   if (Tensor& last = drawn.back(); style.non_finite && is_float(type.data_type()) && last.size() > 0 && !chance(3)) {
