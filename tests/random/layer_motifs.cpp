@@ -29,6 +29,15 @@ void limit_work(Generator& g, Term x, int64_t products_per_element) {
   }
 }
 
+/// Whether `x` may be a quantised tensor's elements, moved about.
+bool stems_from_integers(const Value* x) {
+  for (const Node* node = x->producer; node; node = node->input(0)->producer) {
+    if (node->as<Dequantize>() || is_quantized(node->input(0)->type)) return true;
+    if (node->op.kind() == OpKind::Elementwise) break;
+  }
+  return false;
+}
+
 /// Weights and a bias, in a form that suits `x`, and of a size that keeps its magnitude.
 Values parameters(Generator& g, Term x, const Shape& shape, int axis, int64_t outputs) {
   const int64_t depth = element_count(shape) / std::max<int64_t>(outputs, 1);
@@ -57,7 +66,8 @@ Values parameters(Generator& g, Term x, const Shape& shape, int axis, int64_t ou
     return {g.constant(weights), has_bias ? g.constant(tensor_of_integers(Int32, {outputs}, units)) : Term()};
   }
 
-  // A quantiser writes a bias in whole units of the sum.
+  // A quantiser writes a bias in whole units of the sum. The passes round any other, which may tip a result by a step.
+  const bool keeps_bias = has_bias && (is_dequantized || !stems_from_integers(x));
   const double input_scale = is_dequantized ? reals(x->producer->input(1)->data)[0] : 0.01;
   Reals bias(units.begin(), units.end());
   for (size_t c = 0; c < bias.size(); ++c) bias[c] *= input_scale * steps.scales[c % steps.scales.size()];
@@ -66,7 +76,7 @@ Values parameters(Generator& g, Term x, const Shape& shape, int axis, int64_t ou
   const Term scales = g.constant(tensor_of_reals(x.type(), grid, {steps.scales.begin(), steps.scales.end()}));
   const Term zeros = g.constant(tensor_of_integers(stored, grid, {steps.zero_points.begin(), steps.zero_points.end()}));
   return {g.constant(weights.reinterpret(stored)).then(Dequantize{}, {scales, zeros}),
-          has_bias ? g.constant(tensor_of_reals(x.type(), {outputs}, bias)) : Term()};
+          keeps_bias ? g.constant(tensor_of_reals(x.type(), {outputs}, bias)) : Term()};
 }
 
 struct Filter {
