@@ -8,7 +8,6 @@
 #include <string_view>
 
 // What libFuzzer calls, and what it offers. It dictates the names.
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 [[gnu::visibility("default")]] size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t room, unsigned seed);
@@ -17,7 +16,6 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
                                                                 unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
 }
-// NOLINTEND(readability-identifier-naming)
 
 namespace ferrule::fuzz {
 
