@@ -7,11 +7,14 @@ Downloads and exports, about 2 GB, are kept in the folder. Needs huggingface_hub
 """
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx

@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 #include "inputs/ports.h"
 #include "options.h"
+#include "port_shapes.h"
 #include "reports/reports.h"
 #include "reports/step_graph.h"
 #include "terminal/describe.h"

@@ -9,6 +9,7 @@
 #include "files/text_tensor.h"
 #include "inputs/inputs.h"
 #include "inputs/ports.h"
+#include "port_shapes.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {

@@ -8,7 +8,7 @@
 
 #include "conversion.h"
 #include "files/text.h"
-#include "inputs/ports.h"
+#include "port_shapes.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {

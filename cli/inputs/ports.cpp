@@ -94,21 +94,4 @@ std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::st
   return ports;
 }
 
-Shape smallest_shape(const Port& port) {
-  if (!port.shape) fail("input '{}' has no known rank: give a file or --shape", port.name);
-  Shape shape;
-  for (const Axis& axis : *port.shape) shape.push_back(axis.size == Axis::kFree ? 1 : axis.size);
-  return shape;
-}
-
-std::optional<Shape> fixed_shape(const Port& port) {
-  if (!port.shape) return std::nullopt;
-  Shape shape;
-  for (const Axis& axis : *port.shape) {
-    if (axis.size == Axis::kFree) return std::nullopt;
-    shape.push_back(axis.size);
-  }
-  return shape;
-}
-
 }  // namespace ferrule::cli

@@ -19,9 +19,5 @@ void require_all(const std::vector<Port>& inputs, const PerPort& values, const s
 
 /// The ports, with the sizes that `--shape` arguments give them.
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments);
-/// With 1 for each free size. Fails if the rank is unknown.
-Shape smallest_shape(const Port& port);
-/// None if a size is free.
-std::optional<Shape> fixed_shape(const Port& port);
 
 }  // namespace ferrule::cli

@@ -11,6 +11,7 @@
 #include "files/pixels.h"
 #include "files/text.h"
 #include "files/text_tensor.h"
+#include "port_shapes.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {

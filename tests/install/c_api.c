@@ -58,6 +58,8 @@ static ferrule_model* load(const char* path, int* calls) {
   const char* const backends[] = {"reference"};
   OK(ferrule_options_new(&options));
   OK(ferrule_options_set_backends(options, backends, 1));
+  OK(ferrule_options_set_threads(options, 1));
+  OK(ferrule_options_set_fast_precision(options, 0));
   OK(ferrule_options_add_state(options, "next", "total"));
   OK(ferrule_options_add_custom_op(options, "Scale", 1, infer, scale, calls));
   FAILS(ferrule_options_set_limit(options, "colours", 1), "no limit 'colours'");
