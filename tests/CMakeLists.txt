@@ -41,9 +41,16 @@ ferrule_add_plugin(plain plugins/plain.cpp)
 target_compile_options(ferrule_plain PRIVATE -O0)
 set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
 
-# See runtime/intrusions.cpp.
-target_link_options(runtime_tests PRIVATE LINKER:--wrap=pthread_mutex_lock)
-target_compile_definitions(runtime_tests PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+function(prepare_runtime_tests target)
+  # See runtime/intrusions.cpp.
+  target_link_options(${target} PRIVATE LINKER:--wrap=pthread_mutex_lock)
+  target_compile_definitions(${target} PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+endfunction()
+prepare_runtime_tests(runtime_tests)
+
+if(FERRULE_BUILD_SANITIZED)
+  add_subdirectory(sanitized)
+endif()
 
 # python/test_training.py runs it.
 add_executable(train_digits ${PROJECT_SOURCE_DIR}/examples/train_digits.cpp)
