@@ -54,7 +54,7 @@ def test_runs_with_state_take_turns(model):
 
 
 def test_ctrl_c_stops_a_run_during_which_other_threads_go_on(model):
-    session = ferrule.load(model(COUNT))
+    session = ferrule.load(model(COUNT), limits={"loop_trips": FOR_EVER})
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -177,6 +177,7 @@ TEST(Loop, OneWithNoEndCanBePreparedAndCancelled) {
     return graph.add_node(Loop{body, 1}, {nullptr, graph.constant(flag(true)), input(graph)})->outputs;
   });
   runner.prepare({{1}});
+  runner.workspace.limits.loop_trips = UINT64_MAX;
   runner.workspace.options.cancelled = [steps = 0]() mutable { return ++steps > 100; };
   EXPECT_THROW(runner.run({floats({1}, {1})}), Cancelled);
 }
