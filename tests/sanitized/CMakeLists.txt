@@ -32,7 +32,7 @@ add_sanitized(
   tsan
   FLAGS -fsanitize=thread
   SOURCES base/*.cpp runtime/run/*.cpp runtime/model/*.cpp runtime/session/*.cpp
-  TESTS base/threads_test.cpp runtime/threads_test.cpp runtime/eventful_model.cpp)
+  TESTS base/threads_test.cpp runtime/threads_test.cpp runtime/eventful_model.cpp runtime/intrusions.cpp)
 
 # .ci/run gives it the tests of bad files.
 add_executable(ferrule_asan $<TARGET_OBJECTS:ferrule_cli>)

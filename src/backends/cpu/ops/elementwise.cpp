@@ -1,6 +1,7 @@
 #include "backends/cpu/elementwise/instructions.h"
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/operators.h"
+#include "tensor/types.h"
 
 namespace ferrule::cpu {
 namespace {
