@@ -32,7 +32,7 @@ Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
            int threads, const Names& outputs, const Names& plugins,
            const std::vector<std::tuple<std::string, std::string, std::string>>& settings, bool map_files,
- const std::vector<std::pair<std::string, uint64_t>>& limits) {
+           const std::vector<std::pair<std::string, uint64_t>>& limits) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tensor/types.h"
-#include "base/budget.h"
 #include "base/arithmetic.h"
+#include "base/budget.h"
 #include "base/fail.h"
+#include "tensor/types.h"
 
 namespace ferrule {
 

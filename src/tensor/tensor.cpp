@@ -1,7 +1,7 @@
 #include "ferrule/tensor.h"
 
-#include "base/budget.h"
 #include "base/arithmetic.h"
+#include "base/budget.h"
 #include "base/fail.h"
 #include "base/memory.h"
 #include "tensor/layout.h"

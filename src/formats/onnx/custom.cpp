@@ -43,7 +43,8 @@ Bindings lower_custom(const Scope& scope, const NodeProto& node, std::shared_ptr
     operands.push_back(input.kind == Binding::Kind::Nothing ? nullptr : input.values[0]);
   }
   Bindings outputs;
-  for (Value* output : scope.graph().add_node(Custom{std::move(call)}, operands)->outputs) outputs.push_back(Binding::of(output));
+  for (Value* output : scope.graph().add_node(Custom{std::move(call)}, operands)->outputs)
+    outputs.push_back(Binding::of(output));
   return outputs;
 }
 
