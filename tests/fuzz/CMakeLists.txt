@@ -33,7 +33,7 @@ add_fuzzer(onnx onnx_target.cpp fuzz_models)
 add_fuzzer(tflite flatbuffer_target.cpp fuzz_models)
 add_fuzzer(armnn flatbuffer_target.cpp fuzz_models)
 
-add_reader(fuzz_cli_readers cli files/files.cpp files/npy.cpp files/text.cpp files/text_tensor.cpp inputs/ports.cpp
+add_reader(fuzz_cli_readers cli files/files.cpp files/npy.cpp files/text.cpp files/text_tensor.cpp
            terminal/describe.cpp)
 target_link_libraries(fuzz_cli_readers PUBLIC fmt::fmt)
 add_fuzzer(npy npy_target.cpp fuzz_cli_readers)
