@@ -152,6 +152,11 @@ enum DepthwiseWeights : int { kLowBias, kHighBias, kTapSum, kMultiplier, kFirstT
 /// vector with the weights of its last four lines as bytes, and for a window of 5 x 5, each has one for its first four.
 enum ByteDepthwiseWeights : int { kByteBias, kByteMultiplier, kLastLines };
 
+/// Float tiles of 4 x 4 interpolate at 0, at plus and minus these, and at infinity. Their largest rounding errors are a
+/// fifth of those at 1 and 2, which integers take.
+inline constexpr float kNearPoint = 2.0F / 3;
+inline constexpr float kFarPoint = 1.5F;
+
 /// The input pixels of one Winograd tile, whose transforms go to `tile + 2` squared places, `out.stride` apart.
 struct WinogradInput {
   /// Null stands for padding.

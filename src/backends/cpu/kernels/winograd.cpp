@@ -1,7 +1,7 @@
 #include "backends/cpu/kernels/narrow.h"
 
-// Winograd's minimal filtering for 3 x 3 windows, at the points 0, ±1 and, for tiles of 4, ±2. Every coefficient here
-// is a whole number, so the same transforms are exact on integers; the fractions are in the weights
+// Winograd's minimal filtering for 3 x 3 windows. Tiles of 2 interpolate at 0 and ±1, and integer tiles of 4 at ±2 as
+// well. Those transforms have whole coefficients, and so are exact; the fractions are in the weights
 // (winograd_layer.cpp).
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
@@ -10,11 +10,6 @@ template <int Factor, class Vector>
 FERRULE_INLINE Vector add_multiple(Vector sum, Vector x) {
   if constexpr (Factor < 0) return sum - x * -Factor;
   return sum + x * (Factor < 0 ? 0 : Factor);
-}
-
-template <int Factor>
-FERRULE_INLINE Floats add_multiple(Floats sum, Floats x) {
-  return fma(x, splat(float{Factor}), sum);
 }
 
 template <class Vector>
@@ -31,12 +26,11 @@ FERRULE_INLINE void gather(const Vector (&m)[4], Vector (&out)[2]) {
   out[1] = m[1] - m[2] + m[3];
 }
 
-template <class Vector>
-FERRULE_INLINE void spread(const Vector (&d)[6], Vector (&out)[6]) {
-  const Vector even_ones = add_multiple<-4>(d[4], d[2]);
-  const Vector odd_ones = add_multiple<-4>(d[3], d[1]);
-  const Vector even_twos = d[4] - d[2];
-  const Vector odd_twos = d[3] - d[1];
+FERRULE_INLINE void spread(const Int16s (&d)[6], Int16s (&out)[6]) {
+  const Int16s even_ones = add_multiple<-4>(d[4], d[2]);
+  const Int16s odd_ones = add_multiple<-4>(d[3], d[1]);
+  const Int16s even_twos = d[4] - d[2];
+  const Int16s odd_twos = d[3] - d[1];
   out[0] = add_multiple<4>(even_twos, d[0] - d[2]);
   out[1] = even_ones + odd_ones;
   out[2] = even_ones - odd_ones;
@@ -45,16 +39,43 @@ FERRULE_INLINE void spread(const Vector (&d)[6], Vector (&out)[6]) {
   out[5] = add_multiple<-4>(d[5] - d[3], odd_twos);
 }
 
-template <class Vector>
-FERRULE_INLINE void gather(const Vector (&m)[6], Vector (&out)[4]) {
-  const Vector even_ones = m[1] + m[2];
-  const Vector odd_ones = m[1] - m[2];
-  const Vector even_twos = m[3] + m[4];
-  const Vector odd_twos = m[3] - m[4];
+FERRULE_INLINE void gather(const UInt32s (&m)[6], UInt32s (&out)[4]) {
+  const UInt32s even_ones = m[1] + m[2];
+  const UInt32s odd_ones = m[1] - m[2];
+  const UInt32s even_twos = m[3] + m[4];
+  const UInt32s odd_twos = m[3] - m[4];
   out[0] = m[0] + even_ones + even_twos;
   out[1] = add_multiple<2>(odd_ones, odd_twos);
   out[2] = add_multiple<4>(even_ones, even_twos);
   out[3] = add_multiple<4>(add_multiple<8>(odd_ones, odd_twos), m[5]);
+}
+
+constexpr float kNearSquared = kNearPoint * kNearPoint;
+constexpr float kFarSquared = kFarPoint * kFarPoint;
+
+/// The product of the two points is 1.
+FERRULE_INLINE void spread(const Floats (&d)[6], Floats (&out)[6]) {
+  const Floats even_near = fma(d[2], splat(-kFarSquared), d[4]);
+  const Floats odd_near = fma(d[1], splat(-kFarSquared), d[3]);
+  const Floats even_far = fma(d[2], splat(-kNearSquared), d[4]);
+  const Floats odd_far = fma(d[1], splat(-kNearSquared), d[3]);
+  out[0] = fma(d[2], splat(-kNearSquared - kFarSquared), d[0] + d[4]);
+  out[1] = fma(odd_near, splat(kNearPoint), even_near);
+  out[2] = fma(odd_near, splat(-kNearPoint), even_near);
+  out[3] = fma(odd_far, splat(kFarPoint), even_far);
+  out[4] = fma(odd_far, splat(-kFarPoint), even_far);
+  out[5] = fma(d[3], splat(-kNearSquared - kFarSquared), d[1] + d[5]);
+}
+
+FERRULE_INLINE void gather(const Floats (&m)[6], Floats (&out)[4]) {
+  const Floats even_near = m[1] + m[2];
+  const Floats odd_near = m[1] - m[2];
+  const Floats even_far = m[3] + m[4];
+  const Floats odd_far = m[3] - m[4];
+  out[0] = m[0] + even_near + even_far;
+  out[1] = fma(odd_far, splat(kFarPoint), odd_near * kNearPoint);
+  out[2] = fma(even_far, splat(kFarSquared), even_near * kNearSquared);
+  out[3] = fma(odd_far, splat(kFarSquared * kFarPoint), fma(odd_near, splat(kNearSquared * kNearPoint), m[5]));
 }
 
 /// Applies `transform` down the columns of a square of `In` vectors and then along its rows, each of which it hands to

@@ -13,32 +13,44 @@
 namespace ferrule::cpu {
 namespace {
 
-using Coefficients = std::array<int, 3>;
-constexpr Coefficients kForTilesOf2[] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-constexpr Coefficients kForTilesOf4[] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
+using Coefficients = std::array<float, 3>;
 
-/// How many times too large those coefficients make the result.
-constexpr int excess(int tile) { return tile == 2 ? 2 * 2 : 24 * 24; }
+/// Lagrange's, for the point `x` when the others are 0, -x and ±`y`.
+constexpr Coefficients at_point(double x, double y) {
+  const double divisor = 2 * x * x * (x * x - y * y);
+  return {static_cast<float>(1 / divisor), static_cast<float>(x / divisor), static_cast<float>(x * x / divisor)};
+}
+
+constexpr Coefficients kFloatTilesOf2[] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+constexpr Coefficients kFloatTilesOf4[] = {{1, 0, 0},
+                                           at_point(kNearPoint, kFarPoint),
+                                           at_point(-kNearPoint, kFarPoint),
+                                           at_point(kFarPoint, kNearPoint),
+                                           at_point(-kFarPoint, kNearPoint),
+                                           {0, 0, 1}};
+// These make the result 2 * 2 and 24 * 24 times too large.
+constexpr Coefficients kIntegerTilesOf2[] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
+constexpr Coefficients kIntegerTilesOf4[] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
+
 constexpr int64_t places_of(int tile) { return int64_t{tile + 2} * (tile + 2); }
 
 /// From 9 arrays of `count` weights, one for each tap, to one for each place.
 template <class T, size_t Size>
-[[gnu::always_inline]] inline void transform_weights(const T* taps, int64_t count, const Coefficients (&rows)[Size],
-                                                     T* out) {
+[[gnu::always_inline]] inline void transform_weights(const T* taps, int64_t count,
+                                                     const Coefficients (&coefficients)[Size], T* out) {
   using Vector [[gnu::vector_size(16), gnu::aligned(8)]] = T;
-  const T scale = std::is_integral_v<T> ? 1 : T{1} / excess(Size - 2);
-  const auto mix = [](const Coefficients& row, Vector a, Vector b, Vector c) {
-    return a * static_cast<T>(row[0]) + b * static_cast<T>(row[1]) + c * static_cast<T>(row[2]);
-  };
+  std::array<std::array<T, 3>, Size> rows;
+  for (size_t k = 0; k < 3 * Size; ++k) rows[k / 3][k % 3] = static_cast<T>(coefficients[k / 3][k % 3]);
+  const auto mix = [](const auto& row, Vector a, Vector b, Vector c) { return a * row[0] + b * row[1] + c * row[2]; };
   // In strips, so that the many output streams take turns.
   constexpr int64_t kStrip = 256;
   for (int64_t first = 0; first < count; first += kStrip) {
     for (size_t y = 0; y < Size; ++y) {
       for (int64_t i = first; i < std::min(first + kStrip, count); i += sizeof(Vector) / sizeof(T)) {
         const auto tap = [&](int index) { return *reinterpret_cast<const Vector*>(taps + index * count + i); };
-        const Vector left = mix(rows[y], tap(0), tap(3), tap(6)) * scale;
-        const Vector middle = mix(rows[y], tap(1), tap(4), tap(7)) * scale;
-        const Vector right = mix(rows[y], tap(2), tap(5), tap(8)) * scale;
+        const Vector left = mix(rows[y], tap(0), tap(3), tap(6));
+        const Vector middle = mix(rows[y], tap(1), tap(4), tap(7));
+        const Vector right = mix(rows[y], tap(2), tap(5), tap(8));
         for (size_t x = 0; x < Size; ++x) {
           *reinterpret_cast<Vector*>(out + (y * Size + x) * count + i) = mix(rows[x], left, middle, right);
         }
@@ -47,9 +59,14 @@ template <class T, size_t Size>
   }
 }
 
-template <class T>
-void transform_weights(const T* taps, int64_t count, int tile, T* out) {
-  tile == 2 ? transform_weights(taps, count, kForTilesOf2, out) : transform_weights(taps, count, kForTilesOf4, out);
+void transform_weights(const float* taps, int64_t count, int tile, float* out) {
+  if (tile == 2) return transform_weights(taps, count, kFloatTilesOf2, out);
+  transform_weights(taps, count, kFloatTilesOf4, out);
+}
+
+void transform_weights(const int16_t* taps, int64_t count, int tile, int16_t* out) {
+  if (tile == 2) return transform_weights(taps, count, kIntegerTilesOf2, out);
+  transform_weights(taps, count, kIntegerTilesOf4, out);
 }
 
 const DotKernel& dot_kernel(const LayerRecipe& recipe) {
