@@ -158,13 +158,13 @@ void run_tiles(const Dot& dot, Cursor& cursor, int64_t end_row) {
 
 /// One row uses each weight once, so it waits for memory, or else for its few sums. Taking the panel as several streams
 /// at once, each with sums of its own, helps with both.
-template <class Arithmetic, int Vectors>
+template <class Arithmetic, int Vectors, int WeightBytes = Arithmetic::kWeightVectors* kVectorBytes>
 void run_one_row(const Dot& dot) {
   using Tile = typename Arithmetic::template Tile<1, Vectors>;
   constexpr int kStreams = 4;
   constexpr int64_t kStep = Arithmetic::kStepBytes;
   const int64_t steps = dot.patches.run / kStep / kStreams;
-  const int64_t stream_bytes = steps * Arithmetic::kWeightVectors * Vectors * kVectorBytes;
+  const int64_t stream_bytes = steps * Vectors * WeightBytes;
   Tile tiles[kStreams] = {Tile(dot.bias), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
   const std::byte* const row[] = {dot.patches.data + dot.patches.first_row * dot.patches.row_stride};
   const std::byte* weights[kStreams];

@@ -109,7 +109,8 @@ struct Sums {
   }
 };
 
-template <class Multiply>
+/// If `Widens`, the panel has bytes where `Multiply` takes 16 bits.
+template <class Multiply, bool Widens = false>
 struct IntegerArithmetic {
   static constexpr DotFormat kFormat = Multiply::kFormat;
   static constexpr int kProductsPerCycle = Multiply::kProductsPerCycle;
@@ -141,7 +142,9 @@ struct IntegerArithmetic {
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       Int32s weights[Vectors];
       FERRULE_UNROLL
-      for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) weights[v] = load<Int32s>(panel);
+      for (int v = 0; v < Vectors; ++v, panel += Widens ? kVectorBytes / 2 : kVectorBytes) {
+        weights[v] = Widens ? bits_as<Int32s>(load_widened<int8_t, Int16s>(panel)) : load<Int32s>(panel);
+      }
       FERRULE_UNROLL
       for (int r = 0; r < Rows; ++r) {
         const Int32s x = splat(load<int32_t>(rows[r] + at));
@@ -217,6 +220,14 @@ struct BlockArithmetic {
 };
 #endif
 
+template <int Vectors = kPanelVectors>
+void short_row_by_bytes(const Dot& dot) {
+  if constexpr (Vectors > 1) {
+    if (dot.columns <= (Vectors - 1) * kLanes) return short_row_by_bytes<Vectors - 1>(dot);
+  }
+  run_one_row<IntegerArithmetic<MultiplyShorts, true>, Vectors, kVectorBytes / 2>(dot);
+}
+
 template <class Arithmetic>
 constexpr DotKernel kDot{run_dot<Arithmetic>, Arithmetic::kFormat, Arithmetic::kProductsPerCycle};
 
@@ -229,6 +240,7 @@ void add_integer_dot(Kernels& kernels) {
   kernels.byte_dot = kDot<IntegerArithmetic<MultiplyBytes>>;
 #endif
   kernels.short_dot = kDot<IntegerArithmetic<MultiplyShorts>>;
+  kernels.short_row_by_bytes = short_row_by_bytes<>;
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -353,6 +353,8 @@ struct Kernels {
   /// For int16 on both sides. `byte_dot` is for int8 weights, and is null without an instruction that sums bytes.
   DotKernel short_dot;
   DotKernel byte_dot;
+  /// As `short_dot`, for one row of one run, and a panel whose weights are kept as int8.
+  void (*short_row_by_bytes)(const Dot&);
   /// Null without such instructions.
   HalfKernels half;
   void (*depthwise)(const Slide& slide, const std::byte* weights);

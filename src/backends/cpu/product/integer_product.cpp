@@ -14,6 +14,7 @@ class IntegerProduct final : public Product {
  public:
   IntegerProduct(const Kernels& kernels, const ProductKind& kind, const ProductShape& shape)
       : Product(kernels, kernel_for(kernels, kind, shape.run), shape),
+        short_row_by_bytes_(kernels.short_row_by_bytes),
         kind_(kind),
         stored_(coding_of(kind.input).number),
         kept_bits_(bits_to_keep()) {
@@ -82,19 +83,22 @@ class IntegerProduct final : public Product {
   void multiply(const std::byte* packed, const Panel& panel, Dot& dot, std::byte* scratch) const override {
     dot.columns = panel.columns.size();
     dot.panel = packed + weights_ + panel.first_slot * column_bytes();
+    dot.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
+    dot.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
+    dot.column_sums = array<const int32_t>(packed, column_sums_) + panel.first_slot;
+    const bool may_overflow = array<const bool>(packed, 0)[0];
     if (is_narrow()) {
       if (kept_bits_ == 4) {
         move_.unpack_nibbles(dot.panel, panel.width * nibble_depth(), kernel.format.number, scratch);
+      } else if (dot.rows == 1 && panels.shape.taps == 1 && !may_overflow) {
+        return short_row_by_bytes_(dot);  // It would use an unpacked panel only once.
       } else {
         move_.widen_rows({dot.panel}, {scratch}, 1, panel.width * panels.depth(), Number::Int8);
       }
       dot.next_weights = dot.panel + panel.width * column_bytes();
       dot.panel = scratch;
     }
-    dot.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
-    dot.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
-    dot.column_sums = array<const int32_t>(packed, column_sums_) + panel.first_slot;
-    if (!array<const bool>(packed, 0)[0]) return kernel.run(dot);
+    if (!may_overflow) return kernel.run(dot);
     multiply_in_64_bits(dot, panel.width, array<const uint64_t>(packed, wide_bias_) + panel.first_slot);
   }
 
@@ -177,6 +181,7 @@ class IntegerProduct final : public Product {
     }
   }
 
+  void (*short_row_by_bytes_)(const Dot&);
   ProductKind kind_;
   Number stored_;
   int64_t kept_bits_;
