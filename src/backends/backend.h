@@ -65,6 +65,8 @@ struct Operand {
   Layout layout = Layout::Dense;
   /// For an input: the kernel reads each element before it writes the same one of output 0, so the two may be one.
   bool may_overwrite = false;
+  /// The kernel works on a little of many rows at once, so it is faster if they lie a `skewed_stride` apart.
+  bool prefers_skew = false;
 };
 
 /// One node, or several that are fused.

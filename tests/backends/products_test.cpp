@@ -177,6 +177,18 @@ void matrix_product(Trial& t, Products& products) {
       products.add(MatMul{}, products.input({t.between(1, 2), t.between(1, 14), depth}), {depth, columns}, 1, columns));
 }
 
+/// Pixels of 512 bytes, which get a gap between them in the arena and in a pipeline's rings.
+void skewed_rows(Trial& t, Products& products) {
+  const int64_t side = t.one_of({3, 5, 24});
+  Value* x = products.input({t.between(1, 2), side, side, 2});
+  const auto channels = static_cast<int64_t>(512 / byte_size(x->type.data_type()));
+  Value* wide = products.conv(x, channels, {1, 1}, {});
+  x = t.chance(3) ? t.graph.add(Pool{PoolKind::Max, {3, 3}, kSame}, {wide})
+                  : products.conv(wide, channels, {3, 3}, kSame, channels);
+  if (!is_quantized(x->type) && t.chance()) x = t.graph.add(Binary{BinaryKind::Add}, {x, wide});
+  t.graph.add_output(products.conv(x, 3, {1, t.between(1, 2)}, kSame));
+}
+
 struct Family {
   const char* name;
   void (*build)(Trial&, Products&);
@@ -207,7 +219,7 @@ INSTANTIATE_TEST_SUITE_P(
                       Family{"SquareDepthwise", square_depthwise, 30}, Family{"SmallGroups", small_groups, 30},
                       Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", three_by_three, 10},
                       Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
-                      Family{"MatMul", matrix_product, 50}),
+                      Family{"SkewedRows", skewed_rows, 12}, Family{"MatMul", matrix_product, 50}),
     [](const auto& info) { return info.param.name; });
 
 /// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.
@@ -251,10 +263,10 @@ TEST(CpuProducts, ScaledChannelsMatch) {
 
 /// Large enough to be packed by several threads, and to stay as bytes where the kernel takes 16 bits.
 TEST(CpuProducts, LargeWeightsAreIdentical) {
-  compare_with_reference(6, kExact, [](Trial& t) {
+  compare_with_reference(12, kExact, [](Trial& t) {
     Products products(t, t.one_of({Int8, UInt8, Int16}));
     const int64_t depth = t.one_of({601, 640});
-    t.graph.add_output(products.add(MatMul{}, products.input({t.between(1, 7), depth}), {depth, 450}, 1, 450));
+    t.graph.add_output(products.add(MatMul{}, products.input({t.one_of({1, 1, 2, 7}), depth}), {depth, 450}, 1, 450));
   });
 }
 

@@ -106,5 +106,18 @@ TEST(Planner, AConcatenationCostsNoStepAndAChainReusesItsMemory) {
   EXPECT_EQ(session.arena_bytes(), 2 * input.byte_size());
 }
 
+TEST(Planner, SkewedRowsStillTakeThePlaceOfAnInputThatDies) {
+  Builder builder;
+  const Pool pool{PoolKind::Max, {3, 3}, {.padding = Padding::SameUpper}};
+  const auto pooled = builder.add(pool, {builder.input("x", kFloat, {1, 4, 4, 128})});
+  const auto gate = builder.add(Pool{PoolKind::Max, {3, 3}, {.strides = {2, 2}}}, {pooled});
+  builder.output("y", builder.add(pool, {builder.add(Binary{BinaryKind::Mul}, {pooled, gate})}));
+  Session session(builder.build(), {.threads = 1});
+  const Tensor input = filled(kFloat, {1, 4, 4, 128}, 3).clone();
+  EXPECT_TRUE(matches(session.run({input})[0], filled(kFloat, {1, 4, 4, 128}, 9)));
+  EXPECT_GE(session.arena_bytes(), 16 * (512 + 64));
+  EXPECT_LT(session.arena_bytes(), 2 * input.byte_size());
+}
+
 }  // namespace
 }  // namespace ferrule::testing

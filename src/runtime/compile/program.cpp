@@ -134,6 +134,22 @@ std::vector<Layout> agreed_layouts(const Graph& graph, const std::vector<Task>& 
   return layouts;
 }
 
+std::vector<bool> skewed_values(const std::vector<Task>& tasks, const std::vector<Layout>& layouts) {
+  std::vector<bool> skewed(layouts.size());
+  for (const Task& task : tasks) {
+    for (const auto* operands : {&task.kernel.inputs, &task.kernel.outputs}) {
+      for (const auto& operand : *operands) {
+        if (operand.prefers_skew && layouts[operand.value->id] >= Layout::Rows) skewed[operand.value->id] = true;
+      }
+    }
+  }
+  // Reshaping such rows could take a copy.
+  for (const Task& task : tasks) {
+    if (task.kind == Task::Kind::View) skewed[task.node().input(0)->id] = false;
+  }
+  return skewed;
+}
+
 /// Copies, once, the constants whose strides or alignment in the file do not suit a kernel that reads them.
 void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
   for (const Node* node : graph.nodes()) {
@@ -160,6 +176,7 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   cpu::WeightSlabs slabs;  // NOLINT(misc-const-correctness): the cpu back end takes from it.
   std::vector<Task> tasks = assign_tasks(*graph, backends, options);
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
+  std::vector<bool> skewed = skewed_values(tasks, layouts);
   settle_constants(*graph, layouts);
   Stager stager(*graph, backends, options);
   for (Task& task : tasks) stager.add(std::move(task));
@@ -167,7 +184,7 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   size_t next_id = 0;
   number_tasks(stages, next_id);
   const Backend* copier = as_plugin(backends.front()) ? &cpu_backend(chosen_isa()) : backends.front();
-  return {std::move(graph), std::move(stages), std::move(layouts), copier};
+  return {std::move(graph), std::move(stages), std::move(layouts), std::move(skewed), copier};
 }
 
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit) {

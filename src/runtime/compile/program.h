@@ -67,6 +67,8 @@ struct Program {
   std::vector<Stage> stages;
   /// By a value's id: the freest layout that suits every kernel which touches it.
   std::vector<Layout> layouts;
+  /// By a value's id: whether a temporary for it is best made with skewed rows.
+  std::vector<bool> skewed;
   /// Makes the copies that layouts call for.
   const Backend* copier;
 };

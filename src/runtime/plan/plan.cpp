@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cache.h"
 #include "base/fail.h"
 #include "ferrule/ops/movement.h"
 #include "runtime/plan/plan_writer.h"
@@ -73,8 +74,19 @@ class Planner {
 
   Place& place_or_allocate(const Value* value) {
     Place& known = place(value);
-    if (!known) known = dense_slot(Address::kArena, value);
+    if (!known) known = program_.skewed[value->id] ? skewed_temporary(value) : dense_slot(Address::kArena, value);
     return known;
+  }
+
+  Place skewed_temporary(const Value* value) {
+    const Shape shape = sizes_.shape(value);
+    const DataType stored = value->type.data_type();
+    if (bit_width(stored) < 8 || element_count(shape) <= shape.back()) return dense_slot(Address::kArena, value);
+    const int64_t size = bit_width(stored) / 8;
+    Shape wider = shape;
+    wider.back() = skewed_stride(shape.back() * size) / size;
+    const Place room = writer_.temporary(stored, wider);
+    return room.with(room.view.slice(shape.size() - 1, 0, shape.back()).reinterpret(value->type));
   }
 
   /// Puts the value at `wanted`, unless it has a place already or its kernels cannot work there.

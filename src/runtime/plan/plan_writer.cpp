@@ -17,6 +17,11 @@ void count_arena_in_use(std::span<ArenaBlock* const> blocks, std::span<PlannedSt
   for (size_t k = 1; k < steps.size(); ++k) steps[k].arena_in_use += steps[k - 1].arena_in_use;
 }
 
+bool lie_alike(const Tensor& a, const Tensor& b) {
+  return a.shape() == b.shape() && bit_width(a.data_type()) == bit_width(b.data_type()) &&
+         (a.strides() == b.strides() || (a.is_contiguous() && b.is_contiguous()));
+}
+
 }  // namespace
 
 size_t PlanWriter::add_block(size_t slot, size_t bytes) {
@@ -39,19 +44,18 @@ void PlanWriter::add_address(size_t block, uintptr_t offset) {
   if (!std::exchange(used.used, true)) used.first_step = used.last_step;
 }
 
-bool PlanWriter::fills_temporary(const Place& place) const {
-  return place.block != Place::kConstant && blocks_[place.block].slot == Address::kArena &&
-         place.view.is_contiguous() && place.view.byte_size() == blocks_[place.block].bytes;
+bool PlanWriter::starts_temporary(const Place& place) const {
+  return place.block != Place::kConstant && blocks_[place.block].slot == Address::kArena && place.view.offset() == 0;
 }
 
 void PlanWriter::offer_inheritance(std::span<const Place* const> operands, const Kernel& kernel) {
   const Place& output = *operands[kernel.inputs.size()];
-  if (!fills_temporary(output) || blocks_[output.block].used) return;
+  if (!starts_temporary(output) || blocks_[output.block].used) return;
   for (size_t k = 0; k < kernel.inputs.size(); ++k) {
     const Place& input = *operands[k];
     const auto shares_block = [&](const Place* other) { return other->block == input.block; };
-    if (kernel.inputs[k].may_overwrite && fills_temporary(input) && input.view.shape() == output.view.shape() &&
-        input.view.byte_size() == output.view.byte_size() &&
+    if (kernel.inputs[k].may_overwrite && starts_temporary(input) && lie_alike(input.view, output.view) &&
+        blocks_[input.block].bytes == blocks_[output.block].bytes &&
         std::count_if(operands.begin(), operands.end(), shares_block) == 1) {
       blocks_[output.block].heir_of = input.block;
       return;

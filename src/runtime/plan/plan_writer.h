@@ -41,7 +41,7 @@ class PlanWriter {
   /// Until the end, the address of a block holds the block's index as its slot.
   void add_address(size_t block, uintptr_t offset);
   void offer_inheritance(std::span<const Place* const> operands, const Kernel& kernel);
-  bool fills_temporary(const Place& place) const;
+  bool starts_temporary(const Place& place) const;
 
   Plan plan_;
   std::vector<Block> blocks_;

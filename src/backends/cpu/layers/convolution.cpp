@@ -54,6 +54,8 @@ void compile_pipeline(const Node& node, const Value* input, const Value* input_s
   const Epilogue& epilogue = stages->back().epilogue();
   if (epilogue.addend() != kAbsent) draft.kernel.inputs[epilogue.addend()].may_overwrite = true;
   draft.write(epilogue.result(), Layout::Rows);
+  draft.kernel.inputs[0].prefers_skew = stages->front().layer().prefers_skew();
+  draft.kernel.outputs[0].prefers_skew = stages->back().layer().prefers_skew();
   draft.kernel.plan = [stages](const Planning& planning) { return plan_stages(*stages, planning); };
   if (stages->front().needs_floats()) convert_operands_to_floats(draft);
 }

@@ -90,6 +90,8 @@ class Layer {
   virtual int64_t parts() const = 0;
   /// Whether every part reads all the input's channels.
   virtual bool parts_share_input() const { return true; }
+  /// As for an Operand, of its input and its output.
+  virtual bool prefers_skew() const { return false; }
   /// Bands start at multiples of this.
   virtual int64_t line_unit() const { return 1; }
   /// The most lines that are best done at once.

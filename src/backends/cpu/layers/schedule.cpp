@@ -221,7 +221,8 @@ class Pipeline {
     for (const Stage& stage : stages) {
       const Value* result = stage.node().output();
       const Shape output = to_shape(planning.info(result).shape);
-      planned.emplace_back(stage, input, output, false, planning).pixel_bytes = output.back() * size_of(result->type);
+      planned.emplace_back(stage, input, output, false, planning).pixel_bytes =
+          skewed_stride(output.back() * size_of(result->type));
       input = output;
     }
     return planned;

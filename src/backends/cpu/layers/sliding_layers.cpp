@@ -24,6 +24,7 @@ class SlidingLayer : public Layer {
 
   int64_t parts() const override { return std::max<int64_t>(channels_ / kPartChannels, 1); }
   bool parts_share_input() const override { return false; }
+  bool prefers_skew() const override { return true; }
   int64_t band_lines(const Geometry& /*geometry*/) const override { return kLinesAtOnce; }
 
   double cycles_per_pixel(const Geometry& geometry) const override {
