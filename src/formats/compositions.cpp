@@ -68,6 +68,25 @@ Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch) {
 }
 
 /// The largest of the logits, after Gumbel noise is added to each, is a sample of their softmax.
+Values split(Term x, int64_t axis, int64_t count, Term lengths) {
+  require(!lengths || (lengths.rank() == 1 && !conflict(lengths.dim(0), count)),
+          "the lengths are not a vector with one for each output");
+  const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
+  Values parts;
+  Term start = x.ints({0});
+  for (int64_t k = 0; k < count; ++k) {
+    const Term length = lengths ? lengths.slice(0, k, k + 1) : equal_part;
+    const auto known = small_integers(*length);
+    require(!known || !known->at(0).known() || known->at(0).number() >= 0, "a length is negative");
+    const Term end = start + length;
+    parts.push_back(x.slice(axis, start, end));
+    start = end;
+  }
+  const auto total = small_integers(*start);
+  require(!lengths || !total || !conflict(total->at(0), x.dim(axis)), "the lengths do not add up to ", x.dim(axis));
+  return parts;
+}
+
 Term sample_classes(Term logits, Term count, const RandomStream& stream) {
   require(logits.rank() == 2, "shape ", logits->shape, " is not [batch, classes]");
   const Term uniform = logits.size(0).concat(0, {count, logits.size(1)}).then(Random{Distribution::Uniform, stream});

@@ -22,6 +22,8 @@ Term non_zero(Term x);
 Term diagonals(Term x);
 /// Reverses the front of axis `time`, with one of `lengths` for each index of axis `batch`.
 Term reverse_sequence(Term x, Term lengths, int64_t time, int64_t batch);
+/// `count` parts of `x`, with these `lengths` along `axis`; if that is null, as equal as they can be.
+Values split(Term x, int64_t axis, int64_t count, Term lengths);
 
 /// Draws `count` classes, a vector of one integer, from the softmax of each row of `logits`.
 Term sample_classes(Term logits, Term count, const RandomStream& stream);

@@ -1,7 +1,8 @@
 #include "formats/onnx/sequences.h"
 
 #include "ferrule/ops/indexing.h"
-#include "formats/onnx/lowering/shared.h"
+#include "formats/compositions.h"
+#include "formats/onnx/lowering.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
 #include "tensor/elements.h"

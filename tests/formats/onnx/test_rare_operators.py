@@ -84,6 +84,11 @@ def test_deformable_convolution_with_groups_and_a_mask():
     agrees("DeformConv", operands, version=19, **options)
 
 
+def test_deformable_convolution_needs_an_offset_for_each_output():
+    model, inputs = single_node("DeformConv", [noise(1, 2, 5, 5), noise(1, 2, 3, 3), noise(1, 18, 4, 3)], version=19)
+    assert_refused(model, inputs, "do not suit an input")
+
+
 REGIONS = np.float32([[1, 2, 14, 9], [-3, 5, 6, 30], [7, 7, 7.5, 8]])
 
 

@@ -1,6 +1,7 @@
 #include "base/arithmetic.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/normalization.h"
+#include "formats/compositions.h"
 #include "formats/onnx/lowering/attention.h"
 #include "formats/onnx/lowering/quantization.h"
 #include "formats/onnx/lowering/shared.h"

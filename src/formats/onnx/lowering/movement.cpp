@@ -104,25 +104,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Values split(Term x, int64_t axis, int64_t count, Term lengths) {
-  require(!lengths || (lengths.rank() == 1 && !conflict(lengths.dim(0), count)),
-          "the lengths are not a vector with one for each output");
-  const Term equal_part = (x.size(axis) + static_cast<double>(count - 1)) / static_cast<double>(count);
-  Values parts;
-  Term start = x.ints({0});
-  for (int64_t k = 0; k < count; ++k) {
-    const Term length = lengths ? lengths.slice(0, k, k + 1) : equal_part;
-    const auto known = small_integers(*length);
-    require(!known || !known->at(0).known() || known->at(0).number() >= 0, "a length is negative");
-    const Term end = start + length;
-    parts.push_back(x.slice(axis, start, end));
-    start = end;
-  }
-  const auto total = small_integers(*start);
-  require(!lengths || !total || !conflict(total->at(0), x.dim(axis)), "the lengths do not add up to ", x.dim(axis));
-  return parts;
-}
-
 std::span<const Operator> movement_operators() { return kOperators; }
 
 }  // namespace ferrule::onnx

@@ -24,7 +24,5 @@ Term fused_activation(Lowering& node, Term x, float alpha, float beta);
 Term softmax_as_of(int64_t opset, Term x, int64_t axis);
 
 inline Term reversed(Term x, int64_t axis) { return x.slice(axis, -1, INT64_MIN, -1); }
-/// `count` parts of `x`, with these `lengths` along `axis`; if that is null, as equal as they can be.
-Values split(Term x, int64_t axis, int64_t count, Term lengths);
 
 }  // namespace ferrule::onnx
