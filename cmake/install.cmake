@@ -15,7 +15,7 @@ endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
 install(EXPORT ferrule NAMESPACE ferrule:: FILE ferrule-targets.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/ferrule-config.cmake cmake/plugin.cmake ${PROJECT_BINARY_DIR}/ferrule-config-version.cmake
         DESTINATION ${package_folder})
 

@@ -71,19 +71,18 @@ struct Selection {
 };
 
 /// Each image's detections, best first. The rows past its count are zero.
-template <class V = Builder::Value>
 struct Detections {
-  V boxes;    ///< [batch, total, 4], in the type of the given boxes.
-  V scores;   ///< float32 [batch, total]
-  V classes;  ///< int64 [batch, total]
-  V indices;  ///< int64 [batch, total]: which of the given boxes each is.
-  V count;    ///< int64 [batch]
-  V found;    ///< bool [batch, total]: whether the row is a detection.
+  Builder::Value boxes;    ///< [batch, total, 4], in the type of the given boxes.
+  Builder::Value scores;   ///< float32 [batch, total]
+  Builder::Value classes;  ///< int64 [batch, total]
+  Builder::Value indices;  ///< int64 [batch, total]: which of the given boxes each is.
+  Builder::Value count;    ///< int64 [batch]
+  Builder::Value found;    ///< bool [batch, total]: whether the row is a detection.
 };
 
 /// From corners [batch, 1 or classes, count, 4] and scores [batch, classes, count].
-FERRULE_API Detections<> select_detections(Builder& builder, const Builder::Value& boxes, const Builder::Value& scores,
-                                           const Selection& selection);
+FERRULE_API Detections select_detections(Builder& builder, const Builder::Value& boxes, const Builder::Value& scores,
+                                         const Selection& selection);
 
 /// What a detector's four numbers do to a prior box, once they are multiplied by its variances.
 enum class BoxCode : uint8_t {
@@ -104,8 +103,8 @@ struct DetectionOutput {
 
 /// The head of SSD. Inputs: deltas [batch, 1 or classes, count, 4], scores [batch, classes, count], and `priors` as
 /// from prior_boxes.
-FERRULE_API Detections<> detection_output(Builder& builder, const Builder::Value& deltas, const Builder::Value& scores,
-                                          const Builder::Value& priors, const DetectionOutput& head);
+FERRULE_API Detections detection_output(Builder& builder, const Builder::Value& deltas, const Builder::Value& scores,
+                                        const Builder::Value& priors, const DetectionOutput& head);
 
 /// The region proposal stage of Faster R-CNN.
 struct Proposals {
@@ -121,9 +120,8 @@ struct Proposals {
 
 /// For one image. Inputs: scores [height, width, anchors], deltas [height, width, anchors * 4], and the corners of the
 /// first cell's anchors [anchors, 4]. The boxes come out as `box_type`.
-FERRULE_API Detections<> generate_proposals(Builder& builder, const Builder::Value& scores,
-                                            const Builder::Value& deltas, const Builder::Value& anchors,
-                                            const Proposals& proposals,
-                                            const ElementType& box_type = DataType::Float32);
+FERRULE_API Detections generate_proposals(Builder& builder, const Builder::Value& scores, const Builder::Value& deltas,
+                                          const Builder::Value& anchors, const Proposals& proposals,
+                                          const ElementType& box_type = DataType::Float32);
 
 }  // namespace ferrule

@@ -19,10 +19,10 @@ Term padded_to(Term x, int64_t axis, int64_t size) {
 
 /// Suppresses all classes together, by each box's best score. A box that is kept then gets a row for each of its
 /// `labels` best classes, but counts once. `scores` is [batch, count, classes].
-Detections<Value*> select_by_best_class(Term boxes, Term scores, Selection selection, int64_t labels) {
+DetectedValues select_by_best_class(Term boxes, Term scores, Selection selection, int64_t labels) {
   Graph& graph = boxes.graph();
   selection.per_class = selection.total;
-  Detections<Value*> result =
+  DetectedValues result =
       select_detections(graph, boxes, scores.reduce(ReduceKind::Max, {2}).move_axis(2, 1), selection);
 
   const int64_t ranked = std::min(labels, scores.dim(2).number());
@@ -59,9 +59,9 @@ std::array<Term, 4> ssd_detections(Term deltas, Term scores, Term anchors, const
   deltas = deltas.slice(2, 0, 4) / Term(graph, box_constant(graph, {y, x, height, width}));
   scores = scores.slice(2, columns - head.classes, columns);
   const Term boxes = Term(graph, decode_boxes(graph, deltas, anchors)).unsqueeze({1});
-  const Detections<Value*> found = head.suppresses_by_class
-                                       ? select_detections(graph, boxes, scores.move_axis(2, 1), selection)
-                                       : select_by_best_class(boxes, scores, selection, head.labels_per_box);
+  const DetectedValues found = head.suppresses_by_class
+                                   ? select_detections(graph, boxes, scores.move_axis(2, 1), selection)
+                                   : select_by_best_class(boxes, scores, selection, head.labels_per_box);
   const auto all_rows = [&](Value* some) { return padded_to({graph, some}, 1, rows); };
   return {all_rows(found.boxes), all_rows(found.classes), all_rows(found.scores), Term(graph, found.count)};
 }

@@ -21,7 +21,7 @@ std::vector<Tensor> data_of(std::span<const TensorInfo* const> inputs) {
 }
 
 bool try_view(const Op& op, std::span<const Tensor> inputs, TensorInfo& output) {
-  Tensor view = op.view(inputs, to_shape(output.shape));
+  Tensor view = view_of(op, inputs, to_shape(output.shape));
   if (!view || view.type() != output.type) return false;
   output.data = std::move(view);
   return true;
@@ -64,13 +64,13 @@ void check_scale_count(const TensorInfo& info) {
 /// Gives the outputs their data, if that takes no work.
 bool settle(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
   complete_sizes(outputs[0]);
-  return outputs[0].data || (op.is_view() && try_view(op, data_of(inputs), outputs[0]));
+  return outputs[0].data || (is_view(op) && try_view(op, data_of(inputs), outputs[0]));
 }
 
 void compute(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs) {
   std::vector<Tensor> results;
   for (const TensorInfo& output : outputs) results.emplace_back(output.type, to_shape(output.shape));
-  op.evaluate({data_of(inputs), results});
+  evaluate(op, {data_of(inputs), results});
   for (size_t k = 0; k < outputs.size(); ++k) outputs[k].data = std::move(results[k]);
 }
 
@@ -79,7 +79,7 @@ void evaluate_node(const Node& node) {
   const std::vector<const TensorInfo*> inputs(node.inputs.begin(), node.inputs.end());
   std::vector<TensorInfo> outputs;
   Inference inference(inputs, outputs);
-  node.op.infer(inference);
+  infer(node.op, inference);
   for (size_t k = 0; k < outputs.size(); ++k) outputs[k].type = node.output(k)->type;
   std::ranges::for_each(outputs, check_size);
   if (!settle(node.op, inputs, outputs)) {

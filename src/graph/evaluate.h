@@ -16,7 +16,7 @@ void evaluate(const Op& op, std::span<const TensorInfo* const> inputs, std::span
 void evaluate_if_cheap(const Op& op, std::span<const TensorInfo* const> inputs, std::span<TensorInfo> outputs);
 
 /// Whether a node gives the same results in every run, once its inputs are known.
-inline bool is_foldable(const Op& op) { return op.kind() != OpKind::Random && op.kind() != OpKind::ControlFlow; }
+inline bool is_foldable(const Op& op) { return kind_of(op) != OpKind::Random && kind_of(op) != OpKind::ControlFlow; }
 
 /// The elements of `value`, worked out now if it depends on constants alone; else no tensor. Fails if the work is past
 /// Limits::folded_bytes.

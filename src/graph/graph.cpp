@@ -94,7 +94,7 @@ Node* Graph::add_node(Op op, Values inputs, std::span<const ElementType> types) 
   const std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   std::vector<TensorInfo> results;
   Inference inference(operands, results);
-  op.infer(inference);
+  infer(op, inference);
   for (size_t k = 0; k < types.size() && k < results.size(); ++k) results[k].type = types[k];
   std::ranges::for_each(results, check_size);
   evaluate_if_cheap(op, operands, results);

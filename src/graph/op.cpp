@@ -56,37 +56,54 @@ TensorInfo& Inference::output(ElementType type, const Dims& shape) {
 Op::Op(const OpRules& rules, const void* descriptor) : rules_(&rules), descriptor_(rules.copy(descriptor)) {}
 
 std::string_view Op::name() const { return rules_->name; }
-OpKind Op::kind() const { return rules_->kind; }
-bool Op::is_view() const { return rules_->view || kind() == OpKind::Reshaping; }
 
 bool Op::operator==(const Op& other) const {
   return rules_ == other.rules_ && rules_->equal(descriptor_.get(), other.descriptor_.get());
 }
 
-void append(std::string& out, const Op& op) { op.rules_->print(op.descriptor_.get(), out); }
+struct OpParts {
+  explicit OpParts(const Op& op) : rules(*op.rules_), descriptor(op.descriptor_.get()) {}
+  const OpRules& rules;
+  const void* descriptor;
+};
 
-void Op::infer(Inference& inference) const { rules_->infer(descriptor_.get(), inference); }
+OpKind kind_of(const Op& op) { return OpParts(op).rules.kind; }
 
-void Op::evaluate(const Evaluation& evaluation) const {
+void infer(const Op& op, Inference& inference) {
+  const auto [rules, descriptor] = OpParts(op);
+  rules.infer(descriptor, inference);
+}
+
+void evaluate(const Op& op, const Evaluation& evaluation) {
+  const auto [rules, descriptor] = OpParts(op);
   const auto& outputs = evaluation.outputs;
   if (std::all_of(outputs.begin(), outputs.end(), [](const Tensor& output) { return output.size() == 0; })) return;
-  if (kind() == OpKind::Reshaping) {
+  if (rules.kind == OpKind::Reshaping) {
     copy(evaluation.input(0), outputs[0].reshape(evaluation.input(0).shape()));
-  } else if (rules_->view) {
-    copy(view(evaluation.inputs, outputs[0].shape()), outputs[0]);
+  } else if (rules.view) {
+    copy(rules.view(descriptor, evaluation.inputs, outputs[0].shape()), outputs[0]);
   } else {
-    require(rules_->evaluate != nullptr, name(), " has no plain evaluation");
-    rules_->evaluate(descriptor_.get(), evaluation);
+    require(rules.evaluate != nullptr, rules.name, " has no plain evaluation");
+    rules.evaluate(descriptor, evaluation);
   }
 }
 
-Tensor Op::view(std::span<const Tensor> inputs, const Shape& result) const {
-  if (rules_->view) return rules_->view(descriptor_.get(), inputs, result);
+bool is_view(const Op& op) { return OpParts(op).rules.view || kind_of(op) == OpKind::Reshaping; }
+
+Tensor view_of(const Op& op, std::span<const Tensor> inputs, const Shape& result) {
+  const auto [rules, descriptor] = OpParts(op);
+  if (rules.view) return rules.view(descriptor, inputs, result);
   return reshaped_strides(inputs[0], result) ? inputs[0].reshape(result) : Tensor();
 }
 
-std::optional<Op> Op::permuted(const Ints& order) const {
-  return rules_->permuted ? rules_->permuted(descriptor_.get(), order) : std::nullopt;
+std::optional<Op> permuted_op(const Op& op, const Ints& order) {
+  const auto [rules, descriptor] = OpParts(op);
+  return rules.permuted ? rules.permuted(descriptor, order) : std::nullopt;
+}
+
+void append(std::string& out, const Op& op) {
+  const auto [rules, descriptor] = OpParts(op);
+  rules.print(descriptor, out);
 }
 
 }  // namespace ferrule

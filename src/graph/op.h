@@ -70,4 +70,22 @@ struct OpRules {
   std::optional<Op> (*permuted)(const void* descriptor, const Ints& order);                     // May be null.
 };
 
+OpKind kind_of(const Op& op);
+/// The shape rule.
+void infer(const Op& op, Inference& inference);
+/// The plain evaluation, which is the operator's specification.
+void evaluate(const Op& op, const Evaluation& evaluation);
+
+/// Whether the result may be a view of input 0.
+bool is_view(const Op& op);
+/// That view, of shape `result`; no tensor if the strides allow none. Input 0 needs no storage.
+Tensor view_of(const Op& op, std::span<const Tensor> inputs, const Shape& result);
+
+/// For an operator whose input 0 is `x.permute(order)`: the one that does the same work on `x`, with the other inputs
+/// unchanged, so that only its results need permuting by `order`. None if there is no such operator.
+std::optional<Op> permuted_op(const Op& op, const Ints& order);
+
+/// The name and the fields.
+void append(std::string& out, const Op& op);
+
 }  // namespace ferrule

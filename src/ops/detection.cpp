@@ -52,7 +52,7 @@ Value* found_rows(Graph& graph, Value* found, Value* rows) {
   return graph.add(Select{}, {mask, rows, scalar(graph, rows->type, 0)});
 }
 
-Detections<Value*> select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection) {
+DetectedValues select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection) {
   require(selection.total > 0 && selection.per_class > 0, "cannot keep ", selection.total, " detections, and ",
           selection.per_class, " of each class");
   const int64_t per_class = std::min(selection.per_class, selection.total);
@@ -77,7 +77,7 @@ Detections<Value*> select_detections(Graph& graph, Value* boxes, Value* scores, 
   const Node* best = graph.add_node(TopK{.axis = 1}, {all_scores, integer(selection.total)});
   Value* indices = pick(graph, padded(kept->output(0), -1), best->output(1));
 
-  Detections<Value*> result{};
+  DetectedValues result{};
   result.found = binary(graph, BinaryKind::NotEqual, indices, -1.0);
   result.scores = found_rows(graph, result.found, best->output(0));
   result.classes = found_rows(graph, result.found, binary(graph, BinaryKind::Div, best->output(1), integer(per_class)));
@@ -93,8 +93,8 @@ Detections<Value*> select_detections(Graph& graph, Value* boxes, Value* scores, 
   return result;
 }
 
-Detections<Value*> detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors,
-                                    const DetectionOutput& head) {
+DetectedValues detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors,
+                                const DetectionOutput& head) {
   require(scores->rank() == 3, "the scores must have 3 axes, not shape ", scores->shape);
   Value* scaled = binary(graph, BinaryKind::Mul, cast(graph, deltas, DataType::Float32), slice(graph, priors, 0, 1, 2));
   Value* boxes = decode_priors(graph, scaled, slice(graph, priors, 0, 0, 1), head.code);
@@ -103,8 +103,8 @@ Detections<Value*> detection_output(Graph& graph, Value* deltas, Value* scores, 
   return select_detections(graph, boxes, masked_scores(graph, foreground, scores), head.selection);
 }
 
-Detections<Value*> generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors,
-                                      const Proposals& proposals, const ElementType& box_type) {
+DetectedValues generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors,
+                                  const Proposals& proposals, const ElementType& box_type) {
   require(scores->rank() == 3, "the scores must have 3 axes, not shape ", scores->shape);
   const ImageSize cells{scores->shape[0].number(), scores->shape[1].number()};
   // The anchors are in the pixels of the scaled image, and so are the proposals.
@@ -122,12 +122,12 @@ Detections<Value*> generate_proposals(Graph& graph, Value* scores, Value* deltas
   Value* least_span = scalar(graph, DataType::Float32, proposals.min_size * proposals.transform.scale - 1);
   Value* large_enough = binary(graph, BinaryKind::LessEqual, least_span, shorter_span);
 
-  Detections<Value*> result = select_detections(
-      graph, with_rank(graph, boxes, 4), with_rank(graph, masked_scores(graph, large_enough, best->output(0)), 3),
-      {.total = proposals.total,
-       .per_class = proposals.total,
-       .overlap_threshold = proposals.overlap_threshold,
-       .inclusive_boxes = true});
+  DetectedValues result = select_detections(graph, with_rank(graph, boxes, 4),
+                                            with_rank(graph, masked_scores(graph, large_enough, best->output(0)), 3),
+                                            {.total = proposals.total,
+                                             .per_class = proposals.total,
+                                             .overlap_threshold = proposals.overlap_threshold,
+                                             .inclusive_boxes = true});
   result.boxes = cast(graph, result.boxes, box_type);
   result.indices = found_rows(graph, result.found, graph.add(Gather{}, {best->output(1), result.indices}));
   return result;

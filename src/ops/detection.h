@@ -6,15 +6,24 @@
 // describes them.
 namespace ferrule {
 
-Detections<Value*> select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection);
+/// Detections, within a graph.
+struct DetectedValues {
+  Value* boxes;
+  Value* scores;
+  Value* classes;
+  Value* indices;
+  Value* count;
+  Value* found;
+};
+
+DetectedValues select_detections(Graph& graph, Value* boxes, Value* scores, const Selection& selection);
 
 /// `rows` [batch, total, ...] with zeros wherever `found` [batch, total] is false.
 Value* found_rows(Graph& graph, Value* found, Value* rows);
 
-Detections<Value*> detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors,
-                                    const DetectionOutput& head);
+DetectedValues detection_output(Graph& graph, Value* deltas, Value* scores, Value* priors, const DetectionOutput& head);
 
-Detections<Value*> generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors,
-                                      const Proposals& proposals, const ElementType& box_type = DataType::Float32);
+DetectedValues generate_proposals(Graph& graph, Value* scores, Value* deltas, Value* anchors,
+                                  const Proposals& proposals, const ElementType& box_type = DataType::Float32);
 
 }  // namespace ferrule

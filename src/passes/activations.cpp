@@ -155,7 +155,7 @@ Value* simplify_binary(Graph& graph, Node& node) {
 }
 
 Value* recognize_gated_activation(Graph& graph, Node& node) {
-  if (node.op.kind() != OpKind::Elementwise || !is_all_float32(node) || is_scaled_next(node.output())) return nullptr;
+  if (kind_of(node.op) != OpKind::Elementwise || !is_all_float32(node) || is_scaled_next(node.output())) return nullptr;
   const Affine outer = scaled_source(node.output());
   if (outer.x != node.output() && !is_read_once(outer.x)) return nullptr;
   for (const auto [signal, gate] : operand_orders(outer.x, Mul)) {
@@ -173,7 +173,7 @@ Value* recognize_gated_activation(Graph& graph, Node& node) {
 }
 
 Value* recognize_hard_sigmoid(Graph& graph, Node& node) {
-  if (node.op.kind() != OpKind::Elementwise || !is_all_float32(node)) return nullptr;
+  if (kind_of(node.op) != OpKind::Elementwise || !is_all_float32(node)) return nullptr;
   const auto [clamped, scale, offset] = scaled_source(node.output());
   const auto* clamp = produced_by<Unary>(clamped);
   if (!is_unary(clamped, Clamp) || clamp->alpha != 0 || !is_about(scale, 1 / static_cast<double>(clamp->beta))) {

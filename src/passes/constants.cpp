@@ -49,7 +49,7 @@ Value* replace_by_results(Graph& graph, Node& node) {
 /// A view of a widened constant, as a widened view: the weights then stay in the file.
 Value* view_before_widening(Graph& graph, const Node& node) {
   const Value* narrow = widened_from(node.input(0));
-  if (!narrow || !narrow->data || !node.op.is_view() || !keeps_type(node)) return nullptr;
+  if (!narrow || !narrow->data || !is_view(node.op) || !keeps_type(node)) return nullptr;
   if (!all_known(node.output()->shape) || node.as<Reinterpret>()) return nullptr;
   std::vector<Tensor> inputs{narrow->data};
   for (size_t k = 1; k < node.inputs.size(); ++k) {
@@ -58,7 +58,8 @@ Value* view_before_widening(Graph& graph, const Node& node) {
   }
   const Shape shape = to_shape(node.output()->shape);
   try {
-    const Tensor view = node.op.kind() == OpKind::Reshaping ? inputs[0].reshape(shape) : node.op.view(inputs, shape);
+    const Tensor view =
+        kind_of(node.op) == OpKind::Reshaping ? inputs[0].reshape(shape) : view_of(node.op, inputs, shape);
     return view ? graph.add(Cast{DataType::Float32}, {graph.constant(view, narrow->name)}) : nullptr;
   } catch (const Error&) {
     return nullptr;  // The scales cannot follow this view.

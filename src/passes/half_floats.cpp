@@ -22,7 +22,7 @@ void widen_half_floats(Graph& graph) {
   const size_t first_added = graph.node_count();
   for (Node* node : graph.nodes()) {
     if (node->removed || node->output()->data || std::ranges::none_of(node->inputs, is_half)) continue;
-    if (node->op.kind() == OpKind::ControlFlow || node->as<Reinterpret>()) continue;
+    if (kind_of(node->op) == OpKind::ControlFlow || node->as<Reinterpret>()) continue;
     // Two of the model's own Casts in a row ask for the rounding between them.
     const Node* source = node->input(0) ? node->input(0)->producer : nullptr;
     if (node->as<Cast>() && (!source || source->id < first_added)) continue;

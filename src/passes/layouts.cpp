@@ -31,7 +31,7 @@ Ints plain_layout(const Value* value) { return iota(0, std::ssize(value->shape))
 
 /// Whether every input takes the layout of the result, with broadcasting; else only the first does.
 bool lays_out_all_inputs(const Node& node) {
-  return node.op.kind() == OpKind::Elementwise || node.as<Concat>() || node.as<Normalize>() || node.as<Quantize>() ||
+  return kind_of(node.op) == OpKind::Elementwise || node.as<Concat>() || node.as<Normalize>() || node.as<Quantize>() ||
          node.as<Dequantize>();
 }
 
@@ -43,7 +43,7 @@ bool takes_layout(const Node& node, size_t input) {
 std::optional<Op> in_layout(const Node& node, const Ints& layout) {
   const Ints place = inverse_permutation(layout);
   const auto if_true = [&](bool condition) { return condition ? std::optional(node.op) : std::nullopt; };
-  if (node.op.kind() == OpKind::Elementwise) return node.op;
+  if (kind_of(node.op) == OpKind::Elementwise) return node.op;
   if (const auto* op = node.as<Quantize>()) return if_true(op->block_size == 0);
   if (const auto* op = node.as<Dequantize>()) return if_true(op->block_size == 0);
   if (const auto* op = node.as<DynamicQuantize>()) return if_true(op->outer_axes == 0);
@@ -56,7 +56,7 @@ std::optional<Op> in_layout(const Node& node, const Ints& layout) {
     std::ranges::sort(axes);
     return Normalize{axes, op->epsilon, op->center};
   }
-  return node.op.permuted(place);
+  return permuted_op(node.op, place);
 }
 
 bool is_flexible(const Node& node) {

@@ -40,7 +40,7 @@ bool is_binary(const Value* value, BinaryKind kind) {
 }
 
 bool is_reshaped(const Value* value) {
-  return value->producer && value->producer->op.kind() == OpKind::Reshaping && keeps_type(*value->producer);
+  return value->producer && kind_of(value->producer->op) == OpKind::Reshaping && keeps_type(*value->producer);
 }
 
 bool keeps_type(const Node& node) {
@@ -55,7 +55,7 @@ bool is_all_float32(const Node& node) {
 bool is_product(const Node& node) { return node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>(); }
 
 bool is_plain_view(const Node& node) {
-  return node.op.kind() == OpKind::Reshaping || node.as<Transpose>() || node.as<Slice>();
+  return kind_of(node.op) == OpKind::Reshaping || node.as<Transpose>() || node.as<Slice>();
 }
 
 std::vector<Operands> operand_orders(const Value* value, BinaryKind kind) {
@@ -115,7 +115,7 @@ bool is_about(double number, double ideal) {
 }
 
 std::optional<Affine> affine_step(const Value* value) {
-  if (!value->producer || value->producer->op.kind() != OpKind::Elementwise || !is_all_float32(*value->producer)) {
+  if (!value->producer || kind_of(value->producer->op) != OpKind::Elementwise || !is_all_float32(*value->producer)) {
     return std::nullopt;
   }
   if (is_unary(value, UnaryKind::Neg)) return Affine{operand(value), -1};

@@ -33,7 +33,7 @@ bool clamps_nothing(const Unary& op, const ElementType& type) {
 
 /// Whether the node changes nothing, given that its result has the type and the shape of its first input.
 bool passes_input_on(const Node& node) {
-  if (node.op.kind() == OpKind::Reshaping || node.as<Cast>() || node.as<Reinterpret>() || node.as<Expand>() ||
+  if (kind_of(node.op) == OpKind::Reshaping || node.as<Cast>() || node.as<Reinterpret>() || node.as<Expand>() ||
       node.as<Tile>() || node.as<Reduce>()) {
     return true;
   }

@@ -65,12 +65,12 @@ void refresh(const Node& node) {
         value->rank() <= 1 && (value->type == DataType::Int64 || value->type == DataType::Int32);
     return value->data || (all_known(value->shape) && !may_hold_sizes);
   };
-  if (node.op.kind() == OpKind::ControlFlow || std::ranges::all_of(node.outputs, is_settled)) return;
+  if (kind_of(node.op) == OpKind::ControlFlow || std::ranges::all_of(node.outputs, is_settled)) return;
   const std::vector<const TensorInfo*> inputs(node.inputs.begin(), node.inputs.end());
   std::vector<TensorInfo> outputs;
   try {
     Inference inference(inputs, outputs);
-    node.op.infer(inference);
+    infer(node.op, inference);
     for (size_t k = 0; k < outputs.size(); ++k) {
       if (outputs[k].rank() != node.output(k)->rank()) return;
       outputs[k].type = node.output(k)->type;

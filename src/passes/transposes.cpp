@@ -47,7 +47,7 @@ Value* join_transposes(Graph& graph, Node& node) {
 }
 
 Value* sink_transpose_past_elementwise(Graph& graph, Node& node) {
-  if (node.op.kind() != OpKind::Elementwise || !is_uniform(node.output()->type)) return nullptr;
+  if (kind_of(node.op) != OpKind::Elementwise || !is_uniform(node.output()->type)) return nullptr;
   const auto varying = std::ranges::find_if_not(node.inputs, is_constant);
   if (varying == node.inputs.end()) return nullptr;
   const Value* x = *varying;

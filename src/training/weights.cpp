@@ -30,7 +30,7 @@ constexpr double kMaskMagnitude = 1e4;
 Value* weight_behind(Value* value) {
   while (const Node* node = value->producer) {
     if (node->as<Dequantize>() || node->as<Reinterpret>()) break;
-    if (!node->op.is_view() && !node->as<Cast>() && !node->as<Binary>()) return nullptr;
+    if (!is_view(node->op) && !node->as<Cast>() && !node->as<Binary>()) return nullptr;
     value = node->input(0);
   }
   return is_real(value->type) && all_known(value->shape) ? value : nullptr;

@@ -48,9 +48,9 @@ TEST(NonMaxSuppression, TiesWithAThresholdGoEitherWay) {
 TEST(Detection, RanksAllClassesAndZeroesTheRest) {
   Graph graph;
   const Tensor boxes = floats({1, 2, 2, 4}, {0, 0, 2, 2, 0, 0, 2, 3, 1, 1, 2, 2, 5, 5, 6, 6});
-  const Detections<Value*> found = select_detections(graph, graph.constant(converted(boxes, kEighths)),
-                                                     graph.constant(floats({1, 2, 2}, {3, 2, 1, 4})),
-                                                     {.total = 5, .per_class = 2, .overlap_threshold = 0.5});
+  const DetectedValues found = select_detections(graph, graph.constant(converted(boxes, kEighths)),
+                                                 graph.constant(floats({1, 2, 2}, {3, 2, 1, 4})),
+                                                 {.total = 5, .per_class = 2, .overlap_threshold = 0.5});
   EXPECT_EQ(integers(fold(found.count)), Ints{3});
   EXPECT_EQ(integers(fold(found.classes)), (Ints{1, 0, 1, 0, 0}));
   EXPECT_EQ(integers(fold(found.indices)), (Ints{1, 0, 0, 0, 0}));
@@ -101,7 +101,7 @@ TEST(Detection, ProposalsDropSmallAndOverlappingBoxes) {
   Value* scores = graph.constant(floats({1, 2, 3}, {4, 3, 9, 1, 5, 8}));
   Value* deltas = graph.constant(filled(DataType::Float32, {1, 2, 12}, 0));
   const Proposals proposals{.transform = {32, 32}, .stride = 8, .min_size = 4, .total = 3};
-  const Detections<Value*> found = generate_proposals(graph, scores, deltas, anchors, proposals, kEighths);
+  const DetectedValues found = generate_proposals(graph, scores, deltas, anchors, proposals, kEighths);
   EXPECT_EQ(integers(fold(found.count)), Ints{2});
   EXPECT_EQ(integers(fold(found.indices)), (Ints{4, 0, 0}));
   EXPECT_TRUE(matches(fold(found.boxes), tensor_of_reals(kEighths, {1, 3, 4}, {8, 0, 15, 6, 0, 0, 7, 7, 0, 0, 0, 0})));

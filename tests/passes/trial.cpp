@@ -63,7 +63,7 @@ Canonical canonical(const Recipe& recipe, double tolerance) {
   Canonical result{draw(recipe).graph};
   canonicalize(result.graph);
   for (const Node* node : result.graph.nodes()) {
-    if (node->op.kind() == OpKind::Reshaping || !node->output()->sizes.empty()) continue;
+    if (kind_of(node->op) == OpKind::Reshaping || !node->output()->sizes.empty()) continue;
     result.operators += text(result.operators.empty() ? "" : " ", operator_name(*node));
   }
   EXPECT_TRUE(matches(run_graph(draw(recipe).graph, written.inputs, {.canonicalize = true}),

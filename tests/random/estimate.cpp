@@ -52,7 +52,7 @@ std::vector<Tensor> evaluate_plainly(const Op& op, const std::vector<Tensor>& in
   }
   std::vector<TensorInfo> outputs;
   Inference inference(operands, outputs);
-  op.infer(inference);
+  infer(op, inference);
   for (size_t k = 0; k < types.size(); ++k) outputs[k].type = types[k];
   require(element_count(to_shape(outputs[0].shape)) <= kMostElements, "the result is too large");
   evaluate(op, operands, outputs);

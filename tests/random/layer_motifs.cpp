@@ -33,7 +33,7 @@ void limit_work(Generator& g, Term x, int64_t products_per_element) {
 bool stems_from_integers(const Value* x) {
   for (const Node* node = x->producer; node; node = node->input(0)->producer) {
     if (node->as<Dequantize>() || is_quantized(node->input(0)->type)) return true;
-    if (node->op.kind() == OpKind::Elementwise) break;
+    if (kind_of(node->op) == OpKind::Elementwise) break;
   }
   return false;
 }

@@ -76,7 +76,7 @@ bool moves_elements(const Op& op) {
   if (const auto* resize = op.as<Resize>()) return resize->interpolation == Interpolation::Nearest;
   if (const auto* scatter = op.as<ScatterElements>()) return scatter->mode == ScatterMode::Replace;
   if (const auto* scatter = op.as<ScatterNd>()) return scatter->mode == ScatterMode::Replace;
-  return op.kind() == OpKind::Reshaping ||
+  return kind_of(op) == OpKind::Reshaping ||
          is_any<Transpose, Slice, Expand, Tile, Concat, Pad, Gather, GatherElements, GatherNd>(op);
 }
 
@@ -313,7 +313,7 @@ double uniform_slack(const Op& op, const Estimates& inputs) {
 
 /// The slack of the first result before it is stored, when it is still `ideal`.
 Reals slack_of(const Op& op, const Estimates& inputs, const Tensor& result, const Reals& ideal) {
-  if (op.kind() == OpKind::Elementwise || is_any<Quantize, Dequantize>(op)) {
+  if (kind_of(op) == OpKind::Elementwise || is_any<Quantize, Dequantize>(op)) {
     return elementwise_slack(op, inputs, result, ideal);
   }
   if (moves_elements(op) || picks_extremes(op)) return passed_through(op, inputs, false);
@@ -366,7 +366,7 @@ bool is_specified_exactly(const Op& op, const Estimates& inputs, const ElementTy
   if (is_product(op)) return !is_float(type.data_type());
   if (is_any<TopK, DynamicQuantize>(op)) return true;
   if (moves_elements(op) || picks_extremes(op)) return from == type && !(op.as<Concat>() && is_quantized(type));
-  return !is_real(type) && op.kind() != OpKind::Elementwise && !op.as<Quantize>();
+  return !is_real(type) && kind_of(op) != OpKind::Elementwise && !op.as<Quantize>();
 }
 
 }  // namespace

@@ -48,27 +48,8 @@ class Op {
   FERRULE_API std::string_view name() const;
   FERRULE_API bool operator==(const Op& other) const;
 
-  // The rest is the engine's.
-
-  OpKind kind() const;
-  /// The shape rule.
-  void infer(Inference& inference) const;
-  /// The plain evaluation, which is the operator's specification.
-  void evaluate(const Evaluation& evaluation) const;
-
-  /// Whether the result may be a view of input 0.
-  bool is_view() const;
-  /// That view, of shape `result`; no tensor if the strides allow none. Input 0 needs no storage.
-  Tensor view(std::span<const Tensor> inputs, const Shape& result) const;
-
-  /// For an operator whose input 0 is `x.permute(order)`: the one that does the same work on `x`, with the other inputs
-  /// unchanged, so that only its results need permuting by `order`. None if there is no such operator.
-  std::optional<Op> permuted(const Ints& order) const;
-
-  /// The name and the fields.
-  friend void append(std::string& out, const Op& op);
-
  private:
+  friend struct OpParts;
   FERRULE_API Op(const OpRules& rules, const void* descriptor);
 
   const OpRules* rules_;

@@ -48,16 +48,16 @@ Taps pad_taps(const Node& node, const Pad& pad, size_t index) {
 
 }  // namespace
 
-bool Node::is_view() const { return op_.is_view(); }
+bool Node::is_view() const { return ferrule::is_view(op_); }
 
 Tensor Node::view(const Tensor& x) const {
   std::vector<Tensor> operands{x};
   for (size_t k = 1; k < inputs.size(); ++k) operands.push_back(constant_input(*this, k));
-  return op_.view(operands, output().shape);
+  return view_of(op_, operands, output().shape);
 }
 
 void Node::evaluate(std::span<const Tensor> given, std::span<const Tensor> results) const {
-  op_.evaluate({given, results});
+  ferrule::evaluate(op_, {given, results});
 }
 
 std::vector<Slide> slides(const Node& node) {

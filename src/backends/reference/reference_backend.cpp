@@ -79,7 +79,7 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning) {
         Tensor& result = known[output];
         if (!result.storage()) result = Tensor(result.type(), result.shape());
       }
-      node->op.evaluate({tensors_of(node->inputs, known), tensors_of(node->outputs, known)});
+      evaluate(node->op, {tensors_of(node->inputs, known), tensors_of(node->outputs, known)});
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
       const Tensor& result = known[kernel.outputs[k].value];

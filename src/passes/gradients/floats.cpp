@@ -46,7 +46,7 @@ void compute_in_floats(Graph& graph, const Values& sources) {
     if (node->output()->id >= floats.size() || std::ranges::none_of(node->inputs, varies)) continue;
     graph.name_next_nodes(node->name);
     // What reads the bits themselves, or is compiled for their types, gets them back.
-    const bool keeps_types = node->as<Reinterpret>() || node->op.kind() == OpKind::ControlFlow;
+    const bool keeps_types = node->as<Reinterpret>() || kind_of(node->op) == OpKind::ControlFlow;
     const auto type_for = [&](const Value* value) { return keeps_types ? value->type : widened_type(value->type); };
     Values inputs = node->inputs;
     for (Value*& input : inputs) {

@@ -24,7 +24,7 @@ void check_node(const Op& op, const Values& inputs, std::span<const ElementType>
   const std::vector<const TensorInfo*> operands(inputs.begin(), inputs.end());
   std::vector<TensorInfo> outputs;
   Inference inference(operands, outputs);
-  op.infer(inference);
+  infer(op, inference);
   require(types.size() <= outputs.size(), "it has ", outputs.size(), " outputs, not ", types.size());
   for (size_t k = 0; k < types.size(); ++k) {
     require(types[k] == outputs[k].type || (is_real(types[k]) && is_real(outputs[k].type)), "output ", k, " is ",

@@ -30,7 +30,7 @@ class Sketch {
     return copies_[value];
   }
 
-  Detections<> copy(const Detections<Value*>& own) {
+  Detections copy(const DetectedValues& own) {
     return {copy(own.boxes), copy(own.scores), copy(own.classes), copy(own.indices), copy(own.count), copy(own.found)};
   }
 
@@ -49,21 +49,20 @@ Builder::Value transform_boxes(Builder& builder, const Builder::Value& boxes, co
   return sketch.copy(transform_boxes(sketch.graph, sketch[boxes], sketch[deltas], transform));
 }
 
-Detections<> select_detections(Builder& builder, const Builder::Value& boxes, const Builder::Value& scores,
-                               const Selection& selection) {
+Detections select_detections(Builder& builder, const Builder::Value& boxes, const Builder::Value& scores,
+                             const Selection& selection) {
   Sketch sketch(builder);
   return sketch.copy(select_detections(sketch.graph, sketch[boxes], sketch[scores], selection));
 }
 
-Detections<> detection_output(Builder& builder, const Builder::Value& deltas, const Builder::Value& scores,
-                              const Builder::Value& priors, const DetectionOutput& head) {
+Detections detection_output(Builder& builder, const Builder::Value& deltas, const Builder::Value& scores,
+                            const Builder::Value& priors, const DetectionOutput& head) {
   Sketch sketch(builder);
   return sketch.copy(detection_output(sketch.graph, sketch[deltas], sketch[scores], sketch[priors], head));
 }
 
-Detections<> generate_proposals(Builder& builder, const Builder::Value& scores, const Builder::Value& deltas,
-                                const Builder::Value& anchors, const Proposals& proposals,
-                                const ElementType& box_type) {
+Detections generate_proposals(Builder& builder, const Builder::Value& scores, const Builder::Value& deltas,
+                              const Builder::Value& anchors, const Proposals& proposals, const ElementType& box_type) {
   Sketch sketch(builder);
   return sketch.copy(
       generate_proposals(sketch.graph, sketch[scores], sketch[deltas], sketch[anchors], proposals, box_type));

@@ -38,7 +38,7 @@ bool is_small(const Value* value) {
 bool keeps_bits(const Node& node, const Value* input) {
   const ElementType& type = node.output()->type;
   if (bit_width(type.data_type()) < 8) return false;
-  return node.op.kind() == OpKind::Elementwise || (input->type == type && is_uniform(type));
+  return kind_of(node.op) == OpKind::Elementwise || (input->type == type && is_uniform(type));
 }
 
 /// By a node's id. Kernel stands for the nodes that are left to the back ends.
@@ -52,13 +52,13 @@ std::vector<Task::Kind> classify(const std::vector<Node*>& nodes) {
     const auto& [inputs, outputs] = std::tie(node->inputs, node->outputs);
     const auto is_kept = [&](const Value* input) { return keeps_bits(*node, input); };
     Task::Kind& kind = kinds[node->id];
-    if (node->op.kind() == OpKind::ControlFlow) {
+    if (kind_of(node->op) == OpKind::ControlFlow) {
       kind = Task::Kind::ControlFlow;
     } else if (node->as<ShapeOf>() || node->output()->data ||
-               (node->op.kind() != OpKind::Random && std::all_of(inputs.begin(), inputs.end(), known_when_planning) &&
+               (kind_of(node->op) != OpKind::Random && std::all_of(inputs.begin(), inputs.end(), known_when_planning) &&
                 (feeds_size[node->id] || std::all_of(outputs.begin(), outputs.end(), is_small)))) {
       kind = Task::Kind::Fold;
-    } else if (node->op.is_view() && is_kept(inputs[0])) {
+    } else if (is_view(node->op) && is_kept(inputs[0])) {
       kind = Task::Kind::View;
     } else if (node->as<Concat>() && std::all_of(inputs.begin(), inputs.end(), is_kept)) {
       kind = Task::Kind::Concat;

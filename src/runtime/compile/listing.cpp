@@ -47,7 +47,7 @@ class NodeLister {
     const bool has_varying_input = std::ranges::any_of(last.inputs, [&](const Value* input) { return varies(input); });
     NodeInfo info{.name = last.name};
     for (const Value* output : last.outputs) {
-      varies_[output->id] = has_varying_input || last.op.kind() == OpKind::Random;
+      varies_[output->id] = has_varying_input || kind_of(last.op) == OpKind::Random;
       if (!varies(output) || output->name.empty()) continue;
       info.outputs.push_back({output->name, output->type, axes_of(output->shape)});
     }
@@ -55,8 +55,8 @@ class NodeLister {
 
     std::vector<const Node*> parts = parts_of(last, info.inputs);
     // Views around an operator are the importer's business, such as the Transposes that make a Conv channels-last.
-    const auto is_view = [](const Node* part) { return part->op.is_view(); };
-    if (!std::ranges::all_of(parts, is_view)) std::erase_if(parts, is_view);
+    const auto only_views = [](const Node* part) { return is_view(part->op); };
+    if (!std::ranges::all_of(parts, only_views)) std::erase_if(parts, only_views);
     std::ranges::sort(parts, {}, &Node::id);
     info.operators = operators_of(parts);
     nodes.push_back(std::move(info));

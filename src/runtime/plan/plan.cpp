@@ -147,13 +147,13 @@ class Planner {
     Place& result = place(node.output());
     if (const auto* transpose = node.as<Transpose>()) {
       // Even a transpose that is wanted nowhere is best dense, if a kernel can write it so at no cost.
-      const bool is_made = input->producer && !input->producer->op.is_view();
+      const bool is_made = input->producer && !is_view(input->producer->op);
       if (!result && !(is_made && input->sole_reader())) return;
       const Place wanted = result ? result : dense_slot(Address::kArena, node.output());
       if (propose(input, wanted.with(wanted.view.permute(inverse_permutation(transpose->order))))) result = wanted;
-    } else if (result && node.op.kind() == OpKind::Elementwise) {
+    } else if (result && kind_of(node.op) == OpKind::Elementwise) {
       propose(input, result.with(result.view.reinterpret(input->type)));
-    } else if (result && node.op.kind() == OpKind::Reshaping && reshaped_strides(result.view, sizes_.shape(input))) {
+    } else if (result && kind_of(node.op) == OpKind::Reshaping && reshaped_strides(result.view, sizes_.shape(input))) {
       propose(input, result.with(result.view.reshape(sizes_.shape(input))));
     }
   }
@@ -174,7 +174,7 @@ class Planner {
     const Shape shape = sizes_.shape(node.output());
     if (element_count(shape) == 0) return void(place_or_allocate(node.output()));
     Place& result = place(node.output());
-    if (node.op.kind() == OpKind::Reshaping && !reshaped_strides(place(input).view, shape)) {
+    if (kind_of(node.op) == OpKind::Reshaping && !reshaped_strides(place(input).view, shape)) {
       if (result && result.view.is_contiguous()) {
         return copy(place(input), result.with(result.view.reshape(sizes_.shape(input))), &task);
       }
@@ -183,7 +183,7 @@ class Planner {
     tensors_.assign(1, place(input).view);
     for (size_t k = 1; k < node.inputs.size(); ++k)
       tensors_.push_back(node.input(k) ? sizes_[node.input(k)].data : Tensor());
-    Place view = place(input).with(node.op.view(tensors_, shape));
+    Place view = place(input).with(view_of(node.op, tensors_, shape));
     if (result) return copy(view, result, &task);
     result = std::move(view);
   }

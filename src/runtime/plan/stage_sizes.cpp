@@ -49,7 +49,7 @@ void StageSizes::infer(const Node& node, bool folds) {
 
   results_.clear();
   Inference inference(operands_, results_);
-  node.op.infer(inference);
+  ferrule::infer(node.op, inference);
   for (size_t k = 0; k < results_.size(); ++k) results_[k].type = node.output(k)->type;
   std::ranges::for_each(results_, check_size);
   if (folds) evaluate(node.op, operands_, results_);

@@ -237,7 +237,7 @@ class Writer {
     }
     const auto table = std::make_shared<Table>();
     const Tensor results(node.output()->type, {256}, table->data());
-    node.op.evaluate({inputs, {&results, 1}});
+    evaluate(node.op, {inputs, {&results, 1}});
     const Slot operand = composes ? maker->operands[0] : slot_of(x);
     if (composes) instructions.pop_back();
     return add({kernels_.look_up, {operand}, 1, {}, table});

@@ -30,19 +30,19 @@ Tensor tiled(const Tensor& x, const Shape& result) {
 }
 
 /// The result's elements in row-major order, though maybe not in its shape.
-Tensor view_of(const Node& node, const Tensor& x, const Planning& planning) {
+Tensor viewed(const Node& node, const Tensor& x, const Planning& planning) {
   const Shape& result = planning.outputs[0].shape();
-  if (node.op.kind() == OpKind::Reshaping) return x;
-  if (!node.op.is_view()) return tiled(x, result);
+  if (kind_of(node.op) == OpKind::Reshaping) return x;
+  if (!is_view(node.op)) return tiled(x, result);
   std::vector<Tensor> inputs{x};
   for (size_t k = 1; k < node.inputs.size(); ++k) inputs.push_back(planning.info(node.input(k)).data);
-  return node.op.view(inputs, result);
+  return view_of(node.op, inputs, result);
 }
 
 Step plan_view(const Kernels& kernels, const Kernel& kernel, const Chain& conversion, const Planning& planning) {
   Sequence sequence(kernels, planning);
   Place from = sequence.input();
-  from.view = view_of(*kernel.nodes[0], from.view, planning);
+  from.view = viewed(*kernel.nodes[0], from.view, planning);
   if (!from.view) return plan_plainly(kernel, planning);
   const Place to = sequence.output().with(sequence.output().view.reshape(from.view.shape()));
   if (conversion.empty()) {

@@ -35,7 +35,7 @@ class Exporter : public GraphWriter {
   /// The operator that does this one's work in `layout`.
   template <class Descriptor>
   Descriptor op_in(const Ints& layout) const {
-    return *node_->op.permuted(inverse_permutation(layout)).value_or(node_->op).template as<Descriptor>();
+    return *permuted_op(node_->op, inverse_permutation(layout)).value_or(node_->op).template as<Descriptor>();
   }
 
   /// As it is stored. If it has fewer axes than `layout`, it gains leading ones.

@@ -87,7 +87,7 @@ void simplify(Graph& graph) {
   graph.tidy();
   for (const Node* node : graph.nodes()) {
     if (node->removed || !is_written_as_constant(*node)) continue;
-    const std::string source = node->op.is_view() ? node->input(0)->name : "";
+    const std::string source = is_view(node->op) ? node->input(0)->name : "";
     for (Value* output : node->outputs) {
       graph.replace(output, graph.constant(output->data, output->name.empty() ? source : output->name));
     }
