@@ -59,7 +59,7 @@ def fuzz(target: str, build: Path, corpus: Path, minutes: float) -> bool:
     verdict = "nothing found" if process.returncode == 0 else f"a fault: see {log}"
     print(f"{target}: {int(runs[-1]):,} inputs in {spent / 60:.1f} minutes; {verdict}", flush=True)
     if process.returncode != 0:
-        # The log may not outlive the machine, as in CI. After the last line of progress come the cause and the input.
+        # The log may not outlive the machine. After the last line of progress come the cause and the input.
         print(re.split(r"^#\d+\t.*\n", report, flags=re.MULTILINE)[-1], flush=True)
     return process.returncode == 0
 
