@@ -31,10 +31,10 @@ def status_bytes(field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) << 10
 
 
-def load_and_run(path: Path, inputs: list[NDArray[Any]] | None) -> Answer:
+def load_and_run(path: Path, inputs: list[NDArray[Any]] | None, map_files: bool | None) -> Answer:
     resident = status_bytes("VmRSS")
     start = time.process_time()
-    session = ferrule.load(path, threads=1)
+    session = ferrule.load(path, threads=1, map_files=map_files)
     load_seconds = time.process_time() - start
     if inputs is None:
         inputs = [np.ones([n if isinstance(n, int) else 3 for n in p.shape or ()], p.dtype) for p in session.inputs]
@@ -43,7 +43,7 @@ def load_and_run(path: Path, inputs: list[NDArray[Any]] | None) -> Answer:
     return Answer(output, load_seconds, time.process_time() - start, status_bytes("VmHWM") - resident)
 
 
-def first_answer(path: Path, inputs: list[NDArray[Any]] | None = None) -> Answer:
+def first_answer(path: Path, inputs: list[NDArray[Any]] | None = None, map_files: bool | None = None) -> Answer:
     """Without `inputs` it runs on ones, with 3 for each free size."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(load_and_run, path, inputs).result()
+        return process.submit(load_and_run, path, inputs, map_files).result()

@@ -79,7 +79,7 @@ def main() -> None:
         print("| Model | Weights | Load | First run | Peak memory |\n|---|--:|--:|--:|--:|")
         for name, write in writers.items():
             for work, weights, given, expected in cases:
-                answer = first_answer(write(data, weights, given), [given])
+                answer = first_answer(write(data, weights, given), [given], map_files=work == "lookup" or None)
                 np.testing.assert_array_equal(answer.output, expected)
                 print(f"| {name} {work} | {weights.nbytes / 2**20:,.0f} MiB | {answer} |", flush=True)
 

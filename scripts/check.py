@@ -70,12 +70,17 @@ def judge(case: Case, backends: str, threads: int) -> str:
     return verdict
 
 
+def read_expected(path: Path) -> dict[str, str]:
+    lines = (line.partition("#")[0].split() for line in path.read_text().splitlines())
+    return {words[1]: words[0] for words in lines if words}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--onnx-suite", action="store_true")
     parser.add_argument("--match", default="", help="only the cases whose file name matches this pattern")
-    parser.add_argument("--refusals", type=float, default=0, help="the share of the cases that may be refused")
+    parser.add_argument("--expected", type=Path, help="a list of the cases that are not right: `verdict name` lines")
     parser.add_argument("--backends", default="cpu,reference")
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
@@ -85,12 +90,20 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         cases = onnx_suite(Path(folder)) if options.onnx_suite else map(read_case, find_models(options.paths))
         chosen = (case for case in cases if re.search(options.match, case.model.name))
-        counts = Counter(pool.map(lambda case: judge(case, options.backends, options.threads), chosen))
+        verdicts = list(
+            pool.map(lambda case: (case.model.stem, judge(case, options.backends, options.threads)), chosen)
+        )
 
+    expected = read_expected(options.expected) if options.expected else {}
+    surprises = [(name, verdict) for name, verdict in verdicts if verdict != expected.get(name, "right")]
+    for name, verdict in surprises:
+        if name in expected:
+            print(f"{name} is {verdict}, but is listed as {expected[name]}")
+    counts = Counter(verdict for _, verdict in verdicts)
     total = counts.total()
     failures = ", ".join(f"{counts[verdict]} {verdict}" for verdict in ("wrong", "crashed", "refused"))
     print(f"{counts['right']} of {total} right; {failures}")
-    return int(total == 0 or counts["wrong"] + counts["crashed"] > 0 or counts["refused"] > options.refusals * total)
+    return int(total == 0 or bool(surprises))
 
 
 if __name__ == "__main__":

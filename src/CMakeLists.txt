@@ -36,10 +36,14 @@ set_source_files_properties(
   backends/cpu/ops/gradients.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
+# Lowering runs once for each node, and is a fifth of the library, so little of it is inlined.
+file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp)
+set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS -fno-inline-functions)
+
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)
 target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
-target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections)
 set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                                 OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -1,4 +1,5 @@
 #include "commands/commands.h"
+#include "inputs/model.h"
 #include "inputs/ports.h"
 #include "options.h"
 #include "port_shapes.h"
@@ -61,7 +62,7 @@ void print_graph(const Model& model, const InspectOptions& options) {
 }
 
 void inspect(const InspectOptions& options) {
-  const Model model = Model::load(options.model, options.load);
+  const Model model = load_model(options);
   if (options.nodes || options.dot) return print_graph(model, options);
   Session session(model, options.session);
   const std::vector<Port> inputs = with_shapes(model.inputs(options.signature), options.runs[0].shapes);
@@ -71,7 +72,7 @@ void inspect(const InspectOptions& options) {
                              .outputs = model.outputs(options.signature),
                              .signatures = model.signatures(),
                              .states = session.state_names(),
-                             .steps = Steps(options.signature.empty() ? model.steps() : std::vector<StepInfo>{}),
+                             .steps = Steps(options.signature.empty() ? session.steps() : std::vector<StepInfo>{}),
                              .weight_bytes = model.weight_bytes(),
                              .arena_bytes = arena};
   options.json ? print_json(report) : print_text(report);

@@ -112,8 +112,11 @@ void attention(Trial& trial) {
   const Term v = trial.input(kFloat, {keys[0], keys[1], keys[2], trial.channels()});
   const Shape scores{keys[0], queries[1], queries[2], keys[2]};
   std::vector<Term> inputs{q, k, v};
-  if (trial.chance()) inputs.push_back(trial.input(kFloat, broadcast_source(trial, scores)));
-  trial.keep(trial.add(Attention{0.5F, trial.chance(), trial.chance()}, inputs));
+  if (trial.chance()) {
+    inputs.push_back(trial.input(kFloat, broadcast_source(trial, scores)));
+    if (trial.chance()) inputs.push_back(trial.input(DataType::Bool, broadcast_source(trial, scores)));
+  }
+  trial.keep(trial.add(Attention{0.5F, trial.chance(), trial.chance(), trial.between(-1, 3)}, inputs));
 }
 
 void rotary(Trial& trial) {

@@ -91,7 +91,10 @@ FERRULE_API ferrule_status ferrule_options_set_backend_option(ferrule_options* o
 FERRULE_API ferrule_status ferrule_options_set_fast_precision(ferrule_options* options, int fast);
 /* The most threads that pack the weights. 0, the default, is all the cores that the process may use. */
 FERRULE_API ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads);
-/* If `map` is 0, the model's files are read into memory and not mapped, so they may be overwritten while it lives. */
+/* Makes an input for which the file has a value one that every run gives. It follows the other inputs. */
+FERRULE_API ferrule_status ferrule_options_add_input(ferrule_options* options, const char* name);
+/* By default the model's files are read, and only what a run needs stays in memory. If `map` is 0, all of it stays. If
+ * not, the files are mapped, and must not be written to while the model lives. */
 FERRULE_API ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map);
 /* Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports. */
 FERRULE_API ferrule_status ferrule_options_add_state(ferrule_options* options, const char* output, const char* input);

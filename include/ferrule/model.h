@@ -79,9 +79,12 @@ struct LoadOptions {
   /// they need. Model::nodes() has the names.
   std::vector<std::string> outputs;
   Limits limits;
-  /// Whether the model's files are mapped, which is quicker and lighter than reading them. A mapped file may be deleted
-  /// or replaced by renaming, but must not be written to while the model lives.
-  bool map_files = true;
+  /// Unset, the model's files are read, and only what a run needs stays in memory. The few calls that need a whole file
+  /// read it again, and fail if it has been overwritten. If false, all of it stays, and no call needs the file.
+  /// If true, the files are mapped, which suits huge tables, and must not be written to while the model lives.
+  std::optional<bool> map_files;
+  /// Those of Model::optional_inputs() that every run gives. They follow the other inputs, in the file's order.
+  std::vector<std::string> inputs;
 };
 
 using Metadata = std::map<std::string, std::string>;
@@ -134,12 +137,18 @@ class FERRULE_API Model {
 
   const std::vector<Port>& inputs(std::string_view signature = {}) const;
   const std::vector<Port>& outputs(std::string_view signature = {}) const;
+  /// Inputs of the main entry point for which the file has a value. Session::run_named can override them.
+  const std::vector<Port>& optional_inputs() const;
   /// The names of the entry points besides the main one.
   std::vector<std::string> signatures() const;
   /// The file's own entries, whose values may be binary, and its "description" and "producer" if it states them.
   const Metadata& metadata() const;
-  /// The file's contents; empty for a model that a Builder made.
+  /// The file's contents as they were loaded, which stay in memory from then on; empty for a Builder's model.
   std::span<const std::byte> bytes() const;
+  /// The files that the model was read from, with those of its external data.
+  std::vector<std::string> paths() const;
+  /// A hash of the contents and of the external data, which is the same in every release. It is no signature.
+  uint64_t fingerprint() const;
 
   /// The nodes and the steps of the main entry point, each after those that it reads. The few models that can be
   /// compiled only once a run gives inputs have none until then.

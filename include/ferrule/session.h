@@ -16,7 +16,7 @@ namespace ferrule {
 struct SessionOptions {
   /// The most threads that a run uses, the caller's included. 0 is all the cores that the process may use.
   int threads = 0;
-  /// If set, it is asked before each step, on the caller's thread. Once it says yes, the run throws Cancelled.
+  /// If set, it is asked on the caller's thread, before each step and within a long one. A yes throws Cancelled.
   std::function<bool()> cancelled;
 };
 
@@ -37,7 +37,7 @@ class FERRULE_API Session {
   /// Takes the inputs, and returns new outputs, in the model's order. Shapes may change from run to run. A contiguous
   /// input is read in place, and a quantised one may be given as its plain integers.
   std::vector<Tensor> run(ListView<Tensor> inputs, std::string_view signature = {});
-  /// The same, by name.
+  /// The same, by name. It also takes Model::optional_inputs(), and compiles the model again for each new set of those.
   NamedTensors run_named(const NamedTensors& inputs, std::string_view signature = {});
   /// Writes the results to `outputs`, which must have their types and shapes; an absent Tensor drops one. An output
   /// is written in place if it is contiguous and overlaps no input. Outputs must not overlap each other.
@@ -48,7 +48,9 @@ class FERRULE_API Session {
   /// Plans and allocates for these input shapes, which a run otherwise does on meeting them. Afterwards, `run_into` on
   /// one thread and `reset_state` make no allocation, lock or system call, within the limits in docs/cpp.md.
   void prepare(ListView<Shape> shapes, std::string_view signature = {});
-  /// The working memory, which is as large as the largest plan so far needs.
+  /// Model::steps(), but for the sizes last run or prepared, which a back end may have left to the reference.
+  std::vector<StepInfo> steps() const;
+  /// The working memory. It grows with the runs, and shrinks after many small ones unless `prepare` has been called.
   size_t arena_bytes() const;
 
   /// The names of the tensors that last from run to run: variables, recurrent cells, and tied inputs.
@@ -56,7 +58,8 @@ class FERRULE_API Session {
   /// A copy of one of them.
   Tensor state(std::string_view name) const;
   void set_state(std::string_view name, const Tensor& value);
-  /// Returns every state to its initial value. A tied input starts as zeros, with size 1 along free axes.
+  /// Returns every state to its initial value. A tied input starts as zeros: empty along an axis that grows, and along
+  /// other free axes as large as the next run calls for.
   void reset_state();
 
  private:

@@ -31,8 +31,8 @@ nb::list records_of(const std::vector<Item>& items, nb::tuple (*record)(const It
 Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const std::optional<Names>& backends,
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
            int threads, const Names& outputs, const Names& plugins,
-           const std::vector<std::tuple<std::string, std::string, std::string>>& settings, bool map_files,
-           const std::vector<std::pair<std::string, uint64_t>>& limits) {
+           const std::vector<std::tuple<std::string, std::string, std::string>>& settings,
+           std::optional<bool> map_files, const std::vector<std::pair<std::string, uint64_t>>& limits) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,
@@ -100,13 +100,15 @@ void define(nb::module_& module) {
   module.attr("version") = FERRULE_VERSION;
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
-             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a, "limits"_a);
+             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a.none(), "limits"_a);
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",
            [](const Model& self, std::string_view name) { return records_of(self.inputs(name), port_record); })
       .def("outputs",
            [](const Model& self, std::string_view name) { return records_of(self.outputs(name), port_record); })
+      .def("optional_inputs", [](const Model& self) { return records_of(self.optional_inputs(), port_record); })
+      .def("fingerprint", &Model::fingerprint)
       .def("nodes", [](const Model& self) { return records_of(self.nodes(), node_record); })
       .def("weights", [](const Model& self) { return records_of(weights_of(self), port_record); })
       .def("signatures", &Model::signatures)

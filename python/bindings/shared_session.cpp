@@ -83,6 +83,26 @@ SharedSession::Entry& SharedSession::entry_for(std::string_view signature) {
   return *entry;
 }
 
+void SharedSession::gather_optional(nb::handle given, Inputs& inputs) const {
+  for (const Port& port : main_.model().optional_inputs()) {
+    const nb::object name = lenient_text(port.name);
+    if (PySequence_Contains(given.ptr(), name.ptr()) != 1) continue;
+    nb::object& array = inputs.optional_arrays.emplace_back(given[name]);
+    inputs.optional[port.name] = to_tensor(array, port.type.data_type(), port.name);
+  }
+}
+
+std::vector<Tensor> SharedSession::run_on(Session& session, const Inputs& inputs, std::string_view signature) {
+  if (inputs.optional.empty()) return session.run(inputs.tensors, signature);
+  NamedTensors named = inputs.optional;
+  const Model& model = session.model();
+  for (size_t k = 0; k < inputs.tensors.size(); ++k) named[model.inputs()[k].name] = inputs.tensors[k];
+  const NamedTensors results = session.run_named(named);
+  std::vector<Tensor> outputs;
+  for (const Port& port : model.outputs()) outputs.push_back(results.at(port.name));
+  return outputs;
+}
+
 SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given) {
   Inputs inputs = std::move(spent_);
   if (PyList_Check(given.ptr()) || PyTuple_Check(given.ptr())) {
@@ -90,7 +110,8 @@ SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given
       inputs.arrays.push_back(nb::borrow(PySequence_Fast_GET_ITEM(given.ptr(), k)));
     }
   } else if (PyDict_Check(given.ptr()) || nb::hasattr(given, "keys")) {
-    if (nb::len(given) != entry.inputs.size()) fail_on_names(entry.input_names, given);
+    if (nb::len(given) > entry.inputs.size() && entry.signature.empty()) gather_optional(given, inputs);
+    if (nb::len(given) != entry.inputs.size() + inputs.optional.size()) fail_on_names(entry.input_names, given);
     for (const nb::object& name : entry.input_names) {
       if (PySequence_Contains(given.ptr(), name.ptr()) == 0) fail_on_names(entry.input_names, given);
       inputs.arrays.push_back(given[name]);
@@ -114,7 +135,7 @@ std::vector<Tensor> SharedSession::run_on_spare(const Inputs& inputs, std::strin
   borrowed.splice(borrowed.begin(), spares_, spares_.begin());
   const Finally hand_back{[&] { spares_.splice(spares_.begin(), borrowed); }};
   const GilReleased released;
-  return borrowed.front().run(inputs.tensors, signature);
+  return run_on(borrowed.front(), inputs, signature);
 }
 
 nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
@@ -125,14 +146,16 @@ nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
     outputs = run_on_spare(inputs, signature);
   } else {
     const auto run_main = [&] {
-      outputs = main_.run(inputs.tensors, signature);
+      outputs = run_on(main_, inputs, signature);
       return main_.state_names().empty();
     };
-    entry.stateless = with_main(run_main, entry.was_brief && are_tiny(inputs.tensors));
+    entry.stateless = with_main(run_main, entry.was_brief && are_tiny(inputs.tensors) && inputs.optional.empty());
     entry.was_brief = is_tiny_ && signature.empty() && are_tiny(outputs);
   }
   inputs.arrays.clear();
   inputs.tensors.clear();
+  inputs.optional_arrays.clear();
+  inputs.optional.clear();
   spent_ = std::move(inputs);
 
   nb::dict named;
@@ -145,6 +168,7 @@ nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
 
 std::vector<StepInfo> SharedSession::profile(nb::handle given, std::string_view signature) {
   const Inputs inputs = gather(entry_for(signature), given);
+  if (!inputs.optional.empty()) throw Error("a profile takes no optional inputs");
   return with_main([&] { return main_.profile(inputs.tensors, signature); });
 }
 

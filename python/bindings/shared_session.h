@@ -40,10 +40,15 @@ class SharedSession {
   struct Inputs {
     std::vector<nb::object> arrays;
     std::vector<Tensor> tensors;
+    /// Those that override the file's own values.
+    std::vector<nb::object> optional_arrays;
+    NamedTensors optional;
   };
 
   Entry& entry_for(std::string_view signature);
   Inputs gather(const Entry& entry, nb::handle inputs);
+  void gather_optional(nb::handle given, Inputs& inputs) const;
+  static std::vector<Tensor> run_on(Session& session, const Inputs& inputs, std::string_view signature);
   std::vector<Tensor> run_on_spare(const Inputs& inputs, std::string_view signature);
   /// Waits for the main session, and does `action` with it and without the GIL. A brief action that need not wait
   /// keeps the GIL, since handing that over would take longer.

@@ -56,7 +56,7 @@ def load(
     outputs: Sequence[str] = (),
     plugins: str | os.PathLike[str] | None = None,
     backend_options: Mapping[str, Mapping[str, object]] | None = None,
-    map_files: bool = True,
+    map_files: bool | None = None,
     limits: Mapping[str, int] | None = None,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""

@@ -49,7 +49,8 @@ class Model:
     `precision` "fast", a back end may multiply in a 16-bit float type. At most `threads` pack the weights; 0 is all.
     `outputs` names tensors, inner ones too, to give in place of the model's own outputs; `nodes` lists them.
     `plugins` is a folder with more back ends, and `backend_options` has their settings: {"opencl": {"device": 1}}.
-    Without `map_files`, the model's files are read into memory, so they may be overwritten while it lives.
+    No run depends on the model's files. With `map_files=False`, nor does a pickle, training or a first call of a
+    signature. With `map_files=True` they are mapped, and must not be written to while the model lives.
     `limits` raises or lowers the most that the model may ask for: {"tensor_bytes": 1 << 30}.
     """
 
@@ -65,7 +66,7 @@ class Model:
         outputs: Sequence[str] = (),
         plugins: str | os.PathLike[str] | None = None,
         backend_options: Mapping[str, Mapping[str, object]] | None = None,
-        map_files: bool = True,
+        map_files: bool | None = None,
         limits: Mapping[str, int] | None = None,
     ) -> None:
         if precision not in ("exact", "fast"):
@@ -109,6 +110,11 @@ class Model:
         return self._signature("").inputs
 
     @property
+    def optional_inputs(self) -> tuple[Port, ...]:
+        """Inputs for which the file has a value, which a run may override by name."""
+        return tuple(_read_port(*record) for record in self._core.optional_inputs())
+
+    @property
     def outputs(self) -> tuple[Port, ...]:
         return self._signature("").outputs
 
@@ -146,10 +152,16 @@ class Model:
     def __getstate__(self) -> tuple[Any, ...]:
         if not (content := self._core.content()):
             raise _core.Error("a model that has no file cannot be pickled; save it, and load that")
-        return self._origin, content, *self._options
+        return self._origin, content, *self._options, self._core.fingerprint()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._load(*state)
+        origin, content, custom_ops, options, *fingerprint = state
+        if not fingerprint:
+            # A pickle of release 0.1, in which mapping was the default and not a choice.
+            options = {**options, "map_files": None if options["map_files"] else False}
+        self._load(origin, content, custom_ops, options)
+        if fingerprint and fingerprint[0] != self._core.fingerprint():
+            raise _core.Error(f"{origin}: the external data has changed since the model was loaded and pickled")
 
     def __repr__(self) -> str:
         def listed(ports: tuple[Port, ...]) -> str:

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/cancellation.h"
+#include "base/float_mode.h"
 #include "base/function_ref.h"
 #include "partition/partition.h"
 
@@ -32,7 +34,13 @@ struct Call {
   void* const* inputs;
   void* const* outputs;
   std::byte* scratch;
+  /// Null if nothing can cancel the run.
+  Cancellation* cancellation = nullptr;
 
+  /// For a step that may take long: see Cancellation::check_after.
+  void may_stop_after(int64_t work) const {
+    if (cancellation) cancellation->check_after(work);
+  }
   template <class T = std::byte>
   const T* input(size_t index = 0) const {
     return static_cast<const T*>(inputs[index]);
@@ -48,6 +56,8 @@ struct Step {
   /// Aligned working memory, whose contents last for one call.
   size_t scratch_bytes = 0;
   double flops = 0;
+  /// If not null, the step is the reference's plain evaluation, and this is why its kernel left these sizes to that.
+  const char* fallback = nullptr;
 };
 
 /// What a kernel knows when it plans. At least one output has elements.
@@ -78,12 +88,15 @@ struct Kernel {
   std::function<Step(const Planning&)> plan;
   /// The memory of the packed weights.
   size_t weight_bytes = 0;
+  Denormals denormals = Denormals::Keep;
 };
 
 struct CompileOptions {
   /// See Precision::Fast.
   bool may_halve_floats = false;
   int threads = 1;
+  /// If set, it is told of each constant that a kernel has packed, and will not read again.
+  std::function<void(const Tensor&)> on_packed;
 };
 
 class Backend {

@@ -15,13 +15,13 @@ constexpr int64_t floor_div(int64_t a, int64_t b) { return a / b - (a % b != 0 &
 
 inline int64_t checked_add(int64_t a, int64_t b) {
   int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) throw Error("a size overflows 64 bits");
+  if (__builtin_add_overflow(a, b, &sum)) throw LimitError("a size overflows 64 bits");
   return sum;
 }
 
 inline int64_t checked_mul(int64_t a, int64_t b) {
   int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) throw Error("a size overflows 64 bits");
+  if (__builtin_mul_overflow(a, b, &product)) throw LimitError("a size overflows 64 bits");
   return product;
 }
 

@@ -93,22 +93,23 @@ void check_tensor_bytes(double bytes) {
 
 void check_tensor_bytes(const Limits& limits, double bytes) {
   if (bytes > static_cast<double>(limits.tensor_bytes)) {
-    fail(past_limit(text("a tensor takes ", figure(bytes), " bytes"), "tensor_bytes", limits.tensor_bytes));
+    fail_at_limit(past_limit(text("a tensor takes ", figure(bytes), " bytes"), "tensor_bytes", limits.tensor_bytes));
   }
-  if (bytes > kLargestTensor) fail("a tensor takes ", figure(bytes), " bytes, and none can take more than 16 TiB");
+  if (bytes > kLargestTensor)
+    fail_at_limit("a tensor takes ", figure(bytes), " bytes, and none can take more than 16 TiB");
 }
 
 void check_working_bytes(const Limits& limits, double bytes) {
   if (bytes <= static_cast<double>(limits.arena_bytes)) return;
-  fail(past_limit(text("the run needs ", figure(bytes), " bytes"), "arena_bytes", limits.arena_bytes));
+  fail_at_limit(past_limit(text("the run needs ", figure(bytes), " bytes"), "arena_bytes", limits.arena_bytes));
 }
 
 void spend_folding(double cost) {
   if (!current || current->limits.folded_bytes >= INT64_MAX) return;
   const double total = static_cast<double>(current->folded_bytes) + cost;
   if (total > static_cast<double>(current->limits.folded_bytes)) {
-    throw TooCostly(past_limit(text("working out the constants costs ", figure(total), " bytes"), "folded_bytes",
-                               current->limits.folded_bytes));
+    fail_at_limit(past_limit(text("working out the constants costs ", figure(total), " bytes"), "folded_bytes",
+                             current->limits.folded_bytes));
   }
   current->folded_bytes = static_cast<uint64_t>(total);
 }

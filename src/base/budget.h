@@ -18,12 +18,6 @@ class Overrun : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// What spend_folding throws. The work may be left to a run instead.
-class TooCostly : public Error {
- public:
-  using Error::Error;
-};
-
 /// What has been spent. It is the thread's from its construction to its destruction.
 struct Budget {
   explicit Budget(const Limits& limits);
@@ -76,7 +70,7 @@ void check_operator_count(uint64_t count);
 void check_nesting(uint64_t depth);
 void spend_weight_bytes(uint64_t bytes);
 
-// These throw an Error, to which the caller can add the node.
+// These throw a LimitError. The caller can add the node to it, or do without the work.
 
 void check_tensor_bytes(double bytes);
 void check_tensor_bytes(const Limits& limits, double bytes);

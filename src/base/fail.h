@@ -10,6 +10,11 @@ template <class... Parts>
   throw Error(text(parts...));
 }
 
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail_at_limit(const Parts&... parts) {
+  throw LimitError(text(parts...));
+}
+
 /// Fails with the message unless `condition` holds. The message is built only on failure.
 template <class... Parts>
 void require(bool condition, const Parts&... parts) {

@@ -4,20 +4,19 @@
 
 namespace ferrule {
 
-/// Flushing takes denormal floats as zero. Many processors are a hundred times slower on them.
+/// Flushing takes denormal floats as zero. Many processors are a hundred times slower on them, so products flush.
 enum class Denormals : uint8_t { Keep, Flush };
 
-/// While it lives, this thread rounds to nearest and traps on nothing, whatever mode its owner had set.
+/// While it lives, this thread rounds to nearest, keeps denormals and traps on nothing, whatever its owner had set.
 class FloatMode {
  public:
-  explicit FloatMode(Denormals denormals) : saved_(read()) {
-    write((saved_ & kFlags) | kPlain | (denormals == Denormals::Flush ? kFlush : 0));
-  }
+  FloatMode() : saved_(read()) { write((saved_ & kFlags) | kPlain); }
   ~FloatMode() { write(saved_); }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
 
   static Denormals denormals() { return read() & kFlush ? Denormals::Flush : Denormals::Keep; }
+  static void set(Denormals denormals) { write((read() & ~kFlush) | (denormals == Denormals::Flush ? kFlush : 0)); }
 
  private:
 #if defined(__x86_64__)
@@ -56,6 +55,23 @@ class FloatMode {
 #endif
 
   uint64_t saved_;
+};
+
+/// Within a FloatMode: keeps or flushes denormals until the end of the scope. It costs little if nothing changes.
+class ScopedDenormals {
+ public:
+  explicit ScopedDenormals(Denormals wanted) : outer_(FloatMode::denormals()), current_(outer_) { change_to(wanted); }
+  ~ScopedDenormals() { change_to(outer_); }
+  ScopedDenormals(const ScopedDenormals&) = delete;
+  ScopedDenormals& operator=(const ScopedDenormals&) = delete;
+
+  void change_to(Denormals wanted) {
+    if (wanted != current_) FloatMode::set(current_ = wanted);
+  }
+
+ private:
+  Denormals outer_;
+  Denormals current_;
 };
 
 }  // namespace ferrule

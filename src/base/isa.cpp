@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/made_once.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -19,11 +20,43 @@ constexpr std::array<std::string_view, 9> kNames{"portable",   "avx2", "avxvnni"
                                                  "avx512bf16", "neon", "neondot", "neoni8mm"};
 
 #if defined(__x86_64__)
-/// Not every supported compiler's __builtin_cpu_supports knows this feature.
-bool has_avx_vnni() {
-  unsigned eax = 0;
-  unsigned unused = 0;
-  return __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) && (eax & 1U << 4);
+/// Bits of CPUID's answers, and of XCR0, in which the system says whose registers it saves.
+struct X86Features {
+  uint32_t leaf1_ecx = 0;
+  uint32_t leaf7_ebx = 0;
+  uint32_t leaf7_ecx = 0;
+  uint32_t leaf7_1_eax = 0;
+  uint32_t extended_ecx = 0;
+  uint32_t saved_state = 0;
+
+  bool has(const X86Features& needed) const {
+    const auto covers = [&](uint32_t X86Features::*word) { return (this->*word & needed.*word) == needed.*word; };
+    return covers(&X86Features::leaf1_ecx) && covers(&X86Features::leaf7_ebx) && covers(&X86Features::leaf7_ecx) &&
+           covers(&X86Features::leaf7_1_eax) && covers(&X86Features::extended_ecx) && covers(&X86Features::saved_state);
+  }
+};
+
+// Each is all that kernels.cmake lets the compiler use, since a virtual machine can hide any one feature.
+constexpr X86Features kLevel3{.leaf1_ecx = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT |
+                                           bit_CMPXCHG16B | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE,
+                              .leaf7_ebx = bit_AVX2 | bit_BMI | bit_BMI2,
+                              .extended_ecx = bit_LAHF_LM | bit_LZCNT,
+                              .saved_state = 0x06};
+constexpr X86Features kLevel4{.leaf7_ebx = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL,
+                              .saved_state = 0xE6};
+constexpr X86Features kAvxVnni{.leaf7_1_eax = bit_AVXVNNI};
+constexpr X86Features kAvx512Vnni{.leaf7_ecx = bit_AVX512VNNI};
+constexpr X86Features kAvx512Bf16{.leaf7_1_eax = bit_AVX512BF16};
+
+X86Features read_features() {
+  X86Features features;
+  uint32_t unused = 0;
+  __get_cpuid(1, &unused, &unused, &features.leaf1_ecx, &unused);
+  __get_cpuid_count(7, 0, &unused, &features.leaf7_ebx, &features.leaf7_ecx, &unused);
+  __get_cpuid_count(7, 1, &features.leaf7_1_eax, &unused, &unused, &unused);
+  __get_cpuid(0x80000001, &unused, &unused, &features.extended_ecx, &unused);
+  if (features.leaf1_ecx & bit_OSXSAVE) asm("xgetbv" : "=a"(features.saved_state), "=d"(unused) : "c"(0));
+  return features;
 }
 #endif
 
@@ -34,20 +67,22 @@ std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas{Isa::Portable};
 #if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return isas;
+  // A virtual machine takes tens of microseconds over each CPUID.
+  const X86Features& features = made_once([] { return read_features(); });
+  if (!features.has(kLevel3)) return isas;
   isas.push_back(Isa::Avx2);
-  if (has_avx_vnni()) isas.push_back(Isa::AvxVnni);
-  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
-    return isas;
-  }
+  if (features.has(kAvxVnni)) isas.push_back(Isa::AvxVnni);
+  if (!features.has(kLevel4)) return isas;
   isas.push_back(Isa::Avx512);
-  if (!__builtin_cpu_supports("avx512vnni")) return isas;
+  if (!features.has(kAvx512Vnni)) return isas;
   isas.push_back(Isa::Avx512Vnni);
-  if (__builtin_cpu_supports("avx512bf16")) isas.push_back(Isa::Avx512Bf16);
+  if (features.has(kAvx512Bf16)) isas.push_back(Isa::Avx512Bf16);
 #elif defined(__aarch64__)
   isas.push_back(Isa::Neon);
-  if (!(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) || !(getauxval(AT_HWCAP) & HWCAP_ASIMDHP)) return isas;
+  // The first three come with Armv8.2, which the kernels are built for.
+  constexpr uint64_t kDotProduct =
+      HWCAP_ATOMICS | HWCAP_CRC32 | HWCAP_ASIMDRDM | HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
+  if ((getauxval(AT_HWCAP) & kDotProduct) != kDotProduct) return isas;
   isas.push_back(Isa::NeonDot);
   if (getauxval(AT_HWCAP2) & HWCAP2_I8MM) isas.push_back(Isa::NeonI8mm);
 #endif

@@ -1,17 +1,13 @@
 #include "base/mapped_file.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <map>
-#include <system_error>
 
-#include "base/fail.h"
+#include "base/input_file.h"
 #include "base/locks.h"
 #include "base/made_once.h"
-#include "base/memory.h"
-#include "base/open_file.h"
 
 namespace ferrule {
 namespace {
@@ -30,41 +26,11 @@ bool is_mapped(const std::byte* first, size_t size) {
   return begin < length && size <= length - begin;
 }
 
-[[noreturn]] void fail_with_errno(std::string_view action) {
-  fail("cannot ", action, " the file: ", std::generic_category().message(errno));
-}
-
-struct InputFile : OpenFile {
-  /// Opening a pipe must not wait for a writer.
-  explicit InputFile(const std::string& path) : OpenFile(path, O_RDONLY | O_NONBLOCK) {
-    if (!*this) fail_with_errno("open");
-    struct stat status {};
-    if (fstat(descriptor(), &status) != 0) fail_with_errno("read");
-    require(!S_ISDIR(status.st_mode), "it is a folder, not a file");
-    require(S_ISREG(status.st_mode), "it is not a regular file");
-    size = static_cast<size_t>(status.st_size);
-  }
-
-  size_t size;
-};
-
 }  // namespace
-
-SharedBytes read_file(const std::string& path) {
-  const InputFile file(path);
-  const std::shared_ptr<std::byte> memory = allocate(file.size);
-  for (size_t done = 0; done < file.size;) {
-    const ssize_t count = read(file.descriptor(), memory.get() + done, file.size - done);
-    if (count < 0 && errno != EINTR) fail_with_errno("read");
-    require(count != 0, "the file grew shorter while it was read");
-    if (count > 0) done += count;
-  }
-  return {{memory.get(), file.size}, memory};
-}
 
 SharedBytes map_file(const std::string& path) {
   const InputFile file(path);
-  const size_t size = file.size;
+  const size_t size = file.size();
   if (size == 0) return {};
 
   auto& sizes = mappings();

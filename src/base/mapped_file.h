@@ -15,8 +15,6 @@ struct SharedBytes {
 
 /// Maps a regular file. Throws an Error that says why if it cannot; the caller adds the file's name.
 SharedBytes map_file(const std::string& path);
-/// The same, but the bytes are a copy, which no change to the file can reach.
-SharedBytes read_file(const std::string& path);
 
 /// Hints that bytes will not be read again soon. If they lie in a mapped file, their pages leave the process's memory,
 /// and come back from the file when touched. Any other memory is left alone.

@@ -1,8 +1,10 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
+#include <cstdint>
 #include <cstdio>
 #include <new>
 
@@ -49,5 +51,22 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {static_cast<std::byte*>(memory), [alignment](std::byte* block) { ::operator delete(block, alignment); }};
 }
+
+std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw OutOfMemory(bytes);
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(memory), [bytes](std::byte* block) { munmap(block, bytes); }};
+}
+
+bool discard_pages(std::span<std::byte> part) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t before = -reinterpret_cast<uintptr_t>(part.data()) % page;
+  if (part.size() < before + page) return false;
+  madvise(&part[before], (part.size() - before) / page * page, MADV_DONTNEED);
+  return true;
+}
+
+void stop_merging_pages(std::span<std::byte> memory) { madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE); }
 
 }  // namespace ferrule

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace ferrule {
 
@@ -10,6 +11,13 @@ inline constexpr size_t kAlignment = 64;
 
 /// Uninitialised, aligned memory. Throws a std::bad_alloc that names the size if there is not enough.
 std::shared_ptr<std::byte> allocate(size_t bytes);
+
+/// The same, but straight from the system and not from the heap, so that parts of it can be given back.
+std::shared_ptr<std::byte> allocate_pages(size_t bytes);
+/// Gives back the pages that lie wholly within a part of such memory, and says whether any did. They read as zeros.
+bool discard_pages(std::span<std::byte> part);
+/// Keeps the system from filling discarded pages in again, as it does to make huge pages.
+void stop_merging_pages(std::span<std::byte> memory);
 
 /// Memory that is kept from run to run, and replaced only when it is too small.
 class Buffer {

@@ -14,8 +14,8 @@ namespace ferrule {
 /// Does the work of a public function, in ferrule's own floating-point mode. `subject` is what messages start with,
 /// such as the model's file, and may be empty.
 template <class Action>
-auto public_call(std::string_view subject, Action action, Denormals denormals = Denormals::Keep) {
-  const FloatMode mode(denormals);
+auto public_call(std::string_view subject, Action action) {
+  const FloatMode mode;
   try {
     return action();
   } catch (const std::exception&) {

@@ -20,6 +20,9 @@ class RecentlyUsed {
     return nullptr;
   }
 
+  /// Null if there is none.
+  const Item* latest() const { return items_.empty() ? nullptr : &items_.front(); }
+
   Item& add(Item item) {
     if (items_.size() == Capacity) items_.pop_back();
     return items_.emplace_front(std::move(item));

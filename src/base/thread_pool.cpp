@@ -10,7 +10,6 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 
 #include "base/cores.h"
@@ -100,13 +99,13 @@ class alignas(kAlignment) Worker {
   }
 
   [[noreturn]] void serve() {
-    const FloatMode usual(Denormals::Flush);
+    const FloatMode mode;
+    ScopedDenormals denormals(Denormals::Keep);
     while (true) {
       void* offered = await_offer();
       if (!mailbox_.compare_exchange_strong(offered, this)) continue;
       auto* share = static_cast<Share*>(offered);
-      std::optional<FloatMode> unusual;
-      if (share->job->denormals == Denormals::Keep) unusual.emplace(Denormals::Keep);
+      denormals.change_to(share->job->denormals);
       share->job->run(static_cast<int>(share - share->job->shares));
       mailbox_.store(nullptr, std::memory_order_release);
       share->finished.store(true, std::memory_order_release);

@@ -97,6 +97,10 @@ ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads
   return guarded([&] { present(options, "options")->options.threads = threads; });
 }
 
+ferrule_status ferrule_options_add_input(ferrule_options* options, const char* name) {
+  return guarded([&] { present(options, "options")->options.inputs.emplace_back(present(name, "name")); });
+}
+
 ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map) {
   return guarded([&] { present(options, "options")->options.map_files = map != 0; });
 }

@@ -7,27 +7,69 @@
 #include "tensor/elements.h"
 
 namespace ferrule {
+namespace {
 
-Term spell_out(const Attention& op, Term queries, Term keys, Term values, Term mask) {
-  const auto for_each_head = [&](Term shared) {
-    if (shared.dim(1) == queries.dim(1)) return shared;
-    const int64_t sharing = queries.dim(1).number() / shared.dim(1).number();
-    return shared.unsqueeze({2}).expand(shared.ints({sharing, 1, 1})).flatten(1, 3);
-  };
-  Term scores = queries.matmul(for_each_head(keys).move_axis(-1, -2)) * op.scale;
-  if (mask) scores = scores + mask;
-  if (op.causal) {
-    const Term last_seen = queries.size(2).range() + (keys.size(2) - queries.size(2));
-    scores = last_seen.unsqueeze({1})
-                 .binary(BinaryKind::Less, keys.size(2).range())
-                 .select(scores.scalar(-HUGE_VAL), scores);
-  }
-  if (!op.zero_masked_rows) return scores.then(Softmax{3}).matmul(for_each_head(values));
+using enum Attention::Input;
 
-  const Term sees_none = scores.reduce(ReduceKind::Max, {3}).binary(BinaryKind::Equal, -HUGE_VAL);
-  const Term zero = scores.scalar(0);
-  return sees_none.select(zero, sees_none.select(zero, scores).then(Softmax{3}).matmul(for_each_head(values)));
+/// A matrix product for each head, where consecutive heads of `a` may share one of `b`.
+Term grouped_product(Term a, Term b) {
+  const bool shares = a.dim(1) != b.dim(1) && a.dim(1) != 1 && b.dim(1) != 1 && b.dim(1).known();
+  if (!shares) return a.matmul(b);
+  return a.unflatten(1, {b.dim(1).number(), -1}).matmul(b.unsqueeze({2})).flatten(1, 3);
 }
+
+Term both(Term a, Term b) { return a ? a.binary(BinaryKind::And, b) : b; }
+
+}  // namespace
+
+Term AttentionSteps::products() const {
+  return grouped_product(inputs[kQueries], inputs[kKeys].move_axis(-1, -2)) * op.scale;
+}
+
+Term AttentionSteps::capped_products() const {
+  return op.softcap == 0 ? products() : (products() / op.softcap).unary(UnaryKind::Tanh) * op.softcap;
+}
+
+Term AttentionSteps::scores() const {
+  const Term keys = inputs[kValues].size(2);
+  const Term lengths = inputs[kLengths] ? inputs[kLengths].with_trailing_axes(4) : keys;
+  Term visible = inputs[kVisible];
+  if (op.is_banded()) {
+    const Term queries = inputs[kQueries].size(2);
+    const Term first = inputs[kPositions] ? inputs[kPositions].with_trailing_axes(4) : lengths - queries;
+    const Term ahead = keys.range() - (queries.range().unsqueeze({1}) + first);
+    if (op.look_ahead() >= 0)
+      visible = both(visible, ahead.binary(BinaryKind::LessEqual, keys.ints({op.look_ahead()})));
+    if (op.left_window >= 0) visible = both(visible, keys.ints({-op.left_window}).binary(BinaryKind::LessEqual, ahead));
+  }
+  Term scores = capped_products();
+  const bool hides_for_good = std::isinf(op.hidden_score);
+  if (visible && !hides_for_good) scores = visible.select(scores, scores.scalar(op.hidden_score));
+  if (inputs[kBias]) scores = scores + inputs[kBias];
+  Term counted = hides_for_good ? visible : Term();
+  if (inputs[kLengths]) counted = both(counted, keys.range().binary(BinaryKind::Less, lengths));
+  return counted ? counted.select(scores, scores.scalar(-HUGE_VAL)) : scores;
+}
+
+Term AttentionSteps::weights() const {
+  Term all = scores();
+  const Term zero = all.scalar(0);
+  if (const Term sinks = inputs[kSinks]) {
+    all = all.concat(3, {sinks.with_trailing_axes(3).expand(all.sizes(0, 3).concat(0, {all.ints({1})}))});
+  }
+  Term weights;
+  if (op.zero_masked_rows || op.zero_nan_weights) {
+    // The softmax never sees such a row, so no NaN arises to spoil a gradient.
+    const Term sees_none = all.reduce(ReduceKind::Max, {3}).binary(BinaryKind::Equal, -HUGE_VAL);
+    weights = sees_none.select(zero, sees_none.select(zero, all).then(Softmax{3}));
+  } else {
+    weights = all.then(Softmax{3});
+  }
+  if (op.zero_nan_weights) weights = weights.unary(UnaryKind::IsNan).select(zero, weights);
+  return inputs[kSinks] ? weights.slice(3, 0, -1) : weights;
+}
+
+Term AttentionSteps::weigh(Term weights) const { return grouped_product(weights, inputs[kValues]); }
 
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin) {
   const int64_t pairs = cos.dim(-1).number();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "ferrule/ops/attention.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/movement.h"
@@ -11,8 +13,22 @@
 // floats.
 namespace ferrule {
 
-/// `mask` may be absent.
-Term spell_out(const Attention& op, Term queries, Term keys, Term values, Term mask);
+/// An Attention, step by step. Unlike the operator, these let a NaN in a hidden value through.
+struct AttentionSteps {
+  /// Each [batch, heads, queries, keys].
+  Term products() const;
+  Term capped_products() const;
+  Term scores() const;
+  Term weights() const;
+  /// The sum of the values with these weights.
+  Term weigh(Term weights) const;
+  Term result() const { return weigh(weights()); }
+
+  Attention op;
+  /// By Attention::Input.
+  std::array<Term, Attention::kInputCount> inputs;
+};
+
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin);
 /// As a GatherNd, which has batch axes in every format.
 Term spell_out(const Gather& op, Term x, Term indices);

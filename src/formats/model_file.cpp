@@ -7,8 +7,8 @@
 
 namespace ferrule {
 
-std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops,
-                                           bool map_files) {
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops,
+                                           std::span<const std::string> inputs) {
   const std::string_view content(reinterpret_cast<const char*>(bytes.bytes.data()), bytes.bytes.size());
   require(!content.empty(), "the file is empty");
   require(!content.starts_with("version https://git-lfs"),
@@ -16,7 +16,7 @@ std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string&
   if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return tflite::open(std::move(bytes), custom_ops);
   if (armnn::is_armnn(bytes.bytes)) return armnn::open(std::move(bytes), custom_ops);
   // Protocol buffers have no signature, so ONNX's reader is the one that rejects foreign files.
-  return onnx::open(std::move(bytes), {path, map_files}, custom_ops);
+  return onnx::open(std::move(bytes), external, custom_ops, inputs);
 }
 
 }  // namespace ferrule

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,6 +18,8 @@ struct Signature {
   std::string name;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  /// Inputs for which the file has a value, and which are constants unless the caller asks for them.
+  std::vector<Port> optional_inputs;
 };
 
 /// A parsed and checked model file. Errors from it name the node or tensor; the runtime adds the file's name.
@@ -36,9 +39,11 @@ class ModelFile {
   virtual Graph import(size_t signature, std::span<const TensorInfo> inputs) const = 0;
 };
 
-/// Tells the format from the bytes. `path` is where they came from, for files that keep their weights beside them;
-/// those are mapped or read, as `map_files` says.
-std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const std::string& path, const CustomOps& custom_ops = {},
-                                           bool map_files = true);
+/// Gives the file of weights that a model names.
+using ExternalData = std::function<SharedBytes(std::string_view location)>;
+
+/// Tells the format from the bytes. The optional inputs that `inputs` names follow the others.
+std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops,
+                                           std::span<const std::string> inputs);
 
 }  // namespace ferrule

@@ -190,7 +190,7 @@ Placement placement_of(const Frame& frame, int32_t width, int32_t height, Fit fi
 
 Placement convert_frame(const Frame& frame, const Tensor& input, const FrameOptions& options) {
   using namespace frames;
-  const FloatMode mode(Denormals::Flush);
+  const FloatMode mode;
   for (size_t c = 0; c < 3; ++c) {
     require(std::isfinite(options.mean[c]) && std::isnormal(options.deviation[c]), "cannot normalise by the mean ",
             options.mean, " and the deviation ", options.deviation);

@@ -117,7 +117,7 @@ void evaluate_if_cheap(const Op& op, std::span<const TensorInfo* const> inputs, 
   if (!std::ranges::all_of(inputs, is_small_input) || !std::ranges::all_of(outputs, is_small)) return;
   try {
     compute(op, inputs, outputs);
-  } catch (const TooCostly&) {
+  } catch (const LimitError&) {
     return;  // It is left to the runs.
   }
 }
@@ -149,7 +149,7 @@ Tensor fold(Value* value) {
 Tensor try_fold(Value* value) {
   try {
     return fold(value);
-  } catch (const Error&) {
+  } catch (const LimitError&) {
     return {};
   }
 }

@@ -21,7 +21,7 @@ inline bool is_foldable(const Op& op) { return kind_of(op) != OpKind::Random && 
 /// The elements of `value`, worked out now if it depends on constants alone; else no tensor. Fails if the work is past
 /// Limits::folded_bytes.
 Tensor fold(Value* value);
-/// The same for a value that a run can work out instead: whatever fails gives no tensor.
+/// The same for a value that a run can work out instead: work that is past a limit gives no tensor.
 Tensor try_fold(Value* value);
 /// As `fold`, for a value that an importer needs as a constant. Throws NeedsInputs, which names `what`, if it is none.
 Tensor require_constant(Value* value, std::string_view what);

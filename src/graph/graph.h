@@ -114,6 +114,10 @@ class Graph {
   size_t value_count() const { return values_.size(); }
 
   std::vector<State> states;
+  /// Whether it is a branch or a loop's body, which a run may never enter.
+  bool is_body = false;
+  /// Sizes that the importer took to be other than 0. A run in which an input makes one 0 needs another import.
+  std::vector<Dim> assumed_nonzero;
 
  private:
   Value* add_value(TensorInfo info, std::string name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/cancellation.h"
 #include "base/fail.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -66,6 +67,10 @@ struct OpParts {
   const OpRules& rules;
   const void* descriptor;
 };
+
+void Evaluation::may_stop_after(int64_t work) const {
+  if (cancellation) cancellation->check_after(work);
+}
 
 OpKind kind_of(const Op& op) { return OpParts(op).rules.kind; }
 

@@ -13,6 +13,8 @@
 
 namespace ferrule {
 
+class Cancellation;
+
 /// What a shape rule works with. It runs at load, when sizes may be symbols, and again for each plan, when they are
 /// numbers. So it must check everything that evaluation relies on, with `conflict` where a size may be a symbol.
 class Inference {
@@ -51,7 +53,11 @@ std::optional<std::vector<Dim>> small_integers(const TensorInfo& info);
 struct Evaluation {
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
+  /// Null if nothing can cancel it.
+  Cancellation* cancellation = nullptr;
 
+  /// For an evaluation whose work outgrows its tensors: see Cancellation::check_after.
+  void may_stop_after(int64_t work) const;
   bool has(size_t index) const { return index < inputs.size() && inputs[index]; }
   const Tensor& input(size_t index) const { return inputs[index]; }
   const Tensor& output(size_t index = 0) const { return outputs[index]; }

@@ -1,7 +1,8 @@
-#include "ferrule/ops/attention.h"
+#include "ops/attention.h"
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/budget.h"
 #include "ferrule/ops/normalization.h"
@@ -11,73 +12,151 @@
 namespace ferrule {
 namespace {
 
-enum : size_t { kQueries, kKeys, kValues, kMask };
+using enum Attention::Input;
 
-void check_real_inputs(const Inference& in) {
-  for (size_t k = 0; k < in.input_count(); ++k) {
-    require(is_real(in.input(k).type), "input ", k, " must hold real numbers, not ", in.input(k).type);
+void check_real_inputs(const Inference& in, std::initializer_list<size_t> indices) {
+  for (const size_t k : indices) {
+    if (in.has(k)) require(is_real(in.input(k).type), "input ", k, " must hold real numbers, not ", in.input(k).type);
+  }
+}
+
+void check_vector(const Inference& in, size_t index, Dim size, std::string_view what) {
+  if (!in.has(index)) return;
+  const Dims& shape = in.input(index).shape;
+  require(shape.size() == 1 && broadcasts_to(shape, {size}), what, " have shape ", shape, ", not ", Dims{size});
+}
+
+/// [batch, heads, queries, keys]
+Dims shape_of_scores(const Attention& op, const Inference& in) {
+  const Dims& q = in.input(kQueries).shape;
+  Dims scores{q[0], q[1], q[2], in.input(kValues).shape[2]};
+  if (!op.broadcasts_queries) return scores;
+  for (const size_t k : {kKeys, kValues}) {
+    const Dims& own = in.input(k).shape;
+    // More heads than the keys have are shared, not broadcast.
+    const bool may_be_one_head = q[1] == 1 || (!q[1].known() && !own[1].known());
+    scores = broadcast(scores, {own[0], may_be_one_head ? own[1] : 1, 1, 1});
+  }
+  for (const size_t k : {kBias, kVisible}) {
+    if (!in.has(k) || in.input(k).rank() == 0) continue;
+    Dims own = in.input(k).shape;
+    own.back() = 1;
+    scores = broadcast(scores, own);
+  }
+  return scores;
+}
+
+/// One head of an operand, which has as many as the result, or fewer that are shared.
+Tensor head_of(const Tensor& operand, const Shape& result, int64_t batch, int64_t head) {
+  const Shape& shape = operand.shape();
+  return operand.slice(0, batch % shape[0], 1).slice(1, head / (result[1] / shape[1]), 1);
+}
+
+/// Turns one query's scores into its weights.
+void weigh(const Attention& op, Reals& scores, std::optional<double> sink) {
+  const size_t keys = scores.size();
+  if (sink) scores.push_back(*sink);
+  const bool sees_none = std::ranges::count(scores, -HUGE_VAL) == std::ssize(scores);
+  if (!scores.empty()) Softmax{}.apply(scores);
+  scores.resize(keys);
+  for (double& weight : scores) {
+    if ((op.zero_masked_rows && sees_none) || (op.zero_nan_weights && std::isnan(weight))) weight = 0;
   }
 }
 
 }  // namespace
 
 void Attention::infer(Inference& in) const {
-  check_real_inputs(in);
+  check_real_inputs(in, {kQueries, kKeys, kValues, kBias, kSinks});
   const Dims& q = in.input(kQueries).shape;
   const Dims& k = in.input(kKeys).shape;
   const Dims& v = in.input(kValues).shape;
-  require(q.size() == 4 && k.size() == 4 && v.size() == 4 && !conflict(q[0], k[0]) && !conflict(q[0], v[0]) &&
-              !conflict(k[1], v[1]) && !conflict(k[2], v[2]) && !conflict(q[3], k[3]),
-          "queries ", q, ", keys ", k, " and values ", v, " do not suit each other");
-  require(!q[1].known() || !k[1].known() || (k[1] != 0 && q[1].number() % k[1].number() == 0), q[1],
-          " heads cannot share ", k[1], " key-value heads");
-  if (in.has(kMask)) {
-    const Dims scores{q[0], q[1], q[2], k[2]};
-    require(broadcasts_to(in.input(kMask).shape, scores), "a mask of shape ", in.input(kMask).shape,
-            " does not broadcast to ", scores);
+  const auto check_operands = [&](bool suit) {
+    require(suit, "queries ", q, ", keys ", k, " and values ", v, " do not suit each other");
+  };
+  check_operands(q.size() == 4 && k.size() == 4 && v.size() == 4 && !conflict(q[3], k[3]));
+  const Dims scores = shape_of_scores(*this, in);
+  check_operands(scores.size() == 4 && broadcasts_to({k[0]}, {scores[0]}) && broadcasts_to({v[0]}, {scores[0]}) &&
+                 (!conflict(k[2], v[2]) || (broadcasts_queries && k[2] == 1)));
+  for (const Dim shared : {k[1], v[1]}) {
+    const Dim heads = scores[1];
+    require(
+        !heads.known() || !shared.known() || heads == shared || (shared != 0 && heads.number() % shared.number() == 0),
+        heads, " heads cannot share ", shared, " key-value heads");
   }
-  in.output(in.input(kQueries).type, {q[0], q[1], q[2], v[3]});
+  for (const size_t mask : {kBias, kVisible}) {
+    if (!in.has(mask)) continue;
+    const Dims& shape = in.input(mask).shape;
+    require(broadcasts_to(shape, scores), "a mask of shape ", shape, " does not broadcast to ", scores);
+  }
+  require(!in.has(kVisible) || in.input(kVisible).type == DataType::Bool, "the mask of visible keys must be bool");
+  for (const size_t counts : {kLengths, kPositions}) {
+    require(!in.has(counts) || in.input(counts).type == DataType::Int64, "input ", counts, " must be int64");
+  }
+  check_vector(in, kLengths, scores[0], "the lengths");
+  check_vector(in, kPositions, scores[0], "the positions");
+  check_vector(in, kSinks, scores[1], "the sinks");
+  in.output(in.input(kQueries).type, {scores[0], scores[1], scores[2], v[3]});
 }
 
 void Attention::evaluate(const Evaluation& io) const {
-  const Shape& shape = io.input(kQueries).shape();
-  const int64_t heads = shape[1];
+  const Shape& shape = io.output().shape();
   const int64_t queries = shape[2];
-  const int64_t depth = shape[3];
-  const int64_t sharing = heads / io.input(kKeys).shape()[1];
-  const int64_t keys = io.input(kKeys).shape()[2];
-  const int64_t value_depth = io.output().shape()[3];
-  spend_folding(static_cast<double>(io.input(kQueries).size() + io.output().size()) * static_cast<double>(keys));
-  const Reals q = reals(io.input(kQueries));
-  const Reals k = reals(io.input(kKeys));
-  const Reals v = reals(io.input(kValues).permute(Ints{0, 1, 3, 2}));
-  const Tensor mask =
-      (io.has(kMask) ? io.input(kMask) : filled(DataType::Float32, {}, 0)).broadcast({shape[0], heads, queries, keys});
+  const int64_t value_depth = shape[3];
+  const int64_t depth = io.input(kQueries).shape()[3];
+  const int64_t keys = io.input(kValues).shape()[2];
+  const Shape scores_shape{shape[0], shape[1], queries, keys};
+  spend_folding(static_cast<double>(element_count(scores_shape)) * static_cast<double>(depth + value_depth));
+  const auto mask_or = [&](Input k, DataType type, double absent) {
+    return (io.has(k) ? io.input(k) : filled(type, {}, absent)).broadcast(scores_shape);
+  };
+  const Tensor bias = mask_or(kBias, DataType::Float32, 0);
+  const Tensor visible = mask_or(kVisible, DataType::Bool, 1);
+  const Ints lengths = io.has(kLengths) ? integers(io.input(kLengths)) : Ints();
+  const Ints positions = io.has(kPositions) ? integers(io.input(kPositions)) : Ints();
+  const Reals sinks = io.has(kSinks) ? reals(io.input(kSinks)) : Reals();
+  const auto entry = [](const auto& list, int64_t index) {
+    return list.empty() ? nullptr : &list[index % list.size()];
+  };
+  // Masks rely on float32's rounding: -1e9 swamps a score, and twice the lowest number is minus infinity.
+  const bool is_double = io.output().type() == DataType::Float64;
+  const auto rounded = [&](double x) { return is_double ? x : static_cast<float>(x); };
 
   Reals results(io.output().size());
-  for (int64_t head = 0; head < shape[0] * heads; ++head) {
-    const double* head_keys = k.data() + head / sharing * keys * depth;
-    const double* head_values = v.data() + head / sharing * keys * value_depth;
-    const Tensor head_mask = mask.slice(0, head / heads, 1).slice(1, head % heads, 1);
-    for (int64_t i = 0; i < queries; ++i) {
-      const int64_t query = head * queries + i;
-      Reals row = reals(head_mask.slice(2, i, 1));
-      for (int64_t j = 0; j < keys; ++j) {
-        const bool hidden = causal && j > i + keys - queries;
-        row[j] = hidden ? -HUGE_VAL : row[j] + scale * dot(q.data() + query * depth, head_keys + j * depth, depth);
+  double* out = results.data();
+  for_each_index({shape[0], shape[1]}, [&](const Shape& index) {
+    const auto own = [&](const Tensor& operand) { return head_of(operand, shape, index[0], index[1]); };
+    const Reals q = reals(own(io.input(kQueries)).broadcast({1, 1, queries, depth}));
+    const Reals k = reals(own(io.input(kKeys)).broadcast({1, 1, keys, depth}));
+    const Reals v = reals(own(io.input(kValues)));
+    const KeyBand band(*this, queries, keys, entry(lengths, index[0]), entry(positions, index[0]));
+    const double* sink = entry(sinks, index[1]);
+    for (int64_t i = 0; i < queries; ++i, out += value_depth) {
+      io.may_stop_after(keys * (depth + value_depth));
+      const Ints flags = integers(own(visible).slice(2, i, 1));
+      const auto sees = [&](int64_t j) { return flags[j] && j >= band.begin(i) && j < band.end(i); };
+      Reals row = reals(own(bias).slice(2, i, 1));
+      row.resize(band.length());
+      for (int64_t j = 0; j < band.length(); ++j) {
+        double score = hidden_score;
+        if (sees(j)) {
+          score = scale * dot(q.data() + i * depth, k.data() + j * depth, depth);
+          if (softcap != 0) score = softcap * std::tanh(score / softcap);
+        }
+        row[j] = sees(j) || std::isfinite(hidden_score) ? rounded(score + row[j]) : score;
       }
-      if (zero_masked_rows && std::count(row.begin(), row.end(), -HUGE_VAL) == keys) continue;
-      Softmax{}.apply(row);
-      for (int64_t d = 0; d < value_depth; ++d) {
-        results[query * value_depth + d] = dot(row.data(), head_values + d * keys, keys);
+      weigh(*this, row, sink ? std::optional(*sink) : std::nullopt);
+      for (int64_t j = 0; j < band.length(); ++j) {
+        if (!sees(j) && rounded(row[j]) == 0) continue;
+        for (int64_t d = 0; d < value_depth; ++d) out[d] += row[j] * v[j * value_depth + d];
       }
     }
-  }
+  });
   store(io.output(), results);
 }
 
 void Rotary::infer(Inference& in) const {
-  check_real_inputs(in);
+  check_real_inputs(in, {0, 1, 2});
   const Dims& x = in.input(0).shape;
   const Dims& cos = in.input(1).shape;
   const Dims& sin = in.input(2).shape;

@@ -68,6 +68,7 @@ void Conv::evaluate(const Evaluation& io) const {
     for (int64_t n = 0; n < input[0]; ++n) {
       const auto* image = x.data() + n * slice_size(io.input(kInput));
       for_each_place(axes, [&](const Shape& place) {
+        io.may_stop_after(kernel[0] * depth);
         std::fill(patches.begin(), patches.end(), 0);
         for_each_tap(axes, place, [&](int64_t tap, int64_t pixel) {
           for (int64_t g = 0; g < groups; ++g) {
@@ -154,6 +155,7 @@ void ConvTranspose::evaluate(const Evaluation& io) const {
           }
         });
         source += inputs;
+        io.may_stop_after(inputs * columns);
       });
     }
   });

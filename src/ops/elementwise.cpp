@@ -175,7 +175,8 @@ double Binary::apply(double a, double b) const {
     case BinaryKind::FloorDiv: return std::floor(a / b);
     case BinaryKind::Mod: {
       const double remainder = std::fmod(a, b);
-      return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+      if (remainder == 0) return std::copysign(0.0, b);
+      return (remainder < 0) != (b < 0) ? remainder + b : remainder;
     }
     case BinaryKind::Remainder: return std::fmod(a, b);
     case BinaryKind::Pow: return std::pow(a, b);

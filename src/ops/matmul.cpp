@@ -51,6 +51,7 @@ void MatMul::evaluate(const Evaluation& io) const {
                        const auto* left = a.data() + offset_of(index, a_strides);
                        const auto* right = b.data() + offset_of(index, b_strides);
                        for (int64_t j = 0; j < columns; ++j) {
+                         io.may_stop_after(rows * depth);
                          for (int64_t k = 0; k < depth; ++k) column[k] = right[k * columns + j];
                          for (int64_t i = 0; i < rows; ++i)
                            out[i * columns + j] = dot(left + i * depth, column.data(), depth);

@@ -69,6 +69,7 @@ void Pool::evaluate(const Evaluation& io) const {
     const double* image = x.data() + n * product(input, 1, input.size());
     for_each_place(axes, [&](const Shape& place) {
       for_each_tap(axes, place, [&](int64_t /*tap*/, int64_t pixel) {
+        io.may_stop_after(channels);
         for (int64_t c = 0; c < channels; ++c) {
           const double value = image[pixel * channels + c];
           if (averages) {

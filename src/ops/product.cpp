@@ -66,22 +66,27 @@ ElementType product_type(const Inference& in, Dim channels) {
   return bit_width(input.data_type()) <= 8 ? DataType::Int32 : input;
 }
 
+float channel_multiplier(const ElementType& input, const ElementType& weights, const ElementType& output,
+                         int64_t channel) {
+  return requantization_multiplier(scale_of(input), channel_scale(weights, channel), scale_of(output));
+}
+
+int64_t bias_in_units_of_sum(double bias, const ElementType& input, const ElementType& weights, int64_t channel) {
+  const double units = std::nearbyint(bias / sum_unit(input, weights, channel));
+  return std::isnan(units) ? 0 : static_cast<int64_t>(std::clamp(units, -0x1p62, 0x1p62));
+}
+
 Requantization::Requantization(const ElementType& input, const ElementType& weights, const Tensor& bias_tensor,
                                const ElementType& output, int64_t channels)
     : bias(channels), multipliers(channels) {
-  for (int64_t c = 0; c < channels; ++c) {
-    multipliers[c] = requantization_multiplier(scale_of(input), channel_scale(weights, c), scale_of(output));
-  }
+  for (int64_t c = 0; c < channels; ++c) multipliers[c] = channel_multiplier(input, weights, output, c);
   if (!bias_tensor) return;
   if (!is_real(bias_tensor.type())) {
     bias = integers(bias_tensor);
     return;
   }
   const Reals values = reals(bias_tensor);
-  for (int64_t c = 0; c < channels; ++c) {
-    const double units = std::nearbyint(values[c] / sum_unit(input, weights, c));
-    bias[c] = std::isnan(units) ? 0 : static_cast<int64_t>(std::clamp(units, -0x1p62, 0x1p62));
-  }
+  for (int64_t c = 0; c < channels; ++c) bias[c] = bias_in_units_of_sum(values[c], input, weights, c);
 }
 
 double dot(const double* a, const double* b, int64_t count) {

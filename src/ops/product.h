@@ -28,6 +28,11 @@ Arithmetic arithmetic_of(const ElementType& input, const ElementType& weights, s
 /// Checks the operands' types and the bias's shape, and returns the default type of the output.
 ElementType product_type(const Inference& in, Dim channels);
 
+// For one output channel of a `Requantized` product.
+float channel_multiplier(const ElementType& input, const ElementType& weights, const ElementType& output,
+                         int64_t channel);
+int64_t bias_in_units_of_sum(double bias, const ElementType& input, const ElementType& weights, int64_t channel);
+
 /// The constants of a `Requantized` product, for each output channel.
 struct Requantization {
   /// `bias` may be absent, integers in the sum's units, or real values.

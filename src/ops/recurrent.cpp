@@ -107,6 +107,7 @@ void run_sequences(const Evaluation& io, bool reverse, Step step) {
       const int64_t row = (reverse ? length - 1 - count : count) * batch + sequence;
       step(sequence, std::span(inputs).subspan(row * gates, gates), hidden.row(sequence));
       hidden.round_to_type(sequence);
+      io.may_stop_after(gates * width);
       std::copy_n(hidden.row(sequence).begin(), width, outputs.begin() + row * width);
     }
   }

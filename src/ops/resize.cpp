@@ -87,7 +87,7 @@ float AxisMap::position(const Resize& op, int64_t index) const {
     case Coordinates::PytorchHalfPixel: return output > 1 ? unscaled(x + 0.5F) - 0.5F : 0;
     case Coordinates::AlignCorners:
       if (output == 1) return 0;
-      return op.multiplies ? x * (last / (exact_output - 1)) : x * last / (exact_output - 1);
+      return op.multiplies ? x * (last / static_cast<float>(output - 1)) : x * last / static_cast<float>(output - 1);
     case Coordinates::Asymmetric: return unscaled(x);
     case Coordinates::HalfPixelNearest: return unscaled(x + 0.5F);
     case Coordinates::CropAndResize: break;

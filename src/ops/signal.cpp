@@ -111,6 +111,7 @@ void Dft::evaluate(const Evaluation& io) const {
         if (mirrors && k > 0) line[length - k] = std::conj(line[k]);
       }
       fft.transform(line);
+      io.may_stop_after(64 * length);
       for (int64_t k = 0; k < to.length; ++k) {
         double* parts = &results[(outer * to.length + k) * to.inner + inner * parts_out];
         parts[0] = line[k].real() * scale;

@@ -126,6 +126,7 @@ void NonMaxSuppression::evaluate(const Evaluation& io) const {
   std::vector<float> kept_scores(kept.size());
   std::vector<Candidate> spare(count);
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    io.may_stop_after(count * shape[2]);
     suppressor.run(corners.data() + row / classes_per_set * count * 4, scores.data() + row * count, spare,
                    std::span(kept).subspan(row * shape[2], shape[2]), &kept_scores[row * shape[2]]);
   }

@@ -49,6 +49,7 @@ void WeightGradient::evaluate(const Evaluation& io) const {
         }
       });
       dy += output.back();
+      io.may_stop_after(output.back() * depth);
     });
   }
   store(io.output(), sums);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "ferrule/ops/matmul.h"
 #include "ferrule/ops/normalization.h"
 #include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
 #include "passes/axis_groups.h"
+#include "passes/causal_masks.h"
 #include "passes/match.h"
 #include "passes/rules.h"
 
@@ -20,8 +22,6 @@ using enum BinaryKind;
 constexpr int kMaxScoreSteps = 8;
 /// Adding a number below this gives that number, whatever the score.
 constexpr double kSwampsScores = -1e30;
-/// A score that is replaced by a number below this gets no weight, provided that another key is visible.
-constexpr double kHidesScores = -1e4;
 
 /// What the model does to the scores to hide keys or to favour some.
 struct Mask {
@@ -32,15 +32,19 @@ struct Mask {
   bool hides_if = false;
   /// By which the scores are multiplied afterwards.
   double scale = 1;
+  /// Whether it hides just the keys after each query. Added floats then have their `fill` too.
+  bool is_causal = false;
+
   bool is_condition() const { return source->type == DataType::Bool; }
+  float hidden_score() const { return static_cast<float>(fill * scale); }
 };
 
-/// The input of a softmax, as `scale * product + masks`.
+/// The input of a softmax: `scale * product`, masked.
 struct Scores {
   const Node* product = nullptr;
   double scale = 1;
+  /// From the last to the first.
   std::vector<Mask> masks;
-  bool takes_more_masks = true;
   /// Where the product joins the batch and the heads into one axis, and the masks do not: the number of heads.
   int64_t joined_heads = 0;
 };
@@ -49,17 +53,6 @@ bool is_float_product(const Value* value) {
   if (!produced_by<MatMul>(value) || value->producer->inputs.size() != 2 || !is_all_float32(*value->producer))
     return false;
   return !is_constant(operand(value, 1)) && operand(value, 0)->rank() == operand(value, 1)->rank();
-}
-
-bool leaves_every_query_a_key(const Mask& mask) {
-  if (!mask.source->data || mask.source->rank() == 0 || mask.source->data.size() == 0) return false;
-  const Tensor stored = without_repeats(mask.source->data);
-  const Ints flags = integers(stored);
-  const int64_t keys = stored.shape().back();
-  for (auto row = flags.begin(); row != flags.end(); row += keys) {
-    if (std::count(row, row + keys, mask.hides_if) == keys) return false;
-  }
-  return true;
 }
 
 /// The number of heads, if one shape is [batch, heads, queries, keys] and the other joins its first two axes.
@@ -72,14 +65,7 @@ std::optional<int64_t> heads_between(const Dims& a, const Dims& b) {
 std::optional<Scores> match_scores(Value* value, Scores later, int steps);
 
 std::optional<Scores> match_masked(Value* scores, Mask mask, Scores later, int steps) {
-  if (!later.takes_more_masks || !fits_into(mask.source->shape, scores->shape)) return std::nullopt;
-  if (mask.is_condition() && !(mask.fill * later.scale <= kSwampsScores)) {
-    // Where a query sees no key, the fill's size decides the weights. Another mask might hide the keys that are left.
-    if (!later.masks.empty() || !(mask.fill * later.scale <= kHidesScores) || !leaves_every_query_a_key(mask))
-      return std::nullopt;
-    mask.fill = -kInfinity;
-    later.takes_more_masks = false;
-  }
+  if (!fits_into(mask.source->shape, scores->shape) || !(mask.fill < HUGE_VAL)) return std::nullopt;
   mask.scale = later.scale;
   later.masks.push_back(mask);
   return match_scores(scores, std::move(later), steps);
@@ -115,47 +101,53 @@ std::optional<Scores> match_scores(Value* value, Scores later, int steps) {
   return match_masked(scores, {operand(value), *uniform_value(fill), hides_if}, std::move(later), steps);
 }
 
-/// Whether `mask` is a constant that hides exactly the keys after each query.
-bool is_causal(const Mask& mask, Dim queries, Dim keys) {
-  if (!mask.source->data || mask.source->rank() < 2) return false;
-  const Tensor stored = without_repeats(mask.source->data);
-  if (keys != stored.shape().back() || queries != stored.shape()[stored.rank() - 2]) return false;
-  const int64_t length = keys.number();
-  const int64_t past = length - queries.number();
-  if (past < 0) return false;
-  const Reals values = reals(stored);
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const double added = !mask.is_condition() ? values[i] : (values[i] != 0) == mask.hides_if ? mask.fill : 0;
-    if (i % length > i / length % queries.number() + past ? !(added * mask.scale <= kSwampsScores) : added != 0)
-      return false;
+void check_for_causality(Mask& mask, const Dims& scores) {
+  const std::optional<CausalMask> causal = as_causal_mask(mask.source, scores);
+  if (!causal) return;
+  if (mask.is_condition()) {
+    mask.is_causal = (causal->after_query != 0) == mask.hides_if && (causal->up_to_query != 0) != mask.hides_if;
+  } else if (causal->up_to_query == 0 && causal->after_query * mask.scale <= kSwampsScores) {
+    mask.is_causal = true;
+    mask.fill = causal->after_query;
   }
-  return true;
 }
 
-Value* summed_masks(Graph& graph, const std::vector<Mask>& masks) {
-  Value* sum = nullptr;
-  for (const Mask& mask : masks) {
-    Value* term = mask.source;
+/// Any run of masks as the operator has them: keys are hidden, with one score for all, and then a bias is added.
+class MaskJoiner {
+ public:
+  explicit MaskJoiner(Graph& graph) : graph_(graph) {}
+
+  /// Applies a further mask. False if the operator cannot express that.
+  bool add(const Mask& mask) {
+    const bool hides_some = causal || visible;
+    const bool gives_same_score = !hides_some || hidden_score == mask.hidden_score();
+    const bool hides_for_good = mask.hidden_score() == -kInfinity;
     if (mask.is_condition()) {
-      Value* hidden = scalar(graph, DataType::Float32, mask.fill);
-      Value* visible = scalar(graph, DataType::Float32, 0);
-      term = graph.add(Select{}, {term, mask.hides_if ? hidden : visible, mask.hides_if ? visible : hidden});
+      if (!gives_same_score) return false;
+      // The fill replaces what was added before it.
+      if (bias && !hides_for_good)
+        bias = graph_.add(Select{}, {shown(mask), bias, scalar(graph_, DataType::Float32, 0)});
+    } else if (!mask.is_causal || !gives_same_score || (hides_some && !hides_for_good)) {
+      Value* term = mask.scale == 1 ? mask.source : binary(graph_, Mul, mask.source, mask.scale);
+      bias = bias ? binary(graph_, Add, bias, term) : term;
+      return true;
     }
-    if (mask.scale != 1) term = binary(graph, Mul, term, mask.scale);
-    sum = sum ? binary(graph, Add, sum, term) : term;
+    hidden_score = mask.hidden_score();
+    causal |= mask.is_causal;
+    if (!mask.is_causal) visible = visible ? binary(graph_, And, visible, shown(mask)) : shown(mask);
+    return true;
   }
-  return sum;
-}
 
-/// Whether the batch axes of the operands agree without broadcasting, apart from one head that all the queries share.
-bool have_same_batch(const Dims& q, const Dims& k, const Dims& v) {
-  const auto agree = [](Dim a, Dim b) { return (a == 1) == (b == 1); };
-  for (size_t axis = 0; axis + 2 < q.size(); ++axis) {
-    const bool is_shared_head = axis == 1 && k[axis] == 1;
-    if (!agree(k[axis], v[axis]) || !(agree(q[axis], k[axis]) || is_shared_head)) return false;
-  }
-  return true;
-}
+  Value* bias = nullptr;
+  Value* visible = nullptr;
+  bool causal = false;
+  float hidden_score = -kInfinity;
+
+ private:
+  Value* shown(const Mask& mask) { return mask.hides_if ? unary(graph_, UnaryKind::Not, mask.source) : mask.source; }
+
+  Graph& graph_;
+};
 
 /// The softmax behind PyTorch's "zero where it is NaN"; null if `value` is not that.
 Value* before_clearing_nans(const Value* value) {
@@ -179,12 +171,13 @@ Value* recognize_attention(Graph& graph, Node& node) {
 
   const Affine queries = scaled_source(scores->product->input(0));
   const Affine keys = scaled_source(scores->product->input(1));
-  if (!have_same_batch(queries.x->shape, keys.x->shape, node.input(1)->shape)) return nullptr;
   const int64_t heads = rank == 3 ? scores->joined_heads : 0;
   const auto spans_joined_axis = [](const Mask& mask) {
     return mask.source->rank() == 3 && mask.source->shape[0] != 1;
   };
   if (scores->joined_heads != 0 && std::ranges::any_of(scores->masks, spans_joined_axis)) return nullptr;
+  const auto holds_whole_entries = [&](const Value* x) { return x->shape[0] / heads * heads == x->shape[0]; };
+  if (heads && !std::ranges::all_of(std::array{queries.x, keys.x, node.input(1)}, holds_whole_entries)) return nullptr;
 
   // Fewer axes become a batch of one, whose heads they are; that keeps the masks' axes lined up.
   const auto with_heads = [&](Value* x) {
@@ -195,10 +188,23 @@ Value* recognize_attention(Graph& graph, Node& node) {
   Value* k = with_heads(untransposed.x);
   Value* v = with_heads(node.input(1));
 
-  const bool causal = scores->masks.size() == 1 && is_causal(scores->masks[0], q->shape[2], k->shape[2]);
-  const Attention op{static_cast<float>(scores->scale * queries.scale * keys.scale * untransposed.scale), causal,
-                     cleared != nullptr};
-  Value* y = graph.add(op, {q, k, v, causal ? nullptr : summed_masks(graph, scores->masks)});
+  const Dims shape{q->shape[0], q->shape[1], q->shape[2], k->shape[2]};
+  MaskJoiner masks(graph);
+  for (Mask& mask : std::views::reverse(scores->masks)) {
+    check_for_causality(mask, shape);
+    if (!masks.add(mask)) return nullptr;
+  }
+  Attention op{.scale = static_cast<float>(scores->scale * queries.scale * keys.scale * untransposed.scale),
+               .causal = masks.causal,
+               .hidden_score = masks.hidden_score,
+               .zero_nan_weights = cleared != nullptr,
+               .broadcasts_queries = true};
+  // If every query sees a key, so low a score gets no weight, and the kernel need not visit the hidden ones.
+  const Dim past = shape[3] - shape[2];
+  if (!masks.visible && !masks.bias && op.hidden_score <= kSwampsScores && past.known() && past.number() >= 0) {
+    op.hidden_score = -kInfinity;
+  }
+  Value* y = graph.add(op, {q, k, v, masks.bias, masks.visible});
   return heads ? graph.add(Flatten{0, 2}, {y}) : squeeze(graph, y, iota(0, static_cast<int64_t>(4 - rank)));
 }
 

@@ -36,11 +36,19 @@ bool is_worth_folding(const Node& node) {
   return count(product(result)) * depth <= kMaxProductWork;
 }
 
+/// Whether the node's results could be worked out.
+bool try_fold_results(const Graph& graph, const Node& node) {
+  try {
+    return std::ranges::all_of(node.outputs, [](Value* output) { return bool(try_fold(output)); });
+  } catch (const Error&) {
+    if (!graph.is_body) throw;
+    return false;  // An index out of range, say, is the model's fault only in the runs that get to it.
+  }
+}
+
 Value* replace_by_results(Graph& graph, Node& node) {
   if (!std::ranges::all_of(node.outputs, [](const Value* output) { return bool(output->data); })) {
-    if (!is_foldable(node.op) || !is_worth_folding(node)) return nullptr;
-    // A node that fails may lie in a branch that is never taken. If not, the run reports it.
-    if (!std::ranges::all_of(node.outputs, [](Value* output) { return bool(try_fold(output)); })) return nullptr;
+    if (!is_foldable(node.op) || !is_worth_folding(node) || !try_fold_results(graph, node)) return nullptr;
   }
   for (size_t k = 1; k < node.outputs.size(); ++k) graph.replace(node.output(k), graph.constant(node.output(k)->data));
   return graph.constant(node.output()->data);
@@ -61,7 +69,7 @@ Value* view_before_widening(Graph& graph, const Node& node) {
     const Tensor view =
         kind_of(node.op) == OpKind::Reshaping ? inputs[0].reshape(shape) : view_of(node.op, inputs, shape);
     return view ? graph.add(Cast{DataType::Float32}, {graph.constant(view, narrow->name)}) : nullptr;
-  } catch (const Error&) {
+  } catch (const LimitError&) {
     return nullptr;  // The scales cannot follow this view.
   }
 }

@@ -31,7 +31,10 @@ Value* share_repeated_heads(Graph& graph, Node& node) {
   Value* keys = before_repeating_heads(node.input(1));
   Value* values = before_repeating_heads(node.input(2));
   if (keys == node.input(1) || keys->shape[1] != values->shape[1]) return nullptr;
-  return add_like(graph, node, node.op, {node.input(0), keys, values, node.input(3)})->output();
+  Values inputs = node.inputs;
+  inputs[Attention::kKeys] = keys;
+  inputs[Attention::kValues] = values;
+  return add_like(graph, node, node.op, std::move(inputs))->output();
 }
 
 }  // namespace ferrule::passes

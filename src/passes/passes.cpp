@@ -58,7 +58,10 @@ namespace ferrule {
 void canonicalize(Graph& graph) {
   graph.tidy();
   for (const Node* node : graph.nodes()) {
-    for (Graph* body : bodies_of(*node)) canonicalize(*body);
+    for (Graph* body : bodies_of(*node)) {
+      body->is_body = true;
+      canonicalize(*body);
+    }
   }
   passes::run_passes(graph);
 }

@@ -67,6 +67,9 @@ Tensor scaled_weights(const Node& product, const Reals& factors) {
 Value* with_affine(Graph& graph, const Node& product, const Reals& factors, const Reals& shifts) {
   Value* old_bias = product.input(kBias);
   if (!are_finite(factors) || !are_finite(shifts)) return nullptr;
+  // A product may flush denormals, and a shift so small is there to keep a logarithm finite.
+  const auto is_denormal = [](double shift) { return std::fpclassify(static_cast<float>(shift)) == FP_SUBNORMAL; };
+  if (!shifts.empty() && std::ranges::all_of(shifts, is_denormal)) return nullptr;
   if (old_bias && (!is_constant(old_bias) || !is_real(old_bias->type))) return nullptr;
   Values inputs = product.inputs;
   inputs.resize(std::max<size_t>(inputs.size(), kBias + 1));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
 #include "graph/evaluate.h"
 
 namespace ferrule::passes {
@@ -32,11 +33,14 @@ std::vector<Node*> added_for(const Value* value, size_t first_id, size_t end_id)
 }
 
 /// A rewrite may need more axes, larger tensors or more folding than the limits allow. The model does without it then.
+/// Any other failure is a fault of the rule, and must not pass for a model that it does not suit.
 Value* try_rule(Rule rule, Graph& graph, Node& node) {
   try {
     return rule(graph, node);
-  } catch (const Error&) {
+  } catch (const LimitError&) {
     return nullptr;
+  } catch (const Error& error) {
+    fail(describe(node), ": ", error.what());
   }
 }
 

@@ -161,6 +161,10 @@ Reals reals(const Tensor& tensor) {
 
 void read_floats(const Tensor& tensor, float* out) { read_real(tensor, out); }
 
+void read_reals(const Tensor& tensor, double* out) { read_real(tensor, out); }
+void read_integers(const Tensor& tensor, int64_t* out) { read_stored(tensor, out); }
+void read_integers(const Tensor& tensor, int16_t* out) { read_stored(tensor, out); }
+
 Ints integers(const Tensor& tensor) {
   Ints values;
   if (is_float(tensor.data_type())) {

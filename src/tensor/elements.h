@@ -17,6 +17,10 @@ Reals reals(const Tensor& tensor);
 void read_floats(const Tensor& tensor, float* out);
 /// The stored integers, not dequantised. Floats are truncated, and a uint64 keeps its bits.
 Ints integers(const Tensor& tensor);
+// The same as `reals`, and as `integers` for a tensor of integers, with no allocation.
+void read_reals(const Tensor& tensor, double* out);
+void read_integers(const Tensor& tensor, int64_t* out);
+void read_integers(const Tensor& tensor, int16_t* out);
 
 /// Quantises with ties to even if the type is quantised. Plain integers truncate, saturate and take NaN as 0.
 void store(const Tensor& tensor, std::span<const double> values);

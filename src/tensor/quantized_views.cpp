@@ -44,7 +44,7 @@ ElementType sliced_type(const ElementType& type, const Shape& shape, size_t axis
   const bool along_parameters = axis == static_cast<size_t>(quantization.axis);
   if (block == 0 && !along_parameters) return type;
   if (block > 0 && along_parameters) {
-    require(step == 1 && start % block == 0, "cannot slice within the blocks of a quantised tensor");
+    if (step != 1 || start % block != 0) fail_at_limit("cannot slice within the blocks of a quantised tensor");
     start /= block;
     count = ceil_div(count, block);
   }
@@ -52,7 +52,7 @@ ElementType sliced_type(const ElementType& type, const Shape& shape, size_t axis
 }
 
 ElementType broadcast_type(const ElementType& type, size_t added_axes) {
-  require(type.quantization()->block_size == 0, "cannot broadcast a tensor that is quantised in blocks");
+  if (type.quantization()->block_size != 0) fail_at_limit("cannot broadcast a tensor that is quantised in blocks");
   return with_axis(type, type.quantization()->axis + added_axes);
 }
 
@@ -61,7 +61,7 @@ ElementType reshaped_type(const ElementType& type, const Shape& shape, const Sha
   for (size_t axis = 0; axis < new_shape.size(); ++axis) {
     if (new_shape[axis] == split.length && product(new_shape, 0, axis) == split.outer) return with_axis(type, axis);
   }
-  fail("cannot reshape ", shape, " to ", new_shape, ": the axis that the scales run along would be lost");
+  fail_at_limit("cannot reshape ", shape, " to ", new_shape, ": the axis that the scales run along would be lost");
 }
 
 }  // namespace ferrule

@@ -34,7 +34,9 @@ Source::Source(const Model& model) : signature{"", model.inputs(), model.outputs
   const Model::Impl& loaded = Model::Impl::of(model);
   options = loaded.options;
   options.origin = loaded.path;
-  options.outputs.clear();  // The graph gives those already.
+  // The graph has those ports already.
+  options.inputs.clear();
+  options.outputs.clear();
   require(loaded.options.states.empty(), "a model whose outputs are tied to inputs cannot be trained or saved");
   std::vector<TensorInfo> inputs;
   for (const Port& port : signature.inputs) {
@@ -42,8 +44,9 @@ Source::Source(const Model& model) : signature{"", model.inputs(), model.outputs
             "' has no declared rank, so the model cannot be trained or saved");
     inputs.push_back(general_info(port, port.shape->size()));
   }
+  const OpenedFile opened = loaded.source.open();
   try {
-    graph = within(options.limits, [&] { return loaded.file->import(0, inputs); });
+    graph = within(options.limits, [&] { return opened.file->import(0, inputs); });
   } catch (const NeedsInputs& need) {
     fail("the model cannot be trained or saved, as its graph depends on the inputs of a run: ", need.what());
   }

@@ -195,8 +195,11 @@ Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
 Trainer::~Trainer() = default;
 
 float Trainer::step(ListView<Tensor> inputs, const Tensor& targets) {
-  return public_call(
-      "", [&] { return impl_->step(inputs, targets); }, Denormals::Flush);
+  return public_call("", [&] {
+    // An optimiser's running means decay through the denormals.
+    const ScopedDenormals flushing(Denormals::Flush);
+    return impl_->step(inputs, targets);
+  });
 }
 
 void Trainer::set_learning_rate(float rate) {

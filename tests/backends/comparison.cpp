@@ -2,7 +2,9 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/kernel_set.h"
+#include "backends/emulated_bfloat16.h"
 #include "ferrule/ops/movement.h"
+#include "support/estimate.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {
@@ -20,6 +22,33 @@ namespace {
     }
   }
   return ::testing::AssertionSuccess();
+}
+
+/// An emulator is slow, so it is given a share of the seeds.
+unsigned share_of(unsigned count) {
+  const char* percent = std::getenv("FERRULE_TRIALS_PERCENT");
+  return percent ? std::max(1U, count * std::stoi(percent) / 100) : count;
+}
+
+/// Each operand is rounded to 8 bits.
+constexpr double kBFloat16Rounding = 0x1p-7 + 0x1p-16;
+#ifdef __aarch64__
+/// Two operands, and up to 64 additions to a float16 accumulator, each rounded to 11 bits.
+constexpr double kOwnRounding = 66 * 0x1p-11;
+#else
+constexpr double kOwnRounding = kBFloat16Rounding;
+#endif
+
+void expect_within_rounding(const Backend& backend, double rounding, unsigned seed,
+                            const std::function<void(Trial&)>& build) {
+  Trial trial(seed);
+  build(trial);
+  Oracle oracle(rounding);
+  for (size_t k = 0; k < trial.inputs.size(); ++k) oracle.bind(trial.graph.inputs()[k], {trial.inputs[k]});
+  const Estimate expected = oracle[trial.graph.outputs()[0]];
+  const int threads = static_cast<int>(1 + (seed + 2) % 3);
+  SCOPED_TRACE(text("seed ", seed, ", ", threads, " threads\n", trial.graph));
+  EXPECT_EQ(departure(run_graph(std::move(trial.graph), trial.inputs, {&backend}, threads, true)[0], expected), "");
 }
 
 }  // namespace
@@ -44,9 +73,7 @@ ElementType Trial::quantized(DataType type, float span) {
 }
 
 void compare_with_reference(unsigned count, Allowance allowance, const std::function<void(Trial&)>& build) {
-  // An emulator is slow, so it is given a share of the seeds.
-  if (const char* percent = std::getenv("FERRULE_TRIALS_PERCENT"))
-    count = std::max(1U, count * std::stoi(percent) / 100);
+  count = share_of(count);
   std::vector<Isa> isas = available_isas();
   if (isas.size() > 1 && &cpu::kernels_for(isas[0]) == &cpu::kernels_for(isas[1])) isas.erase(isas.begin());
   for (unsigned seed = 0; seed < count; ++seed) {
@@ -62,10 +89,19 @@ void compare_with_reference(unsigned count, Allowance allowance, const std::func
     for (const Isa isa : isas) {
       const int threads = static_cast<int>(1 + turn++ % 3);
       SCOPED_TRACE(text("seed ", seed, ", ", name_of(isa), ", ", threads, " threads\n", graph));
-      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads, allowance.halves);
+      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads);
       for (size_t k = 0; k < expected.size(); ++k)
         ASSERT_TRUE(agrees(actual[k], expected[k], allowance)) << "output " << k;
     }
+  }
+}
+
+void compare_halves_with_reference(unsigned count, const std::function<void(Trial&)>& build) {
+  const Isa isa = available_isas().back();
+  const cpu::Kernels emulated = with_emulated_bfloat16(cpu::kernels_for(isa));
+  for (unsigned seed = 0; seed < share_of(count); ++seed) {
+    expect_within_rounding(*make_cpu_backend(emulated), kBFloat16Rounding, seed, build);
+    if (cpu::kernels_for(isa).half.dot.run) expect_within_rounding(cpu_backend(isa), kOwnRounding, seed, build);
   }
 }
 

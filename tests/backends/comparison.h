@@ -37,12 +37,13 @@ struct Allowance {
   double tolerance = 0;
   /// For quantised results.
   int64_t steps = 0;
-  /// Whether the CPU back end is given Precision::Fast.
-  bool halves = false;
 };
 
 /// For each seed below `count`, runs the graph that `build` makes and gives outputs to: on the reference back end, and
 /// on the CPU back end alone with every instruction set that this processor has and with 1 to 3 threads.
 void compare_with_reference(unsigned count, Allowance allowance, const std::function<void(Trial&)>& build);
+/// The same with Precision::Fast, on kernels that multiply 16-bit floats: this processor's if it has them, and an
+/// emulation of bfloat16. Each result must be as close as the rounding of its own operands allows.
+void compare_halves_with_reference(unsigned count, const std::function<void(Trial&)>& build);
 
 }  // namespace ferrule::testing

@@ -164,6 +164,52 @@ TEST(CpuOperators, Attention) {
   });
 }
 
+TEST(CpuOperators, AttentionWithHiddenKeys) {
+  compare_with_reference(150, kClose, [](Trial& t) {
+    const int64_t batch = t.between(1, 2);
+    const int64_t heads = t.between(1, 2);
+    const int64_t queries = t.one_of({1, 3, 53});
+    const int64_t keys = t.one_of({1, 6, 53, 70});
+    const auto cached = [&] {
+      const Tensor cache = random_tensor(t.random, Float32, {t.one_of({int64_t{1}, batch}), 1, keys, 5});
+      if (t.chance()) cache.data<float>()[t.between(0, cache.size() - 1)] = NAN;
+      return t.input(cache);
+    };
+    const auto places = [&] { return t.input(int64s({batch}, Ints(batch, t.between(0, keys)))); };
+    Values operands{t.input(Float32, {batch, heads, queries, 5}), cached(), cached()};
+    operands.resize(Attention::kInputCount);
+    if (t.chance(3)) operands[Attention::kBias] = t.input(Float32, {heads, 1, keys});
+    if (t.chance()) operands[Attention::kVisible] = t.input(Bool, {t.one_of({int64_t{1}, queries}), keys});
+    if (t.chance(3)) operands[Attention::kLengths] = places();
+    if (t.chance(3)) operands[Attention::kPositions] = places();
+    if (t.chance(4)) operands[Attention::kSinks] = t.input(Float32, {heads});
+    const Attention op{.scale = 0.7F,
+                       .causal = t.chance(),
+                       .zero_masked_rows = t.chance(),
+                       .left_window = t.one_of({-1, -1, 0, 9}),
+                       .right_window = t.one_of({-1, -1, 2}),
+                       .hidden_score = t.one_of({-kInfinity, -kInfinity, -1e4F}),
+                       .softcap = t.one_of({0.0F, 0.0F, 1.5F})};
+    t.graph.add_output(t.graph.add(op, operands));
+  });
+}
+
+TEST(CpuOperators, DenormalsSurvive) {
+  compare_with_reference(12, kClose, [](Trial& t) {
+    Graph& graph = t.graph;
+    const int64_t length = t.one_of({3, 37, 40000});
+    const auto scaled_up = [&](Value* x) {
+      return graph.add(Binary{BinaryKind::Mul}, {x, graph.constant(floats({}, {1e38}))});
+    };
+    Value* p = t.input(filled(Float32, {2, length}, 0).clone());
+    Value* tiny = graph.add(Binary{BinaryKind::Add}, {p, graph.constant(floats({}, {1e-38}))});
+    graph.add_output(graph.add(Unary{UnaryKind::Log}, {tiny}));
+    graph.add_output(scaled_up(graph.add(Reduce{ReduceKind::Sum, {0}}, {tiny})));
+    Value* weights = graph.add(Softmax{0}, {t.input(floats({2, 1}, {0, -88}).broadcast({2, length}).clone())});
+    graph.add_output(graph.add(Unary{UnaryKind::Log}, {weights}));
+  });
+}
+
 TEST(CpuOperators, Rotary) {
   compare_with_reference(20, kClose, [](Trial& t) {
     const int64_t pairs = t.between(1, 20);

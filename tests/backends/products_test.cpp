@@ -1,5 +1,4 @@
 #include "backends/comparison.h"
-#include "backends/cpu/kernel_set.h"
 #include "ferrule/ops/elementwise.h"
 #include "ferrule/ops/matmul.h"
 #include "ferrule/ops/quantization.h"
@@ -207,8 +206,10 @@ class ProductFamily : public ::testing::TestWithParam<Family> {
 
 TEST_P(ProductFamily, FloatsMatch) { compare(GetParam().trials, kFloats, {Float32}); }
 TEST_P(ProductFamily, HalvesAreClose) {
-  if (!cpu::kernels_for(available_isas().back()).half.dot.run) GTEST_SKIP() << "this processor multiplies no halves";
-  compare(GetParam().trials / 2, {.tolerance = 1.5e-2, .halves = true}, {Float32});
+  compare_halves_with_reference(GetParam().trials / 2, [](Trial& t) {
+    Products products(t, Float32);
+    GetParam().build(t, products);
+  });
 }
 TEST_P(ProductFamily, BytesAreIdentical) { compare(GetParam().trials, kExact, {Int8, UInt8}); }
 TEST_P(ProductFamily, ShortsAreIdentical) { compare(GetParam().trials / 3, kExact, {Int16, UInt16}); }
@@ -244,6 +245,23 @@ TEST(CpuProducts, ExtremeValuesAreIdentical) {
     const int64_t depth = kernel * kernel * (channels / groups);
     const auto largest = static_cast<float>(depth) * 255 * 255;
     t.graph.add_output(t.graph.add(Conv{kSame, groups}, {x, weights}, ElementType(Int8, largest / 127, 0)));
+  });
+}
+
+/// The Winograd and widened layers compute neighbouring outputs together, and must still keep them apart.
+TEST(CpuProducts, AnOutlierSpoilsOnlyItsOwnWindows) {
+  compare_with_reference(24, kFloats, [](Trial& t) {
+    const bool is_widened = t.chance();
+    const int64_t channels = is_widened ? t.between(1, 4) : t.one_of({32, 37});
+    const Tensor x =
+        random_tensor(t.random, Float32, {1, t.between(9, 18), is_widened ? 90 : t.between(9, 18), channels});
+    const float outlier = t.one_of<float>({NAN, kInfinity, -kInfinity, -3.4e38F});
+    for (int k = 0; k < 2; ++k) x.data<float>()[t.between(0, x.size() - 1)] = outlier;
+    const Tensor weights = random_tensor(t.random, Float32, {is_widened ? t.between(1, 3) : 41, 3, 3, channels});
+    for (float& weight : std::span(weights.data<float>(), weights.size())) weight /= 4;
+    Value* y = t.graph.add(Conv{kSame}, {t.input(x), t.graph.constant(weights)});
+    // Errors are measured against the largest result, which must not be an outlier's.
+    t.graph.add_output(t.graph.add(Unary{UnaryKind::Clamp, -10, 10}, {y}));
   });
 }
 

@@ -106,8 +106,10 @@ TEST(FloatMode, LastsForItsScopeOnly) {
     return std::bit_cast<uint32_t>(float{half});
   };
   {
-    const FloatMode mode(Denormals::Flush);
+    const ScopedDenormals flushing(Denormals::Flush);
     EXPECT_EQ(halved_smallest(), 0);
+    const FloatMode plain;
+    EXPECT_NE(halved_smallest(), 0);
   }
   EXPECT_NE(halved_smallest(), 0);
 }

@@ -16,6 +16,8 @@
 #include "ferrule/ops/suppression.h"
 #include "ops/compose.h"
 #include "ops/convolution.h"
+#include "ops/gguf.h"
+#include "ops/packing.h"
 #include "ops/pooling.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
@@ -87,6 +89,7 @@ std::vector<Sample> samples() {
       {Conv{.groups = 16}, {image, weights({16, 3, 3, 1})}, "depthwise"},
       {ConvTranspose{{.strides = {2, 2}}}, {image, weights({16, 3, 3, 16})}},
       {CumSum{1}, {matrix}},
+      {DecodeGguf{"q4_0"}, {data(UInt8, {18})}},
       {Dequantize{}, {matrix, real(0.5)}},
       {Dft{.axis = 1}, {data({8, 16, 1}), sizes({16})}},
       {DynamicQuantize{}, {matrix}},
@@ -104,6 +107,7 @@ std::vector<Sample> samples() {
       {NonMaxSuppression{}, {data({1, 1, 32, 4}), data({1, 2, 32}), sizes({4}), real(0), real(0.5)}},
       {NonZero{}, {matrix}},
       {Normalize{{1}, 1e-5F}, {matrix}},
+      {PackCodes{}, {data(UInt8, {8, 16})}},
       {Pad{{1, 2}}, {image, sizes({1, 1, 1, 1})}},
       {Pool{PoolKind::Max, {2, 2}}, {image}, "Max"},
       {Pool{PoolKind::Average, {2, 2}}, {image}, "Average"},
@@ -129,6 +133,7 @@ std::vector<Sample> samples() {
       {Transpose{{1, 0}}, {matrix}},
       {Unflatten{1, {4, 4}}, {matrix}},
       {Unique{}, {matrix}},
+      {UnpackCodes{}, {data(UInt8, {8, 2}), sizes({16})}},
       {Unsqueeze{{0}}, {matrix}},
       {WeightGradient{{1, 1}}, {image, image}},
   };

@@ -45,7 +45,7 @@ TEST(Attention, ScalesAndMasksInAnyOrder) {
   EXPECT_EQ(attention([](Sketch& s, Term x) {
               return softmax(s.input({5, 5}).binary(Less, 0).select(x.scalar(kLowest), x) + s.input({5}));
             }).operators,
-            "Less Select Add Attention");
+            "Less Not Attention");
 }
 
 TEST(Attention, ATriangularMaskIsAFlag) {
@@ -56,8 +56,48 @@ TEST(Attention, ATriangularMaskIsAFlag) {
   EXPECT_FALSE(masked(1, kLowest).first<Attention>().as<Attention>()->causal);
   EXPECT_EQ(masked(0, -1e4).operators, "Attention");
   // The first query sees nothing, and then weighs all keys alike.
-  EXPECT_EQ(masked(-1, -1e4).count("Attention"), 0);
-  EXPECT_EQ(masked(0, -1).count("Attention"), 0);
+  EXPECT_EQ(masked(-1, -1e4).operators, "Attention");
+  EXPECT_EQ(masked(0, -1).operators, "Attention");
+}
+
+TEST(Attention, ACausalMaskOfFreeLengthIsNeverBuilt) {
+  const auto masked = [](bool adds) {
+    return canonical([&](Sketch& s) {
+      const Term x = heads(s);
+      const Term places = x.size(2).range();
+      const Term seen = places.binary(LessEqual, places.unsqueeze({1}));
+      const Term scores = scores_of(x, x);
+      const Term hidden = x.scalar(-kInfinity);
+      return softmax(adds ? scores + seen.select(x.scalar(0), hidden) : seen.select(scores, hidden)).matmul(x);
+    });
+  };
+  for (const bool adds : {false, true}) {
+    EXPECT_EQ(masked(adds).operators, "Attention");
+    EXPECT_TRUE(masked(adds).first<Attention>().as<Attention>()->causal);
+  }
+}
+
+TEST(Attention, TwoFillsInARow) {
+  const auto filled_twice = [](double first, double second) {
+    return attention([&](Sketch& s, Term x) {
+      const Term padded = s.input({3, 1, 1, 5}, {0}).binary(Less, 0.5);
+      return softmax(padded.select(x.scalar(second), visible(s).select(x, x.scalar(first))));
+    });
+  };
+  EXPECT_EQ(filled_twice(kLowest, kLowest).count("Attention"), 1);
+  // A row that sees nothing then tells the two kinds of hidden key apart.
+  EXPECT_EQ(filled_twice(-1e4, -1e9).count("Select"), 2);
+}
+
+TEST(Attention, BatchesBroadcast) {
+  for (const int64_t lone : {0, 1, 2}) {
+    const Canonical result = canonical([&](Sketch& s) {
+      std::array<Term, 3> qkv;
+      for (int64_t k = 0; k < 3; ++k) qkv[k] = s.input({k == lone ? 1 : 3, 4, 5, 8}, {0});
+      return softmax(scores_of(qkv[0], qkv[1])).matmul(qkv[2]);
+    });
+    EXPECT_EQ(result.operators, "Attention");
+  }
 }
 
 TEST(Attention, RowsThatSeeNothingAreClearedAsInPyTorch) {

@@ -1,14 +1,12 @@
-"""Full disks, killed writers, scarce address space and files that change, each in a process of its own."""
+"""Full disks, killed writers and scarce address space, each in a process of its own."""
 
 import resource
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 import ferrule
@@ -77,7 +75,7 @@ def test_a_full_standard_output_is_an_error():
     assert "cannot write" in result.stderr
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-map"]])
+@pytest.mark.parametrize("flags", [[], ["--map"], ["--no-map"]])
 def test_a_file_that_outgrows_the_address_space(tmp_path, flags):
     with (tmp_path / "huge.onnx").open("wb") as file:
         file.truncate(1 << 30)
@@ -92,26 +90,3 @@ def test_a_run_does_without_threads_that_cannot_start(tmp_path):
     assert limited(resource.RLIMIT_AS, 1 << 26, COMMAND, "run", DIGITS, *flags).returncode == 0
     (expected,) = ferrule.load(DIGITS).run(PIXELS).values()
     np.testing.assert_allclose(np.load(tmp_path / "output_0.npy"), expected, atol=1e-5)
-
-
-@pytest.mark.parametrize("external", [False, True])
-def test_files_that_are_not_mapped_may_be_overwritten(tmp_path, external):
-    # The reference back end packs nothing, so each run reads the weights where the load left them.
-    onnx.save(onnx.load(DIGITS), tmp_path / "model.onnx", save_as_external_data=external, location="weights")
-    session = ferrule.load(tmp_path / "model.onnx", backends=["reference"], map_files=False)
-    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
-    expected = session.run(PIXELS[:1])
-    for path in tmp_path.iterdir():
-        path.write_bytes(b"")
-    np.testing.assert_equal(session.run(PIXELS[:1]), expected)
-    assert session.model.nodes
-
-
-def test_a_mapped_file_may_be_replaced_by_renaming(tmp_path):
-    path = shutil.copy(DIGITS, tmp_path / "model.onnx")
-    session = ferrule.load(path, backends=["reference"])
-    assert str(path) in Path("/proc/self/maps").read_text()
-    expected = session.run(PIXELS[:1])
-    (tmp_path / "new.onnx").write_bytes(b"")
-    (tmp_path / "new.onnx").rename(path)
-    np.testing.assert_equal(session.run(PIXELS[:1]), expected)

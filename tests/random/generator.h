@@ -4,7 +4,7 @@
 
 #include "ferrule/ops.h"
 #include "formats/term.h"
-#include "random/estimate.h"
+#include "support/estimate.h"
 #include "tensor/types.h"
 
 // Seeded random graphs. A graph grows by motifs: an operator, or a few that a pass or a back end would fuse. Each is

@@ -126,7 +126,7 @@ std::string run_guarded(const Sample& sample, const std::shared_ptr<Graph>& grap
   std::string place = "at load";
   try {
     const Program program = compile(graph, backends, {.threads = threads});
-    const FloatMode as_in_a_session(Denormals::Flush);
+    const FloatMode as_in_a_session;
     Workspace workspace{.options = {.threads = threads}};
     Execution execution(program);
     std::array<std::vector<Tensor>, kRuns> earlier;

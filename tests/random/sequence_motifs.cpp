@@ -86,6 +86,7 @@ Term attention(Generator& g, Term x) {
   sizes[1] = heads / sharing;
   sizes[2] = g.size(1, g.style.large ? 40 : 9);
   const bool is_self = sharing == 1 && g.chance();
+  if (!is_self && g.chance(4)) sizes[0] = 1;  // One cache serves the whole batch.
   Term k = is_self ? g.twin(q) : g.input(q.type(), sizes);
   if (g.chance(3)) sizes[3] = g.width();
   Term v = is_self ? g.twin(q) : g.input(q.type(), sizes);
@@ -94,8 +95,7 @@ Term attention(Generator& g, Term x) {
     v = g.twin(v).concat(2, {v});
   }
   const Size keys = g.sizes_of(k)[2];
-  // See docs/passes.md: whether what a mask hides can still spoil a result is left open.
-  const bool masks = g.is_finite(q) && g.is_finite(k) && g.is_finite(v) && !g.chance(3);
+  const bool masks = !g.chance(3);
   const float scale = g.real(0.1, 1);
   const Term hidden = q.scalar(g.one_of<double>({-HUGE_VAL, q.type() == Float32 ? -1e31 : -6e4, -1e4}));
   const auto addend = [&] {
@@ -103,8 +103,9 @@ Term attention(Generator& g, Term x) {
                                               : visibility(g, queries, keys).select(q.scalar(0), hidden);
   };
   if (g.chance()) {
-    return q.then(Attention{scale, masks && g.chance(), g.is_finite(v) && g.chance()},
-                  {k, v, masks && g.chance() ? addend() : Term()});
+    const Attention op{scale, masks && g.chance(), g.is_finite(v) && g.chance()};
+    const Term bias = masks && g.chance() ? addend() : Term();
+    return q.then(op, {k, v, bias, masks && g.chance() ? visibility(g, queries, keys) : Term()});
   }
 
   const auto repeated = [&](Term y) {
@@ -112,7 +113,12 @@ Term attention(Generator& g, Term x) {
   };
   const Term columns = repeated(k).move_axis(-1, -2);
   Term scores = g.chance() ? q.matmul(columns) * scale : (q * scale).matmul(columns);
-  if (masks) scores = g.chance() ? scores + addend() : visibility(g, queries, keys).select(scores, hidden);
+  // Spelled out, a weight of 0 makes NaN of a hidden value that is not finite, and so does adding a causal mask to such
+  // a score. A mask selects (docs/passes.md), so there the engine gives the number.
+  for (int64_t count = masks && g.is_finite(v) ? g.one_of({1, 1, 2}) : 0; count > 0; --count) {
+    const bool adds = g.is_finite(q) && g.is_finite(k) && g.chance();
+    scores = adds ? scores + addend() : visibility(g, queries, keys).select(scores, hidden);
+  }
   Term weights = scores.then(Softmax{3});
   if (masks && g.chance(4)) weights = weights.unary(IsNan).select(q.scalar(0), weights);
   return weights.matmul(repeated(v));

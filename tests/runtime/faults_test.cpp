@@ -139,7 +139,7 @@ void in_a_strange_mode(const std::function<void()>& action) {
   std::feholdexcept(&usual);
   std::array<std::string, 2> modes;
   {
-    const FloatMode flushing(Denormals::Flush);
+    const ScopedDenormals flushing(Denormals::Flush);
     std::fesetround(FE_UPWARD);
     feenableexcept(FE_ALL_EXCEPT);
     modes[0] = float_mode();

@@ -6,6 +6,7 @@
 #include "runtime/intrusions.h"
 #include "runtime/model_files.h"
 #include "runtime/models.h"
+#include "tensor/types.h"
 
 namespace ferrule::testing {
 namespace {
@@ -56,6 +57,37 @@ TEST(RealTime, ADelayLine) {
   builder.output("window", window);
   builder.output("present", builder.add(Slice{{0}}, {window, builder.integers({-4}), builder.integers({INT32_MAX})}));
   expect_real_time_stream(builder.build({.states = {{"present", "past"}}}), {floats({3}, {1, 2, 3})});
+}
+
+TEST(RealTime, WeightsThatComeWithEachRun) {
+  struct Case {
+    Op op;
+    Shape input;
+    Shape weights;
+    int64_t channels;
+  };
+  const Window same{.padding = Padding::SameUpper};
+  const Case cases[] = {
+      {MatMul{}, {3, 37}, {37, 21}, 21},
+      {MatMul{}, {2, 3, 37}, {2, 37, 21}, 21},
+      {Conv{same}, {1, 9, 9, 5}, {7, 2, 2, 5}, 7},
+      {Conv{same}, {1, 24, 24, 48}, {48, 3, 3, 48}, 48},
+      {Conv{same, 6}, {1, 9, 9, 6}, {6, 3, 3, 1}, 6},
+      {ConvTranspose{{.strides = {2, 2}}}, {1, 5, 5, 6}, {6, 3, 3, 4}, 4},
+      {ConvTranspose{{.strides = {2}}, 6}, {1, 5, 6}, {6, 3, 1}, 6},
+  };
+  Random random(1);
+  for (const auto& [op, input, weights, channels] : cases) {
+    for (const ElementType& type : {ElementType(kFloat), ElementType(DataType::UInt8, 0.1F, 100)}) {
+      SCOPED_TRACE(text(op, " on ", type));
+      Builder builder;
+      const auto x = builder.input("x", type, input);
+      const auto w = builder.input("w", type, weights);
+      builder.output("y", builder.add(op, {x, w, builder.constant(random_tensor(random, kFloat, {channels}))}, type));
+      expect_real_time_stream(builder.build({.backends = {"cpu"}, .precision = Precision::Fast}),
+                              {random_tensor(random, type, input), random_tensor(random, type, weights)});
+    }
+  }
 }
 
 TEST(RealTime, Gtcrn) {

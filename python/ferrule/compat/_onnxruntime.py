@@ -105,6 +105,9 @@ class InferenceSession:
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._session.inputs]
 
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [_node_arg(port) for port in self._session.model.optional_inputs]
+
     def get_outputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._session.outputs]
 

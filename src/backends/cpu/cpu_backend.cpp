@@ -19,7 +19,8 @@ const Operator* find_operator(const Node& node) {
                             reduction_operators,    resize_operators,    movement_operators,    attention_operators,
                             quantization_operators, recurrent_operators, indexing_operators,    selection_operators,
                             accumulation_operators, fourier_operators,   suppression_operators, view_operators,
-                            scaling_operators,      volume_operators,    sampling_operators,    gradient_operators}) {
+                            scaling_operators,      volume_operators,    sampling_operators,    gradient_operators,
+                            rotary_operators}) {
     for (const Operator& candidate : family()) {
       if (candidate.name != node.op.name()) continue;
       if (candidate.refusal(node).empty()) return &candidate;
@@ -31,14 +32,16 @@ const Operator* find_operator(const Node& node) {
 
 /// Sums over nothing are too rare to repay every kernel's care, so the plain evaluation takes them.
 void leave_out_empty_inputs(Kernel& kernel) {
-  plan_plainly_unless(kernel, [](const Planning& planning) {
+  const auto has_no_empty_input = [](const Planning& planning) {
     return std::ranges::none_of(planning.inputs, [](const Tensor& input) { return input.size() == 0; });
-  });
+  };
+  plan_plainly_unless(kernel, has_no_empty_input, "cpu: an input is empty");
 }
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(Isa isa) : isa_(isa) {}
+  /// The kernels are asked for on first use, as even making their table may need the instruction set.
+  explicit CpuBackend(std::function<const Kernels&()> kernels) : kernels_(std::move(kernels)) {}
 
   std::string_view name() const override { return "cpu"; }
 
@@ -52,13 +55,14 @@ class CpuBackend final : public Backend {
   }
 
   std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const override {
-    Fusion fusion(kernels_for(isa_), subgraph, options);
+    Fusion fusion(kernels_(), subgraph, options);
     std::vector<Kernel> kernels;
     for (const Node* node : subgraph.nodes) {
       if (!fusion.is_free(node)) continue;
       Draft draft(fusion);
       draft.take(*node);
       find_operator(*node)->compile(*node, draft);
+      if (options.on_packed) std::ranges::for_each(draft.packed, options.on_packed);
       leave_out_empty_inputs(kernels.emplace_back(std::move(draft.kernel)));
     }
     // A fused kernel runs where its last node did, when all that it reads is ready.
@@ -67,11 +71,11 @@ class CpuBackend final : public Backend {
   }
 
   Step plan_copy(const Tensor& from, const Tensor& to, int threads) const override {
-    return cpu::plan_copy(kernels_for(isa_), from, to, threads);
+    return cpu::plan_copy(kernels_(), from, to, threads);
   }
 
  private:
-  Isa isa_;
+  std::function<const Kernels&()> kernels_;
 };
 
 }  // namespace
@@ -80,10 +84,16 @@ class CpuBackend final : public Backend {
 const Backend& cpu_backend(Isa isa) {
   const auto& backends = made_once([] {
     std::vector<cpu::CpuBackend> all;
-    for (int k = 0; k <= static_cast<int>(Isa::NeonI8mm); ++k) all.emplace_back(static_cast<Isa>(k));
+    for (int k = 0; k <= static_cast<int>(Isa::NeonI8mm); ++k) {
+      all.emplace_back([k]() -> const cpu::Kernels& { return cpu::kernels_for(static_cast<Isa>(k)); });
+    }
     return all;
   });
   return backends[static_cast<size_t>(isa)];
+}
+
+std::unique_ptr<const Backend> make_cpu_backend(const cpu::Kernels& kernels) {
+  return std::make_unique<cpu::CpuBackend>([&]() -> const cpu::Kernels& { return kernels; });
 }
 
 }  // namespace ferrule

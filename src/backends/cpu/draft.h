@@ -53,6 +53,8 @@ class Draft {
   const Kernels& kernels;
   Fusion& fusion;
   Kernel kernel;
+  /// The constants that the kernel has its own copy of.
+  std::vector<Tensor> packed;
 };
 
 inline constexpr size_t kAbsent = -1;

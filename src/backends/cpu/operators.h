@@ -23,6 +23,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators movement_operators();
 Operators attention_operators();
+Operators rotary_operators();
 Operators quantization_operators();
 Operators recurrent_operators();
 Operators indexing_operators();

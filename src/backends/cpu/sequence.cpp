@@ -68,7 +68,7 @@ Step Sequence::finish() && {
     std::array<void*, kMostOperands> addresses;
     for (const Part& part : parts) {
       for (size_t k = 0; k < part.operands.size(); ++k) addresses[k] = address_of(part.operands[k], call);
-      part.step.run({addresses.data(), addresses.data() + part.input_count, call.scratch + scratch});
+      part.step.run({addresses.data(), addresses.data() + part.input_count, call.scratch + scratch, call.cancellation});
     }
   };
   return whole;

@@ -136,12 +136,14 @@ struct PluginKernel {
   }
 
   Step plan_on_host(const Planning& planning) const {
-    return {[this, plain = plan_plainly(*kernel, planning)](const Call& call) {
+    Step step = plan_plainly(*kernel, planning, "a tensor is empty");
+    step.run = [this, plain = std::move(step.run)](const Call& call) {
       require(std::none_of(call.inputs, call.inputs + kernel->inputs.size(), device_handle) &&
                   std::none_of(call.outputs, call.outputs + kernel->outputs.size(), device_handle),
               "work on empty tensors is done on the host, so it cannot take a device tensor");
-      plain.run(call);
-    }};
+      plain(call);
+    };
+    return step;
   }
 };
 

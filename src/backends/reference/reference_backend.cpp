@@ -37,7 +37,7 @@ class ReferenceBackend final : public Backend {
         if (input) kernel.inputs.push_back({input, Layout::Strided});
       }
       for (const Value* output : node->outputs) kernel.outputs.push_back({output});
-      kernel.plan = [kernel](const Planning& planning) { return plan_plainly(kernel, planning); };
+      kernel.plan = [kernel](const Planning& planning) { return plan_plainly(kernel, planning, nullptr); };
       kernels.push_back(std::move(kernel));
     }
     return kernels;
@@ -54,7 +54,7 @@ const Backend& reference_backend() {
   return made_once([] { return ReferenceBackend(); });
 }
 
-Step plan_plainly(const Kernel& kernel, const Planning& planning) {
+Step plan_plainly(const Kernel& kernel, const Planning& planning, const char* reason) {
   TensorsByValue planned;
   for (const Node* node : kernel.nodes) {
     for (const Value* input : node->inputs) {
@@ -64,8 +64,8 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning) {
       planned[output] = unbound_tensor(output->type, to_shape(planning.info(output).shape));
     }
   }
-  return {[&kernel, planned, inputs = Tensors(planning.inputs.begin(), planning.inputs.end()),
-           outputs = Tensors(planning.outputs.begin(), planning.outputs.end())](const Call& call) {
+  auto run = [&kernel, planned, inputs = Tensors(planning.inputs.begin(), planning.inputs.end()),
+              outputs = Tensors(planning.outputs.begin(), planning.outputs.end())](const Call& call) {
     TensorsByValue known = planned;
     for (size_t k = 0; k < inputs.size(); ++k) known[kernel.inputs[k].value] = bind(inputs[k], call.inputs[k]);
     // Results go straight to their place where it is dense and is not also an input's.
@@ -79,18 +79,20 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning) {
         Tensor& result = known[output];
         if (!result.storage()) result = Tensor(result.type(), result.shape());
       }
-      evaluate(node->op, {tensors_of(node->inputs, known), tensors_of(node->outputs, known)});
+      evaluate(node->op, {tensors_of(node->inputs, known), tensors_of(node->outputs, known), call.cancellation});
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
       const Tensor& result = known[kernel.outputs[k].value];
       if (result.data() != call.outputs[k]) copy(result, bind(outputs[k], call.outputs[k]));
     }
-  }};
+  };
+  return {.run = std::move(run), .fallback = reason};
 }
 
-void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits) {
-  kernel.plan = [whole = std::make_shared<const Kernel>(kernel), suits = std::move(suits)](const Planning& planning) {
-    return suits(planning) ? whole->plan(planning) : plan_plainly(*whole, planning);
+void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits, const char* reason) {
+  kernel.plan = [whole = std::make_shared<const Kernel>(kernel), suits = std::move(suits),
+                 reason](const Planning& planning) {
+    return suits(planning) ? whole->plan(planning) : plan_plainly(*whole, planning, reason);
   };
 }
 

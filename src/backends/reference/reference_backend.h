@@ -9,8 +9,9 @@ const Backend& reference_backend();
 
 /// A step that does the work of any kernel that way. Other back ends use it for the sizes that deserve no fast path,
 /// such as a product over no elements.
-Step plan_plainly(const Kernel& kernel, const Planning& planning);
+/// `reason` is for Step::fallback.
+Step plan_plainly(const Kernel& kernel, const Planning& planning, const char* reason);
 /// Leaves the sizes that a kernel does not `suit` to plan_plainly.
-void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits);
+void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits, const char* reason);
 
 }  // namespace ferrule

@@ -22,10 +22,18 @@ Port port_of(const ValueInfoProto& info, std::string_view role) {
 
 class OnnxFile : public ModelFile {
  public:
-  OnnxFile(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops)
+  OnnxFile(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops,
+           std::span<const std::string> inputs)
       : bytes_(std::move(bytes)), model_(parse_model(bytes_, external)) {
     model_.custom_ops = custom_ops;
     Signature& main = signatures_.emplace_back();
+    for (const ValueInfoProto& input : model_.graph.initialized_inputs) {
+      if (std::ranges::count(inputs, input.name) > 0) {
+        model_.graph.inputs.push_back(input);
+      } else if (input.is_tensor && find_data_type(input.type_code)) {
+        main.optional_inputs.push_back(port_of(input, "input"));
+      }
+    }
     for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(port_of(input, "input"));
     for (const ValueInfoProto& output : model_.graph.outputs) main.outputs.push_back(port_of(output, "output"));
 
@@ -58,6 +66,7 @@ class OnnxFile : public ModelFile {
       require(results[k].kind == Binding::Kind::Tensor, "output '", model_.graph.outputs[k].name, "' is not a tensor");
       graph.add_output(results[k].values[0]);
     }
+    graph.assumed_nonzero = state.assumed_nonzero;
     graph.tidy();
     return graph;
   }
@@ -70,8 +79,9 @@ class OnnxFile : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> open(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops) {
-  return std::make_unique<OnnxFile>(std::move(bytes), external, custom_ops);
+std::unique_ptr<ModelFile> open(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops,
+                                std::span<const std::string> inputs) {
+  return std::make_unique<OnnxFile>(std::move(bytes), external, custom_ops, inputs);
 }
 
 }  // namespace ferrule::onnx

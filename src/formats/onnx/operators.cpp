@@ -12,9 +12,9 @@ constexpr std::array kFamilies{
     convolution_operators,     detection_operators, einsum_operators,          elementwise_operators,
     fused_attention_operators, indexing_operators,  iterative_operators,       loss_operators,
     matmul_operators,          movement_operators,  ngram_operators,           normalization_operators,
-    pooling_operators,         qlinear_operators,   quantization_operators,    random_operators,
-    recurrent_operators,       reduction_operators, resize_operators,          sampling_operators,
-    sequence_operators,        shape_operators,     signal_operators,
+    packing_operators,         pooling_operators,   qlinear_operators,         quantization_operators,
+    random_operators,          recurrent_operators, reduction_operators,       resize_operators,
+    sampling_operators,        sequence_operators,  shape_operators,           signal_operators,
 };
 
 }  // namespace

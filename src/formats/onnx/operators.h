@@ -4,10 +4,11 @@
 
 #include "formats/onnx/lowering.h"
 
-// The table from ONNX's operators to their lowerings. Each file in lower/ holds one family, and its part of the table.
+// The table from ONNX's operators to their lowerings. Each file in lowering/ holds one family, and its part of the
+// table.
 namespace ferrule::onnx {
 
-inline constexpr int64_t kLatestOpset = 27;
+inline constexpr int64_t kLatestOpset = 29;
 
 struct Operator {
   /// With its domain, such as "Conv" or "com.microsoft.Gelu".
@@ -40,6 +41,7 @@ std::span<const Operator> matmul_operators();
 std::span<const Operator> movement_operators();
 std::span<const Operator> ngram_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> packing_operators();
 std::span<const Operator> pooling_operators();
 std::span<const Operator> qlinear_operators();
 std::span<const Operator> quantization_operators();

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/onnx/scope.h"
 
 #include "base/budget.h"
@@ -16,6 +18,11 @@ size_t count_operands(const NodeProto& node, const Scope& scope) {
     if (value) count += (value->integers.size() + value->reals.size()) / kNumbersPerOperand;
   }
   return count;
+}
+
+bool sizes_depend_on_data(std::string_view op) {
+  constexpr std::string_view kOperators[] = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"};
+  return std::ranges::count(kOperators, op) > 0;
 }
 
 }  // namespace
@@ -154,6 +161,7 @@ Scope::Outputs Scope::lower_operator(const NodeProto& node, Bindings inputs) {
   if (node.domain.empty() && lowering.opset > kLatestOpset) {
     refuse("opset ", lowering.opset, " is newer than ", kLatestOpset, ", the latest that is supported");
   }
+  import_.has_sizes_from_data |= sizes_depend_on_data(node.op);
   if (const Term first = op->lower(lowering)) lowering.set_output(0, first);
   return lowering.finish();
 }

@@ -20,6 +20,10 @@ class Import {
   const Unsupported& refused() const { return refused_; }
 
   const ModelProto& model;
+  /// For Graph::assumed_nonzero.
+  std::vector<Dim> assumed_nonzero;
+  /// Whether a node so far has a size that its inputs' elements decide.
+  bool has_sizes_from_data = false;
 
  private:
   /// Returns the number of nodes with all calls expanded, which may be exponential. `scanned` has that for functions.
@@ -48,6 +52,7 @@ class Scope {
   Bindings lower(const GraphProto& proto, const Bindings& inputs);
 
   Graph& graph() const { return graph_; }
+  Import& import() const { return import_; }
   int64_t opset_of(std::string_view domain) const;
   /// Follows a reference to the call's attribute. Null if the call gives none.
   const AttributeProto* resolve(const AttributeProto& attribute) const;

@@ -3,6 +3,7 @@
 #include "base/budget.h"
 #include "base/fail.h"
 #include "formats/tflite/custom.h"
+#include "formats/tflite/file/builtin_versions.h"
 #include "formats/tflite/file/tensors.h"
 #include "formats/tflite/lowering.h"
 #include "formats/unsupported.h"
@@ -97,6 +98,10 @@ Value* Scope::value(int64_t tensor) {
 void Scope::lower(const OperatorRecord& op) {
   const OperatorRule* rule = rule_for(op);
   require(rule != nullptr, why_missing(op));
+  if (!op.is_custom && op.version > newest_version_of(op.name)) {
+    fail("version ", op.version, " of this operator is newer than ", newest_version_of(op.name),
+         ", the latest that is supported");
+  }
   for (const int64_t output : op.outputs) bindings_[output] = {};
   Lowering lowering(*this, op);
   rule->lower(lowering);

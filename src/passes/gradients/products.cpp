@@ -126,7 +126,11 @@ void pool(Backward& back) {
 
 /// The scores are computed again, so the forward pass keeps its fused kernel.
 void attention(Backward& back) {
-  back.differentiate([&](auto in) { return spell_out(back.op<Attention>(), in[0], in[1], in[2], in[3]); });
+  back.differentiate([&](auto in) {
+    AttentionSteps steps{back.op<Attention>()};
+    std::copy_n(in.begin(), std::min(in.size(), steps.inputs.size()), steps.inputs.begin());
+    return steps.result();
+  });
 }
 
 void rotary(Backward& back) {

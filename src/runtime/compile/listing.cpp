@@ -176,6 +176,12 @@ StepInfo describe(const Task& task, const backend::Step& step) {
   return info;
 }
 
+void note_fallback(StepInfo& info, const Step& step) {
+  if (!step.fallback) return;
+  info.backend = "reference";
+  info.fallback = step.fallback;
+}
+
 std::vector<StepInfo> list_steps(const Program& program, const Signature& signature) {
   return StepLister(program, signature).steps;
 }

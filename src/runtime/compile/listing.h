@@ -14,5 +14,7 @@ StepInfo describe(const Task& task);
 StepInfo describe(const Task& task, const backend::Step& step);
 /// Those of nested graphs follow their control flow.
 std::vector<StepInfo> list_steps(const Program& program, const Signature& signature);
+/// Corrects `info` if the step's back end has left its sizes to the reference.
+void note_fallback(StepInfo& info, const Step& step);
 
 }  // namespace ferrule

@@ -6,9 +6,11 @@
 
 #include "base/budget.h"
 #include "base/fail.h"
-#include "base/float_mode.h"
+#include "ops/replay.h"
 #include "passes/passes.h"
 #include "runtime/compile/ports.h"
+#include "runtime/model/packed_constants.h"
+#include "runtime/model/state_shapes.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -34,6 +36,28 @@ std::optional<Graph> try_import(const ModelFile& file, size_t signature, std::sp
   }
 }
 
+std::vector<ExcludedSize> excluded_sizes(const Graph& graph, std::span<const TensorInfo> inputs) {
+  std::vector<ExcludedSize> excluded;
+  for (const Dim nonzero : graph.assumed_nonzero) {
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      for (size_t axis = 0; axis < inputs[k].rank(); ++axis) {
+        const Dim size = inputs[k].shape[axis];
+        if (size.known()) continue;
+        if ((size - nonzero).known()) {
+          excluded.push_back({k, axis, (size - nonzero).number()});
+        } else if ((nonzero / size).known()) {
+          excluded.push_back({k, axis, 0});
+        }
+      }
+    }
+  }
+  return excluded;
+}
+
+bool avoids(std::span<const Binding> given, std::span<const ExcludedSize> excluded) {
+  return std::ranges::none_of(excluded, [&](const ExcludedSize& x) { return given[x.input].shape[x.axis] == x.size; });
+}
+
 }  // namespace
 
 bool Specialization::suits(std::span<const Binding> given) const {
@@ -46,26 +70,47 @@ bool Specialization::suits(std::span<const Binding> given) const {
     if (!constant || constant.size() == 0) continue;
     if (!given[k].data || std::memcmp(constant.data(), given[k].data, constant.byte_size()) != 0) return false;
   }
-  return true;
+  return avoids(given, excluded);
 }
 
-EntryPoint::EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
-                       const Limits& limits, std::span<const StateTie> ties)
-    : file_(file), index_(index), backends_(backends), options_(options), limits_(limits), visible_(declared()) {
+EntryPoint::EntryPoint(const ModelSource& source, const OpenedFile& opened, size_t index, const Backends& backends,
+                       const CompileOptions& options, const Limits& limits, std::span<const StateTie> ties)
+    : source_(source),
+      index_(index),
+      backends_(backends),
+      options_(options),
+      limits_(limits),
+      declared_(opened.file->signatures()[index]),
+      visible_(declared_) {
   std::vector<TensorInfo> inputs;
   for (const Port& port : declared().inputs) {
     if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
   }
-  if (auto graph = inputs.size() == declared().inputs.size() ? try_import(file, index, inputs) : std::nullopt) {
+  if (auto graph = inputs.size() == declared().inputs.size() ? try_import(*opened.file, index, inputs) : std::nullopt) {
     // A named signature usually repeats the main entry point, so its weights are packed only if it is run. One with
     // states cannot wait: a session offers those from the start.
-    if (index == 0 || !graph->states.empty()) general_ = compile(std::move(inputs), std::move(*graph));
+    if (index == 0 || !graph->states.empty()) general_ = compile(std::move(inputs), std::move(*graph), opened);
     const Values& results = general_ ? general_->program.graph->outputs() : graph->outputs();
     for (size_t k = 0; k < visible_.outputs.size(); ++k) {
       visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
     }
   }
   for (const StateTie& names : ties) tie(names);
+  unit_state_shapes_ = starting_shapes_for_unit_sizes(*this);
+}
+
+std::optional<Graph> EntryPoint::trace(std::vector<TensorInfo> inputs) const {
+  const OpenedFile opened = general_ ? OpenedFile() : source_.open();
+  try {
+    return within(limits_, [&] {
+      if (!general_) return opened.file->import(index_, inputs);
+      const Graph& graph = *general_->program.graph;
+      for (size_t k = inputs.size(); k < graph.inputs().size(); ++k) inputs.push_back(*graph.inputs()[k]);
+      return replay(graph, inputs);
+    });
+  } catch (const Error&) {
+    return std::nullopt;  // The shapes are a guess. If the caller's are at fault, the run says so.
+  }
 }
 
 void EntryPoint::tie(const StateTie& names) {
@@ -87,21 +132,30 @@ void EntryPoint::tie(const StateTie& names) {
   visible_.inputs.erase(visible_.inputs.begin() + static_cast<ptrdiff_t>(*input));
 }
 
-std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph) const {
+std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph,
+                                                          const OpenedFile& opened) const {
   const UncountedNodes uncounted;
+  std::vector<ExcludedSize> excluded = excluded_sizes(graph, inputs);
   canonicalize(graph);
-  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options_);
-  return std::make_shared<const Specialization>(Specialization{std::move(inputs), std::move(program)});
+  const PackedConstants packed(graph, opened.own);
+  CompileOptions options = options_;
+  options.on_packed = [&](const Tensor& constant) { packed.release(constant); };
+  Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options);
+  return std::make_shared<const Specialization>(
+      Specialization{std::move(inputs), std::move(excluded), std::move(program)});
 }
 
 /// Assumes as little of the inputs as the importer allows, so that the program suits as many later runs as it can.
 std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Binding> given) const {
   const std::vector<Port>& ports = declared().inputs;
+  const OpenedFile opened = source_.open();
   const auto import = [&](std::span<const TensorInfo> inputs) {
-    return within(limits_, [&] { return try_import(file_, index_, inputs); });
+    std::optional<Graph> graph = within(limits_, [&] { return try_import(*opened.file, index_, inputs); });
+    if (graph && !avoids(given, excluded_sizes(*graph, inputs))) graph.reset();
+    return graph;
   };
   const auto finish = [&](std::vector<TensorInfo>& inputs, Graph& graph) {
-    return within(limits_, [&] { return compile(std::move(inputs), std::move(graph)); });
+    return within(limits_, [&] { return compile(std::move(inputs), std::move(graph), opened); });
   };
   std::vector<TensorInfo> ranks;
   std::vector<TensorInfo> shapes;
@@ -119,7 +173,7 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
     const int64_t count = element_count(shape);
     if ((data || count == 0) && count <= kMaxConstantInput) inputs[k].data = Tensor(ports[k].type, shape, data).clone();
   }
-  Graph graph = within(limits_, [&] { return file_.import(index_, inputs); });
+  Graph graph = within(limits_, [&] { return opened.file->import(index_, inputs); });
   const auto loosen = [&](const std::vector<TensorInfo>& looser, ptrdiff_t begin, ptrdiff_t end) {
     std::vector<TensorInfo> trial = inputs;
     std::copy(looser.begin() + begin, looser.begin() + end, trial.begin() + begin);
@@ -145,7 +199,7 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
 }
 
 std::shared_ptr<const Specialization> EntryPoint::find(FunctionRef<bool(const Specialization&)> suits) const {
-  if (general_) return general_;
+  if (general_ && suits(*general_)) return general_;
   const TableLock lock;
   const auto* known = special_.find([&](const auto& other) { return suits(*other); });
   return known ? *known : nullptr;
@@ -158,7 +212,6 @@ std::shared_ptr<const Specialization> EntryPoint::latest() const {
 std::shared_ptr<const Specialization> EntryPoint::specialize(std::span<const Binding> inputs) const {
   const std::lock_guard turn(compiling_);
   if (auto known = find([&](const Specialization& other) { return other.suits(inputs); })) return known;
-  const FloatMode as_in_a_load(Denormals::Keep);
   const std::shared_ptr<const Specialization> compiled = compile_for(inputs);
   // The program that makes room may be a plug-in's, so this copy keeps it until the lock is released.
   decltype(special_) earlier;

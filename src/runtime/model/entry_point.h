@@ -2,15 +2,24 @@
 
 #include "base/locks.h"
 #include "base/recently_used.h"
-#include "formats/model_file.h"
+#include "runtime/model/model_source.h"
 #include "runtime/plan/plan.h"
 
 namespace ferrule {
+
+/// A size that an axis of an input must not have.
+struct ExcludedSize {
+  size_t input;
+  size_t axis;
+  int64_t size;
+};
 
 /// A program, and what it assumes of the inputs.
 struct Specialization {
   /// One for each of the file's inputs: its rank, perhaps its sizes, and rarely its elements.
   std::vector<TensorInfo> inputs;
+  /// What would make one of Graph::assumed_nonzero 0.
+  std::vector<ExcludedSize> excluded;
   Program program;
 
   bool suits(std::span<const Binding> given) const;
@@ -29,10 +38,10 @@ class EntryPoint {
   };
 
   /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
-  EntryPoint(const ModelFile& file, size_t index, const Backends& backends, const CompileOptions& options,
-             const Limits& limits, std::span<const StateTie> ties);
+  EntryPoint(const ModelSource& source, const OpenedFile& opened, size_t index, const Backends& backends,
+             const CompileOptions& options, const Limits& limits, std::span<const StateTie> ties);
 
-  const Signature& declared() const { return file_.signatures()[index_]; }
+  const Signature& declared() const { return declared_; }
   /// Without the tied ports.
   const Signature& visible() const { return visible_; }
   const std::vector<Tie>& ties() const { return ties_; }
@@ -43,22 +52,29 @@ class EntryPoint {
   std::shared_ptr<const Specialization> latest() const;
   /// `inputs` are all those that the file declares.
   std::shared_ptr<const Specialization> specialize(std::span<const Binding> inputs) const;
+  /// The graph for inputs of these shapes, to learn its sizes from; none if that fails.
+  std::optional<Graph> trace(std::vector<TensorInfo> inputs) const;
+  /// For each tie: the shape that it starts with if the caller's free axes have size 1.
+  const std::vector<Shape>& unit_state_shapes() const { return unit_state_shapes_; }
 
  private:
   void tie(const StateTie& names);
-  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph) const;
+  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph,
+                                                const OpenedFile& opened) const;
   std::shared_ptr<const Specialization> compile_for(std::span<const Binding> given) const;
   /// Null if no program that has been compiled suits.
   std::shared_ptr<const Specialization> find(FunctionRef<bool(const Specialization&)> suits) const;
 
-  const ModelFile& file_;
+  const ModelSource& source_;
   size_t index_;
   Backends backends_;
   CompileOptions options_;
   /// For the programs that wait for a run. Each try at one has a budget of its own.
   Limits limits_;
+  Signature declared_;
   Signature visible_;
   std::vector<Tie> ties_;
+  std::vector<Shape> unit_state_shapes_;
   std::shared_ptr<const Specialization> general_;
   /// Sessions that need the same program at once wait for one of them to compile it.
   mutable TurnMutex compiling_;

@@ -25,8 +25,7 @@ class GraphFile final : public ModelFile {
 
 Model model_of(ImportGraph import, Signature signature, Metadata metadata, const LoadOptions& options) {
   auto file = std::make_unique<GraphFile>(std::move(import), std::move(signature), std::move(metadata));
-  return Model::Impl::handle(
-      std::make_shared<const Model::Impl>(options.origin, SharedBytes(), std::move(file), options));
+  return Model::Impl::handle(std::make_shared<const Model::Impl>(options.origin, std::move(file), options));
 }
 
 Model model_of(const Graph& graph, Signature signature, Metadata metadata, const LoadOptions& options) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "base/budget.h"
@@ -10,55 +11,70 @@
 namespace ferrule {
 namespace {
 
-CustomOps checked_custom_ops(const std::vector<CustomOp>& given) {
-  CustomOps ops;
-  for (const CustomOp& op : given) {
-    require(!op.name.empty() && op.infer && op.run, "the custom operator '", op.name,
-            "' needs a name, a shape rule and a function");
-    require(!find_custom_op(ops, op.name), "the custom operator '", op.name, "' is given twice");
-    ops.push_back(std::make_shared<const CustomOp>(op));
-  }
-  return ops;
-}
-
-std::shared_ptr<const Model::Impl> open(const std::string& path, const SharedBytes& bytes, const LoadOptions& options) {
-  auto file = within(options.limits, [&] {
-    return open_model_file(bytes, path, checked_custom_ops(options.custom_ops), options.map_files);
-  });
-  return std::make_shared<const Model::Impl>(path, bytes, std::move(file), options);
+std::shared_ptr<const Model::Impl> load_files(const std::string& path, std::optional<SharedBytes> contents,
+                                              const LoadOptions& options) {
+  const auto files =
+      std::make_shared<ModelFiles>(path, std::move(contents), options.map_files, thread_count(options.threads));
+  auto model = std::make_shared<const Model::Impl>(path, files, options);
+  files->end_load();
+  return model;
 }
 
 }  // namespace
 
-Model::Impl::Impl(std::string path, SharedBytes bytes, std::unique_ptr<ModelFile> opened, const LoadOptions& options)
-    : path(std::move(path)),
-      bytes(std::move(bytes)),
-      file(std::move(opened)),
-      metadata(file->metadata()),
-      options(options),
-      backends(options) {
-  if (!options.outputs.empty()) file = with_outputs(std::move(file), options.outputs, options.states);
+Model::Impl::Impl(std::string path, std::shared_ptr<ModelFiles> files, const LoadOptions& options)
+    : path(std::move(path)), options(options), source(std::move(files), this->options), backends(options) {
+  compile();
+}
+
+Model::Impl::Impl(std::string path, std::unique_ptr<ModelFile> made, const LoadOptions& options)
+    : path(std::move(path)), options(options), source(std::move(made), this->options), backends(options) {
+  compile();
+}
+
+void Model::Impl::compile() {
+  const OpenedFile opened = source.open();
+  metadata = opened.file->metadata();
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
+  const auto has_program = [](const EntryPoint& entry) { return entry.general() != nullptr; };
   within(options.limits, [&] {
-    for (size_t k = 0; k < file->signatures().size(); ++k) {
-      entry_points.emplace_back(*file, k, backends.all(), compiling, options.limits, options.states);
+    // The main one is last, since nothing can be imported once its weights have been discarded.
+    for (size_t k = opened.file->signatures().size(); k-- > 0;) {
+      const bool is_sole_reader = k == 0 && std::ranges::none_of(entry_points, has_program);
+      entry_points.emplace_front(source, is_sole_reader ? opened : OpenedFile{opened.file}, k, backends.all(),
+                                 compiling, options.limits, options.states);
     }
   });
+  source.keep_if_whole(opened);
 }
 
 size_t Model::Impl::find(std::string_view signature) const {
-  const std::vector<Signature>& all = file->signatures();
-  for (size_t k = 0; k < all.size(); ++k) {
-    if (all[k].name == signature) return k;
+  for (size_t k = 0; k < entry_points.size(); ++k) {
+    if (entry_points[k].declared().name == signature) return k;
   }
   std::vector<std::string> names;
-  for (size_t k = 1; k < all.size(); ++k) names.push_back(all[k].name);
+  for (size_t k = 1; k < entry_points.size(); ++k) names.push_back(entry_points[k].declared().name);
   fail(path, path.empty() ? "" : ": ", "there is no signature '", signature, "'; the signatures are ", names);
 }
 
+std::shared_ptr<const Model::Impl> Model::Impl::with_inputs(const std::vector<std::string>& names) const {
+  std::vector<std::string> inputs = options.inputs;
+  inputs.insert(inputs.end(), names.begin(), names.end());
+  const std::lock_guard turn(compiling_);
+  const auto has_those = [&](const auto& other) { return other->options.inputs == inputs; };
+  if (const TableLock lock; const auto* known = variants_.find(has_those)) return *known;
+  LoadOptions wider = options;
+  wider.inputs = inputs;
+  const auto variant = std::make_shared<const Impl>(path, source.files(), wider);
+  // The variant that makes room may hold a plug-in's programs, so this copy keeps it until the lock is released.
+  decltype(variants_) earlier;
+  const TableLock lock;
+  earlier = variants_;
+  return variants_.add(variant);
+}
+
 Model Model::load(const std::string& path, const LoadOptions& options) {
-  return public_call(path,
-                     [&] { return Model(open(path, options.map_files ? map_file(path) : read_file(path), options)); });
+  return public_call(path, [&] { return Model(load_files(path, std::nullopt, options)); });
 }
 
 Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& options,
@@ -72,12 +88,30 @@ Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& opt
       bytes = {memory.get(), bytes.size()};
       owner = memory;
     }
-    return Model(open(options.origin, {bytes, owner}, options));
+    return Model(load_files(options.origin, SharedBytes{bytes, owner}, options));
   });
 }
 
 const Metadata& Model::metadata() const { return impl_->metadata; }
-std::span<const std::byte> Model::bytes() const { return impl_->bytes.bytes; }
+
+std::span<const std::byte> Model::bytes() const {
+  const auto& files = impl_->source.files();
+  return public_call(impl_->path, [&] { return files ? files->keep_main() : std::span<const std::byte>(); });
+}
+
+std::vector<std::string> Model::paths() const {
+  const auto& files = impl_->source.files();
+  return files ? files->paths() : std::vector<std::string>();
+}
+
+uint64_t Model::fingerprint() const {
+  const auto& files = impl_->source.files();
+  return public_call(impl_->path, [&] { return files ? files->fingerprint() : 0; });
+}
+
+const std::vector<Port>& Model::optional_inputs() const {
+  return impl_->entry_points.front().declared().optional_inputs;
+}
 
 const std::vector<Port>& Model::inputs(std::string_view signature) const {
   return impl_->entry_points[impl_->find(signature)].visible().inputs;
@@ -98,8 +132,9 @@ std::vector<NodeInfo> Model::nodes() const {
   if (!main) return {};
   return public_call(impl_->path, [&] {
     // The program's own graph has been through the passes.
-    Graph graph = within(impl_->options.limits, [&] { return impl_->file->import(0, main->inputs); });
-    name_tensors(graph, impl_->file->signatures().front());
+    const OpenedFile opened = impl_->source.open();
+    Graph graph = within(impl_->options.limits, [&] { return opened.file->import(0, main->inputs); });
+    name_tensors(graph, impl_->entry_points.front().declared());
     return list_nodes(graph);
   });
 }
@@ -107,7 +142,7 @@ std::vector<NodeInfo> Model::nodes() const {
 std::vector<StepInfo> Model::steps() const {
   const auto main = impl_->entry_points.front().latest();
   if (!main) return {};
-  return public_call(impl_->path, [&] { return list_steps(main->program, impl_->file->signatures().front()); });
+  return public_call(impl_->path, [&] { return list_steps(main->program, impl_->entry_points.front().declared()); });
 }
 
 size_t Model::weight_bytes() const {

@@ -29,6 +29,7 @@ struct PlannedStep {
   DataType result_type;
   Shape result_shape;
   size_t bytes;
+  Denormals denormals;
   size_t arena_in_use = 0;
 };
 
@@ -38,6 +39,8 @@ struct Plan {
   std::vector<Address> addresses;
   std::vector<Shape> output_shapes;
   size_t arena_bytes = 0;
+  /// The same with the stage's inputs and outputs.
+  size_t total_bytes = 0;
   size_t most_operands = 0;
   /// Keeps the results of shape arithmetic that steps read.
   std::vector<Tensor> constants;

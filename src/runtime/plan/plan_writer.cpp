@@ -78,8 +78,9 @@ void PlanWriter::add(Step step, std::span<const Place* const> operands, size_t i
   }
   add_address(step.scratch_bytes ? add_block(Address::kArena, step.scratch_bytes) : Place::kConstant, 0);
   plan_.most_operands = std::max(plan_.most_operands, operands.size() + 1);
+  const Denormals denormals = is_copy ? Denormals::Keep : task->kernel.denormals;
   plan_.steps.push_back({std::move(step), input_count, operands.size() - input_count, task, is_copy, result.data_type(),
-                         result.shape(), bytes});
+                         result.shape(), bytes, denormals});
 }
 
 Plan PlanWriter::finish(std::vector<Shape> output_shapes) && {
@@ -106,6 +107,8 @@ Plan PlanWriter::finish(std::vector<Shape> output_shapes) && {
     }
   }
   plan_.arena_bytes = lay_out_arena(owners);
+  plan_.total_bytes = plan_.arena_bytes;
+  for (const Block& block : blocks_) plan_.total_bytes += block.slot == Address::kArena ? 0 : block.bytes;
   count_arena_in_use(owners, plan_.steps);
 
   for (Address& address : plan_.addresses) {

@@ -12,6 +12,7 @@ class ControlFlowRunner {
 
   /// Reads the node's inputs from `bindings`, by their ids, and writes its outputs there.
   void run(Workspace& workspace, std::span<Binding> bindings);
+  const std::vector<Execution>& bodies() const { return bodies_; }
 
  private:
   /// One value of each trip, stacked.

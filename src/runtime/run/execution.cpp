@@ -29,6 +29,7 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
     info.operators = "Copy for " + info.operators;
     info.backend = copier.name();
   }
+  note_fallback(info, planned.step);
   info.output = text(planned.result_type, planned.result_shape);
   info.flops = planned.step.flops;
   info.bytes = static_cast<double>(planned.bytes);
@@ -107,6 +108,7 @@ const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
   const CachedPlan* cached = plans.find([&](const CachedPlan& other) { return other.key == key_; });
   if (!cached) cached = &plans.add({key_, plan_within_limits(stage, workspace)});
   workspace.arena.reserve(cached->plan.arena_bytes);
+  workspace.watch.note(cached->plan.total_bytes);
   if (operands_.size() < cached->plan.most_operands) operands_.resize(cached->plan.most_operands);
   return cached->plan;
 }
@@ -167,22 +169,36 @@ void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs, D
   }
 }
 
+void Execution::for_each_planned_step(FunctionRef<void(const PlannedStep&)> visit) const {
+  for (const StageState& stage : stages_) {
+    if (const CachedPlan* latest = stage.plans.latest()) std::ranges::for_each(latest->plan.steps, visit);
+    if (!stage.control_flow) continue;
+    for (const Execution& body : stage.control_flow->bodies()) body.for_each_planned_step(visit);
+  }
+}
+
 void Execution::run_steps(const Plan& plan, Workspace& workspace) {
   const Address* address = plan.addresses.data();
   void** operands = operands_.data();
+  Cancellation question(workspace.options.cancelled);
+  Cancellation* const cancellation = workspace.options.cancelled ? &question : nullptr;
+  ScopedDenormals denormals(Denormals::Keep);
   for (const PlannedStep& planned : plan.steps) {
-    if (workspace.options.cancelled && workspace.options.cancelled()) throw Cancelled();
+    if (cancellation) cancellation->check();
+    denormals.change_to(planned.denormals);
     const size_t count = planned.input_count + planned.output_count;
     for (size_t k = 0; k <= count; ++k, ++address) {
       operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)
     }
-    const Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count])};
+    const Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count]), cancellation};
     try {
       if (workspace.profile) [[unlikely]] {
         run_and_time(planned, call, *program_.copier, *workspace.profile);
       } else {
         planned.step.run(call);
       }
+    } catch (const Cancelled&) {
+      throw;
     } catch (const Error& error) {
       if (!planned.task) throw;
       fail(describe(planned.task->node()), ": ", error.what());

@@ -4,6 +4,7 @@
 #include "base/recently_used.h"
 #include "ferrule/session.h"
 #include "runtime/plan/plan.h"
+#include "runtime/run/memory_watch.h"
 
 namespace ferrule {
 
@@ -21,6 +22,7 @@ struct Workspace {
   SessionOptions options;
   Limits limits;
   Buffer arena;
+  MemoryWatch watch;
   /// If set, each step is timed and added to it.
   std::vector<StepInfo>* profile = nullptr;
   Rehearsal* rehearsal = nullptr;
@@ -57,6 +59,8 @@ class Execution {
   /// Makes the plans and buffers for inputs that may lack their data. The stages before the last are rehearsed on
   /// zeros, since only their results tell the sizes of what follows.
   void prepare(Workspace& workspace, std::span<const Binding> inputs, Destination destination);
+  /// The steps of each stage's latest plan, those of nested graphs included.
+  void for_each_planned_step(FunctionRef<void(const PlannedStep&)> visit) const;
 
  private:
   /// Enough for the few shapes that a caller alternates between. Any other costs only a new plan.

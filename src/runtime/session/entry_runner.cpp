@@ -1,11 +1,14 @@
 #include "runtime/session/entry_runner.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "backends/plugins/device_tensors.h"
 #include "base/budget.h"
 #include "base/fail.h"
+#include "runtime/compile/listing.h"
 #include "runtime/compile/ports.h"
+#include "runtime/model/state_shapes.h"
 #include "runtime/session/device_ports.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -42,15 +45,12 @@ EntryRunner::EntryRunner(const EntryPoint& entry, States& states, Workspace& wor
       staged_inputs_(entry.visible().inputs.size()),
       staged_outputs_(entry.visible().outputs.size()),
       output_memory_(staged_outputs_.size()) {
-  for (const auto& [output, input] : entry.ties()) {
+  for (size_t k = 0; k < entry.ties().size(); ++k) {
+    const auto [output, input] = entry.ties()[k];
     const Port& port = entry.declared().inputs[input];
-    Shape shape;
-    bool resizable = false;
-    for (const Axis& axis : port.shape.value_or(std::vector<Axis>())) {
-      resizable |= axis.size == Axis::kFree;
-      shape.push_back(axis.size == Axis::kFree ? 1 : axis.size);
-    }
-    tied_inputs_[input] = tied_outputs_[output] = &states.declare(port.name, filled(port.type, shape, 0), resizable);
+    const bool resizable = std::ranges::count(port.shape.value(), Axis::kFree, &Axis::size) > 0;
+    const Tensor zeros = filled(port.type, entry.unit_state_shapes()[k], 0).clone();
+    tied_inputs_[input] = tied_outputs_[output] = &states.declare(port.name, zeros, resizable);
   }
   if (entry.general()) start(entry.general());
 }
@@ -75,13 +75,40 @@ EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, con
     bindings_.push_back(state ? state->current.binding : callers_input(position++, port));
     check_shape(port, bindings_.back().shape);
   }
+  if (std::ranges::any_of(entry_.ties(), [&](const auto& tie) { return is_fresh(tie.input); })) bind_fresh_states();
+  const bool has_one_program = entry_.general() && entry_.general()->excluded.empty();
   Running* running =
-      running_.find([&](const Running& other) { return entry_.general() || other.specialization->suits(bindings_); });
+      running_.find([&](const Running& other) { return has_one_program || other.specialization->suits(bindings_); });
   if (!running) running = &start(entry_.specialize(bindings_));
   for (size_t k = tied_outputs_.size(); k < running->routes.size(); ++k) {
     bindings_.push_back(running->routes[k].state->current.binding);
   }
   return *running;
+}
+
+void EntryRunner::bind_fresh_states() {
+  const auto shape_of = [&](size_t k) { return is_fresh(k) ? std::nullopt : std::optional(bindings_[k].shape); };
+  const Start* start = starts_.find([&](const Start& other) {
+    for (size_t k = 0; k < bindings_.size(); ++k) {
+      if (other.shapes[k] != shape_of(k)) return false;
+    }
+    return true;
+  });
+  const std::vector<EntryPoint::Tie>& ties = entry_.ties();
+  if (!start) {
+    Start made;
+    for (size_t k = 0; k < bindings_.size(); ++k) made.shapes.push_back(shape_of(k));
+    const std::vector<Shape> shapes = starting_shapes(entry_, made.shapes);
+    for (size_t k = 0; k < ties.size(); ++k) {
+      const ElementType& type = entry_.declared().inputs[ties[k].input].type;
+      const auto zeros = [&] { return filled(type, shapes[k], 0).clone(); };
+      made.zeros.push_back(is_fresh(ties[k].input) ? within(workspace_.limits, zeros) : Tensor());
+    }
+    start = &starts_.add(std::move(made));
+  }
+  for (size_t k = 0; k < ties.size(); ++k) {
+    if (const Tensor& zeros = start->zeros[k]) bindings_[ties[k].input] = {zeros.shape(), zeros.data()};
+  }
 }
 
 EntryRunner::Running& EntryRunner::bind_tensors(std::span<const Tensor> inputs) {
@@ -168,6 +195,20 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
     if (outputs[k] && data) copy(Tensor(outputs[k].type(), shape, data), outputs[k]);
   }
   commit_states(running);
+}
+
+std::vector<StepInfo> EntryRunner::steps() const {
+  const Running* running = running_.latest();
+  if (!running) return {};
+  std::unordered_map<size_t, const Step*> planned_by_id;
+  running->execution.for_each_planned_step([&](const PlannedStep& planned) {
+    if (!planned.is_copy) planned_by_id[planned.task->id] = &planned.step;
+  });
+  std::vector<StepInfo> steps = list_steps(running->specialization->program, entry_.declared());
+  for (StepInfo& step : steps) {
+    if (step.id && planned_by_id.contains(*step.id)) note_fallback(step, *planned_by_id[*step.id]);
+  }
+  return steps;
 }
 
 void EntryRunner::prepare(std::span<const Shape> shapes) {

@@ -14,6 +14,8 @@ class EntryRunner {
   std::vector<Tensor> run(std::span<const Tensor> inputs);
   void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
   void prepare(std::span<const Shape> shapes);
+  /// As Session::steps.
+  std::vector<StepInfo> steps() const;
 
  private:
   /// Where an output of the graph goes: into a state, or to this position among the caller's outputs.
@@ -26,12 +28,23 @@ class EntryRunner {
     Execution execution;
     std::vector<Route> routes;
   };
+  /// What the tied inputs start as, for some shapes of the inputs.
+  struct Start {
+    /// For each declared input; none for a state that is fresh.
+    std::vector<std::optional<Shape>> shapes;
+    /// For each tie.
+    std::vector<Tensor> zeros;
+  };
+  /// As many as a stage has plans.
+  static constexpr size_t kMostStarts = 16;
   /// Gives the memory for the caller's output at a position.
   using Target = FunctionRef<void*(size_t position, const ElementType& type, const Shape& shape)>;
 
   Running& start(const std::shared_ptr<const Specialization>& specialization);
   /// Fills `bindings_` with all the graph's inputs, and returns the program that suits them.
   Running& bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input);
+  bool is_fresh(size_t input) const { return tied_inputs_[input] && tied_inputs_[input]->is_fresh; }
+  void bind_fresh_states();
   Running& bind_tensors(std::span<const Tensor> inputs);
   void check_device_tensors(const Running& running, std::span<const Tensor> inputs,
                             std::span<const Tensor> outputs) const;
@@ -47,6 +60,7 @@ class EntryRunner {
   std::vector<SessionState*> tied_inputs_;
   std::vector<SessionState*> tied_outputs_;
   RecentlyUsed<Running, EntryPoint::kMaxSpecializations> running_;
+  RecentlyUsed<Start, kMostStarts> starts_;
   std::vector<Binding> bindings_;
   /// Dense stand-ins for the caller's tensors that cannot be used in place.
   std::vector<HeldTensor> staged_inputs_;

@@ -15,24 +15,62 @@ class [[gnu::visibility("hidden")]] Session::Impl {
   Impl(Model loaded, const SessionOptions& options, const States& earlier)
       : model(std::move(loaded)), states(earlier), workspace{options, model.impl_->options.limits} {
     workspace.options.threads = thread_count(options.threads);
-    for (const EntryPoint& entry : model.impl_->entry_points) runners.emplace_back(entry, states, workspace);
   }
 
   static std::unique_ptr<Impl> make(const Model& model, const SessionOptions& options, const States& earlier) {
     return public_call(model.impl_->path, [&] { return std::make_unique<Impl>(model, options, earlier); });
   }
 
+  /// Does `action` with a signature's runner, as one run.
   template <class Action>
   auto with_runner(std::string_view signature, Action action) {
-    EntryRunner& runner = runners[model.impl_->find(signature)];
-    return public_call(
-        model.impl_->path, [&] { return action(runner); }, Denormals::Flush);
+    const size_t index = model.impl_->find(signature);
+    return public_call(model.impl_->path, [&] {
+      workspace.watch.start_run();
+      if (workspace.watch.holds_too_much() && !is_prepared) [[unlikely]]
+        give_memory_back();
+      return action(runners[index]);
+    });
+  }
+
+  /// The main entry point of Model::Impl::with_inputs.
+  struct Variant {
+    Variant(std::shared_ptr<const Model::Impl> compiled, States& states, Workspace& workspace)
+        : model(std::move(compiled)), runner(model->entry_points.front(), states, workspace) {}
+    std::shared_ptr<const Model::Impl> model;
+    EntryRunner runner;
+  };
+
+  Variant& variant_with(const std::vector<std::string>& inputs) {
+    std::shared_ptr<const Model::Impl> wanted = model.impl_->with_inputs(inputs);
+    if (!variant || variant->model != wanted) variant.emplace(std::move(wanted), states, workspace);
+    return *variant;
   }
 
   Model model;
   States states;
   Workspace workspace;
-  std::deque<EntryRunner> runners;
+  std::deque<EntryRunner> runners = new_runners();
+  /// For the latest run that overrode optional inputs.
+  std::optional<Variant> variant;
+  /// It must then never allocate for those shapes, and so keeps its memory.
+  bool is_prepared = false;
+
+ private:
+  std::deque<EntryRunner> new_runners() {
+    std::deque<EntryRunner> made;
+    for (const EntryPoint& entry : model.impl_->entry_points) made.emplace_back(entry, states, workspace);
+    return made;
+  }
+
+  /// The runners hold the plans and every buffer but the arena and the states.
+  void give_memory_back() {
+    new_runners().swap(runners);
+    variant.reset();
+    workspace.arena = {};
+    workspace.watch = {};
+    states.shrink();
+  }
 };
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the model must outlive a failure, whose message names it.
@@ -55,8 +93,15 @@ std::vector<Tensor> Session::run(ListView<Tensor> inputs, std::string_view signa
 }
 
 NamedTensors Session::run_named(const NamedTensors& inputs, std::string_view signature) {
-  const std::vector<Port>& ports = model().inputs(signature);
-  return impl_->with_runner(signature, [&](EntryRunner& runner) {
+  return impl_->with_runner(signature, [&](EntryRunner& usual) {
+    std::vector<std::string> overridden;
+    for (const Port& port : model().optional_inputs()) {
+      if (signature.empty() && inputs.contains(port.name)) overridden.push_back(port.name);
+    }
+    Impl::Variant* variant = overridden.empty() ? nullptr : &impl_->variant_with(overridden);
+    EntryRunner& runner = variant ? variant->runner : usual;
+    const std::vector<Port>& ports =
+        variant ? variant->model->entry_points.front().visible().inputs : model().inputs(signature);
     std::vector<Tensor> ordered(ports.size());
     for (const auto& [name, tensor] : inputs) {
       const std::optional<size_t> position = find_port(ports, name);
@@ -86,6 +131,11 @@ std::vector<StepInfo> Session::profile(ListView<Tensor> inputs, std::string_view
 
 void Session::prepare(ListView<Shape> shapes, std::string_view signature) {
   impl_->with_runner(signature, [&](EntryRunner& runner) { runner.prepare(shapes); });
+  impl_->is_prepared = true;
+}
+
+std::vector<StepInfo> Session::steps() const {
+  return public_call(model().impl_->path, [&] { return impl_->runners.front().steps(); });
 }
 
 size_t Session::arena_bytes() const { return impl_->workspace.arena.capacity(); }

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <utility>
+
 #include "runtime/session/states.h"
 
 #include "base/fail.h"
@@ -23,6 +26,7 @@ SessionState& States::declare(const std::string& name, const Tensor& initial, bo
     SessionState fresh{initial, resizable};
     fresh.propose(initial);
     fresh.commit();
+    fresh.is_fresh = resizable;
     fresh.next.resize(initial.data_type(), initial.shape());  // So that a reset need not allocate.
     states_.emplace(name, std::move(fresh));
   }
@@ -46,6 +50,10 @@ void States::set(std::string_view name, const Tensor& value) {
           "' has shape ", initial.shape(), ", not ", value.shape());
   state.propose(value);
   state.commit();
+  // So a copy or a pickle of a session that has not run also takes its batch from its first run.
+  const auto* bytes = static_cast<const std::byte*>(state.current.binding.data);
+  state.is_fresh = state.resizable && value.shape() == initial.shape() &&
+                   std::equal(bytes, bytes + initial.byte_size(), initial.data<const std::byte>());
 }
 
 std::vector<std::string> States::names() const {
@@ -56,7 +64,18 @@ std::vector<std::string> States::names() const {
 
 void States::reset() {
   for (auto& [name, state] : states_) state.propose(state.initial);
-  for (auto& [name, state] : states_) state.commit();
+  for (auto& [name, state] : states_) {
+    state.commit();
+    state.is_fresh = state.resizable;
+  }
+}
+
+void States::shrink() {
+  for (auto& [name, state] : states_) {
+    state.next = {};
+    state.propose(state.view());
+    state.current = std::exchange(state.next, {});
+  }
 }
 
 }  // namespace ferrule

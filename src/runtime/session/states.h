@@ -13,13 +13,18 @@ struct SessionState {
   Tensor initial;
   /// Whether the shape may differ from the initial one.
   bool resizable = false;
+  /// Whether it is resizable and as it started: zeros, whose shape the next run decides.
+  bool is_fresh = false;
   HeldTensor current;
   HeldTensor next;
 
   Tensor view() const { return {initial.type(), current.binding.shape, current.binding.data}; }
   /// Copies `value`, which must have the state's data type, to `next`.
   void propose(const Tensor& value);
-  void commit() { std::swap(current, next); }
+  void commit() {
+    std::swap(current, next);
+    is_fresh = false;
+  }
 };
 
 /// A session's states, by name. They do not move in memory.
@@ -36,6 +41,8 @@ class States {
   void set(std::string_view name, const Tensor& value);
   std::vector<std::string> names() const;
   void reset();
+  /// Gives back the memory that the present values do not need.
+  void shrink();
 
  private:
   std::map<std::string, SessionState, std::less<>> states_;

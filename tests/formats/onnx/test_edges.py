@@ -57,3 +57,8 @@ def test_the_text_wins_where_onnx_runtime_departs_from_it(op, others, attributes
 )
 def test_where_the_text_is_silent(op, operands, attributes, expected):
     np.testing.assert_array_equal(outputs_of(*single_node(op, operands, **attributes))[0], expected)
+
+
+def test_the_overhang_of_ceil_mode_is_not_counted_as_padding():
+    window = {"kernel_shape": [5] * 3, "strides": [3] * 3, "dilations": [2] * 3}
+    assert_agrees(*single_node("AveragePool", [normal(1, 1, 32, 32, 32)], count_include_pad=1, ceil_mode=1, **window))

@@ -1,8 +1,13 @@
 """The fused operators of optimised transformer exports."""
 
+import json
+
 import numpy as np
+import onnx
 import pytest
 from oracle import assert_agrees, assert_refused, integers, normal, single_node
+
+from command import ferrule
 
 KEPT = np.int32([[1, 1, 1, 1, 1], [0, 1, 1, 0, 0]])
 PADDING_MASKS = {
@@ -83,7 +88,7 @@ def test_each_batch_entry_has_its_own_place_in_a_cache_with_room_to_spare():
 
 
 def test_an_option_of_group_query_attention_is_refused_by_name():
-    assert_refused(*grouped_attention(grouped_operands(1, 1, 2), smooth_softmax=1), "smooth_softmax")
+    assert_refused(*grouped_attention(grouped_operands(1, 1, 2), qk_output=1), "qk_output")
 
 
 @pytest.mark.parametrize("positions", [np.array([3]), np.array([[0, 1, 2], [7, 4, 5]])], ids=["offset", "each"])
@@ -150,3 +155,12 @@ def test_fused_layers(op, others, attributes):
 def test_a_dense_layer_with_its_activation():
     activation = {"activation": "LeakyRelu", "activation_alpha": 0.2}
     assert_agrees(*single_node("com.microsoft.FusedGemm", [normal(3, 8), normal(8, 4), normal(4)], **activation))
+
+
+def test_causal_attention_takes_memory_in_line_with_its_length(model):
+    path = model("(float[1, 1, n, 16] x) => (float[1, 1, n, 16] y) { y = Attention<is_causal=1>(x, x, x) }")
+    graph = onnx.load(path)
+    graph.opset_import[0].version = 23
+    onnx.save(graph, path)
+    report = json.loads(ferrule("bench", path, "--shape", "1x1x4096x16", "--seconds", 0, "--threads", 1, "--json"))
+    assert report["arena_bytes"] < 4 << 20

@@ -194,9 +194,12 @@ def test_a_run_gives_the_sizes_of_a_transposed_convolution(padding, sizes):
     assert_like_litert(model, *runs)
 
 
-@pytest.mark.parametrize("block_shape", [None, [1, 4], [2, 4]])
-def test_four_bit_weights_in_blocks(block_shape):
-    x, scales = normal(2, 8), np.float16([[0.5, 2], [1, 0.25]])
+@pytest.mark.parametrize(
+    ("block_shape", "grid"), [(None, (2, 2)), ([1, 4], (2, 2)), ([2, 4], (1, 2)), ([1, 4], (2, 1))]
+)
+@pytest.mark.parametrize("zero_point", [None, 1, -0.5, 0.3])
+def test_four_bit_weights_in_blocks(block_shape, grid, zero_point):
+    x, scales = normal(2, 8), np.float16([[0.5, 2], [1, 0.25]])[: grid[0], : grid[1]]
     weights = (normal(2, 8) * 3).clip(-8, 7).astype(np.int8)
     nibbles = weights.view(np.uint8).reshape(-1, 2) & 15
     model = Model()
@@ -204,15 +207,20 @@ def test_four_bit_weights_in_blocks(block_shape):
     blocks = schema.QuantizationParametersT(
         detailsType=schema.QuantizationDetails.BlockwiseQuantization,
         details=schema.BlockwiseQuantizationT(
-            scales=graph.constant(scales), zeroPoints=-1, blockSize=4, blockShape=block_shape
+            scales=graph.constant(scales),
+            zeroPoints=-1 if zero_point is None else graph.constant(np.float32([zero_point])),
+            blockSize=0 if block_shape else 4,
+            blockShape=block_shape,
         ),
     )
     stored = graph.constant(nibbles[:, 0] | nibbles[:, 1] << 4, dtype="int4", shape=[2, 8], quantization=blocks)
     graph.returns(graph.op("FULLY_CONNECTED", graph.input(x), stored))
-    if block_shape == [2, 4]:
-        assert_refused(model, r"blocks of shape \[2, 4\]")
-    else:
-        assert_close(run_ferrule(model, [x])[0][0], x @ (weights * scales.repeat(4, 1).astype(np.float32)).T)
+    real = (weights - np.float32(zero_point or 0)) * np.broadcast_to(scales, (2, 2)).repeat(4, 1).astype(np.float32)
+    assert_close(run_ferrule(model, [x])[0][0], x @ real.T)
+
+
+def test_a_version_that_is_too_new_is_refused():
+    assert_refused(one_operator("TANH", normal(2, 4), version=99)[0], "version 99 of this operator is newer")
 
 
 def test_a_quant_spec_is_refused():

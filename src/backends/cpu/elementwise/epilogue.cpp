@@ -94,6 +94,7 @@ void Epilogue::Planned::apply(const Call& call, Target out, Range rows, Range co
                     : MapInput{call.input(position) + rows.begin * strides_[k] + columns.begin * column_stride,
                                strides_[k], column_stride == 0};
   }
+  const ScopedDenormals as_if_not_fused(Denormals::Keep);
   epilogue_->chain_.run(inputs.data(), out, rows.size(), columns.size());
 }
 

@@ -39,7 +39,19 @@ FERRULE_INLINE Floats scale(Floats x, Floats n) {
 #endif
 }
 
-/// 2^x, or 0 where that is below the normal floats. From 2^127 on it may be infinity.
+/// 2^(x + Shift), or 0 where that is below the normal floats.
+template <int Shift>
+FERRULE_INLINE Floats scaled_exp2(Floats x) {
+  x = clamp(x, splat(-127.0F - Shift), splat(128.0F - Shift));
+  // The sum's last bits are the biased exponent.
+  constexpr float kMagic = 0x1.8p23F + 127 + Shift;
+  const Floats shifted = x + kMagic;
+  const Floats rest = x - (shifted - kMagic);
+  return polynomial(rest, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F) *
+         bits_as<Floats>(bits_as<Int32s>(shifted) << 23);
+}
+
+/// 2^x, which may be 0 below the normal floats. From 2^127 on it may be infinity.
 FERRULE_INLINE Floats exp2(Floats x) {
 #if defined(__AVX512F__)
   // These two instructions split x into its floor and the rest, and cope with any magnitude.
@@ -47,12 +59,16 @@ FERRULE_INLINE Floats exp2(Floats x) {
   return _mm512_scalef_ps(
       polynomial(rest, 0.00186713011F, 0.00901703022F, 0.0557999132F, 0.24016445F, 0.693151312F, 1.0F), x);
 #else
-  x = clamp(x, splat(-127.0F), splat(128.0F));
-  // The sum's last bits are the biased exponent.
-  const Floats shifted = x + (0x1.8p23F + 127);
-  const Floats rest = x - (shifted - (0x1.8p23F + 127));
-  return polynomial(rest, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F) *
-         bits_as<Floats>(bits_as<Int32s>(shifted) << 23);
+  return scaled_exp2<0>(x);
+#endif
+}
+
+/// 2^x for x up to 0, down through the denormals. A result of 0 takes no underflow, which is slow on some cores.
+FERRULE_INLINE Floats gradual_exp2(Floats x) {
+#if defined(__AVX512F__)
+  return exp2(x < -151 ? splat(-kInfinity) : x);
+#else
+  return scaled_exp2<24>(x) * 0x1p-24F;
 #endif
 }
 
@@ -86,9 +102,13 @@ FERRULE_INLINE Floats log_ratio(Floats s) {
 }
 
 FERRULE_INLINE Floats log(Floats x) {
+  // A denormal's bits, read as an integer, are its value times 2^149.
+  const Int32s is_denormal = x < 0x1p-126F;
+  const auto bits = bits_as<Int32s>(is_denormal ? to_floats(bits_as<Int32s>(x)) : x);
   // x is m * 2^n, with m from 2/3 to 4/3.
-  const Int32s n = (bits_as<Int32s>(x) - 0x3F2AAAAB) >> 23;
-  const auto m = bits_as<Floats>(bits_as<Int32s>(x) - (n << 23));
+  const Int32s exponent = (bits - 0x3F2AAAAB) >> 23;
+  const auto m = bits_as<Floats>(bits - (exponent << 23));
+  const Int32s n = exponent - (is_denormal & 149);
   const Floats result = fma(to_floats(n), splat(0.693147181F), log_ratio((m - 1) / (m + 1)));
   const Floats special = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
   return (x > 0) & (x < kInfinity) ? result : special;
@@ -118,7 +138,8 @@ FERRULE_INLINE Floats gelu(Floats x) {
   const Floats a = min(splat(6.0F), abs(x));
   const Floats log2_tail = polynomial(a, 2.70274778e-05F, -0.000715592661F, 0.00790259226F, -0.053133477F, -0.45898087F,
                                       -1.15113302F, -1.0F);
-  return fma(-a, exp2(log2_tail), max(Floats{}, x));
+  // Unlike max(0, x), the difference is NaN at minus infinity, as the formula is.
+  return fma(-a, exp2(log2_tail), x - min(Floats{}, x));
 }
 
 /// sin(x + quarters * pi / 2), for no quarter or one.

@@ -157,6 +157,10 @@ enum ByteDepthwiseWeights : int { kByteBias, kByteMultiplier, kLastLines };
 inline constexpr float kNearPoint = 2.0F / 3;
 inline constexpr float kFarPoint = 1.5F;
 
+/// A tile's outputs share rounding errors of about a millionth of its largest input. Below this, that is a small error
+/// beside inputs of 1 too.
+inline constexpr float kOrdinaryMagnitude = 1024;
+
 /// The input pixels of one Winograd tile, whose transforms go to `tile + 2` squared places, `out.stride` apart.
 struct WinogradInput {
   /// Null stands for padding.
@@ -184,7 +188,8 @@ struct WinogradOutput {
 };
 
 struct WinogradKernels {
-  void (*transform_input)(const WinogradInput&);
+  /// Returns whether the tile may hold an outlier: a NaN, or a float past kOrdinaryMagnitude.
+  bool (*transform_input)(const WinogradInput&);
   void (*transform_output)(const WinogradOutput&);
 };
 
@@ -256,17 +261,29 @@ struct MapKernels {
 
 enum class Fold : uint8_t { Sum, Min, Max };
 
-/// softmax(scale * x + mask) of each row, or its logarithm. The output may be the input.
+/// softmax(scale * x) of each row, or its logarithm. The output may be the input.
 struct SoftmaxRows {
   Source x;
-  /// May be null.
-  Source mask;
   int64_t rows;
   int64_t length;
   float scale;
   bool log;
   Target out;
-  /// If not null, each row is left undivided and its sum goes here. A row that is masked out is then all zeros.
+};
+
+/// Turns rows of products into weights in place, as Attention does, but leaves them undivided and gives their sums.
+/// A row with no score above minus infinity becomes zeros.
+struct AttentionRows {
+  Target products;
+  int64_t rows;
+  int64_t length;
+  float scale;
+  /// Floats and bools. Each may be null.
+  Source bias;
+  Source visible;
+  float hidden_score;
+  /// One more score in each row, which counts only in the sum.
+  float sink;
   float* sums;
 };
 
@@ -288,8 +305,9 @@ inline constexpr int64_t kNormalizedColumns = 256;
 
 struct RowKernels {
   void (*softmax)(const SoftmaxRows&);
-  /// The same down each column, with no mask.
+  /// The same down each column.
   void (*softmax_columns)(Source x, float scale, bool log, int64_t rows, int64_t columns, Target out);
+  void (*attention_weights)(const AttentionRows&);
   void (*normalize_rows)(const Normalization&);
   void (*normalize_columns)(const Normalization&);
   /// Each result is divided by `divisor`.

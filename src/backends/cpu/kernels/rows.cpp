@@ -63,33 +63,22 @@ FERRULE_INLINE float* row_of(Target matrix, int64_t row) {
   return reinterpret_cast<float*>(matrix.data + row * matrix.stride);
 }
 
-/// Writes the arguments of a row's exponentials, and returns the largest.
-FERRULE_INLINE float write_arguments(const SoftmaxRows& job, int64_t row) {
-  const float* x = row_of(job.x, row);
-  float* out = row_of(job.out, row);
-  const auto write = [&](auto masked) {
-    return fold_row(job.length, Largest{}, [&](int64_t i, auto lanes) {
-      const Floats argument = masked(load(x + i, lanes) * job.scale, i, lanes);
-      store(out + i, argument, lanes);
-      return argument;
-    });
-  };
-  if (!job.mask.data) return write([](Floats scaled, int64_t /*i*/, auto /*lanes*/) { return scaled; });
-  return write(
-      [mask = row_of(job.mask, row)](Floats scaled, int64_t i, auto lanes) { return scaled + load(mask + i, lanes); });
-}
-
-/// Of a row whose other elements are minus infinity.
-FERRULE_INLINE bool has_nan(const float* row, int64_t length) {
-  return __builtin_isnan(sum_row(length, [&](int64_t i, auto lanes) { return load(row + i, lanes); }));
+/// Writes `argument(index, lanes)` over a row, and returns the largest.
+template <class Argument>
+FERRULE_INLINE float write_arguments(float* row, int64_t length, Argument argument) {
+  return fold_row(length, Largest{}, [&](int64_t i, auto lanes) {
+    const Floats value = argument(i, lanes);
+    store(row + i, value, lanes);
+    return value;
+  });
 }
 
 /// Replaces the arguments by their exponentials, or only shifts them, and returns the exponentials' sum.
-template <bool KeepsArguments>
+template <bool KeepsArguments, Floats (*Exp2)(Floats)>
 FERRULE_INLINE float exponentiate(float* row, int64_t length, float largest) {
   return sum_row(length, [&](int64_t i, auto lanes) {
     const Floats shifted = load(row + i, lanes) - largest;
-    const Floats power = exp2(shifted * kLog2E);
+    const Floats power = Exp2(shifted * kLog2E);
     store(row + i, KeepsArguments ? shifted : power, lanes);
     return power;
   });
@@ -100,27 +89,64 @@ FERRULE_INLINE float exponentiate(float* row, int64_t length, float largest) {
   for_rows_together(job.rows, job.length, [&](int64_t first, int64_t count) {
     float largest[kRowsTogether];
     float sums[kRowsTogether];
-    for (int64_t r = 0; r < count; ++r) largest[r] = write_arguments(job, first + r);
     for (int64_t r = 0; r < count; ++r) {
-      float* out = row_of(job.out, first + r);
-      if (job.sums && largest[r] == -kInfinity && !has_nan(out, job.length)) {
-        for_each_vector(job.length, [&](int64_t i, auto lanes) { store(out + i, Floats{}, lanes); });
-        sums[r] = 0;
-      } else {
-        sums[r] = job.log ? exponentiate<true>(out, job.length, largest[r])
-                          : exponentiate<false>(out, job.length, largest[r]);
-      }
+      const float* x = row_of(job.x, first + r);
+      largest[r] = write_arguments(row_of(job.out, first + r), job.length,
+                                   [&](int64_t i, auto lanes) { return load(x + i, lanes) * job.scale; });
     }
     for (int64_t r = 0; r < count; ++r) {
-      if (job.sums) {
-        job.sums[first + r] = sums[r];
-        continue;
-      }
+      float* out = row_of(job.out, first + r);
+      sums[r] = job.log ? exponentiate<true, gradual_exp2>(out, job.length, largest[r])
+                        : exponentiate<false, gradual_exp2>(out, job.length, largest[r]);
+    }
+    for (int64_t r = 0; r < count; ++r) {
       float* out = row_of(job.out, first + r);
       const Floats factor = splat(job.log ? 1 : 1 / sums[r]);
       const Floats offset = job.log ? -log(splat(sums[r])) : Floats{};
       for_each_vector(job.length,
                       [&](int64_t i, auto lanes) { store(out + i, fma(load(out + i, lanes), factor, offset), lanes); });
+    }
+  });
+}
+
+/// Replaces a row's products by its scores, and returns the largest.
+FERRULE_INLINE float write_scores(const AttentionRows& job, int64_t r) {
+  float* row = row_of(job.products, r);
+  const auto write = [&](auto score) { return write_arguments(row, job.length, score); };
+  const auto scaled = [&](int64_t i, auto lanes) { return load(row + i, lanes) * job.scale; };
+  const auto bias = [&](int64_t i, auto lanes) { return load(row_of(job.bias, r) + i, lanes); };
+  if (!job.visible.data && !job.bias.data) return write(scaled);
+  if (!job.visible.data) return write([&](int64_t i, auto lanes) { return scaled(i, lanes) + bias(i, lanes); });
+  const std::byte* flags = job.visible.data + r * job.visible.stride;
+  const Floats hidden = splat(job.hidden_score);
+  const bool is_hidden_for_good = job.hidden_score == -kInfinity;
+  return write([&](int64_t i, auto lanes) {
+    const Floats added = job.bias.data ? bias(i, lanes) : Floats{};
+    const Floats replacement = is_hidden_for_good ? hidden : hidden + added;
+    return load_widened<uint8_t>(flags + i, lanes) != 0 ? scaled(i, lanes) + added : replacement;
+  });
+}
+
+/// Of a row whose other elements are minus infinity.
+FERRULE_INLINE bool has_nan(const float* row, int64_t length) {
+  return __builtin_isnan(sum_row(length, [&](int64_t i, auto lanes) { return load(row + i, lanes); }));
+}
+
+[[gnu::flatten]] void attention_weights(const AttentionRows& given) {
+  const AttentionRows job = given;  // Stores cannot alias a copy.
+  for_rows_together(job.rows, job.length, [&](int64_t first, int64_t count) {
+    float largest[kRowsTogether];
+    for (int64_t r = 0; r < count; ++r) largest[r] = max(splat(write_scores(job, first + r)), splat(job.sink))[0];
+    for (int64_t r = 0; r < count; ++r) {
+      float* row = row_of(job.products, first + r);
+      float& sum = job.sums[first + r];
+      if (largest[r] == -kInfinity && !has_nan(row, job.length)) {
+        for_each_vector(job.length, [&](int64_t i, auto lanes) { store(row + i, Floats{}, lanes); });
+        sum = 0;
+        continue;
+      }
+      sum = exponentiate<false, exp2>(row, job.length, largest[r]);
+      if (job.sink != -kInfinity) sum += exp(splat(job.sink - largest[r]))[0];
     }
   });
 }
@@ -134,7 +160,7 @@ void softmax_columns(Source x, float scale, bool logarithm, int64_t rows, int64_
     Floats sum{};
     for (int64_t r = 0; r < rows; ++r) {
       const Floats shifted = argument(r) - largest;
-      const Floats power = exp2(shifted * kLog2E);
+      const Floats power = gradual_exp2(shifted * kLog2E);
       store(result(r), logarithm ? shifted : power, lanes);
       sum += power;
     }
@@ -338,8 +364,9 @@ void find_range(const float* x, int64_t length, float* range) {
 }  // namespace
 
 void add_rows(Kernels& kernels) {
-  kernels.row = {softmax,    softmax_columns, normalize_rows, normalize_columns, fold_rows, fold_columns, dot_rows,
-                 weigh_rows, resample,        rotate,         find_range};
+  kernels.row = {softmax,   softmax_columns, attention_weights, normalize_rows, normalize_columns,
+                 fold_rows, fold_columns,    dot_rows,          weigh_rows,     resample,
+                 rotate,    find_range};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -103,16 +103,17 @@ FERRULE_INLINE void transform_square(void (*transform)(const Vector (&)[In], Vec
   }
 }
 
-/// The transforms are padded to whole vectors.
-template <int Size, class Vector, class Read>
-FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read) {
+/// The transforms are padded to whole vectors. `watch(y, row)` sees each row of them.
+template <int Size, class Vector, class Read, class Watch>
+FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read, Watch watch) {
   constexpr int kCount = kVectorBytes / sizeof(Vector{}[0]);
   const Target out = input.out;
   const auto spread_vector = [&](int64_t channel, auto lanes) {
     std::byte* place = out.data + channel / kCount * kVectorBytes;
     transform_square<Vector, Size, Size>(
         spread, Size, [&](int i) { return input.pixels[i] ? read(input.pixels[i], channel, lanes) : Vector{}; },
-        [&](int /*y*/, const Vector(&row)[Size]) {
+        [&](int y, const Vector(&row)[Size]) {
+          watch(y, row);
           FERRULE_UNROLL
           for (int x = 0; x < Size; ++x, place += out.stride) store(place, row[x]);
         });
@@ -122,18 +123,33 @@ FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read) {
   if (channel < input.channels) spread_vector(channel, Part{static_cast<int>(input.channels - channel)});
 }
 
+/// Every input goes into one of the four corner places, and a run of equal ones, which can cancel there, into place
+/// (1, 1). So the squares of those five tell of an outlier, at a fraction of the cost of looking at each input.
 template <int Tile>
-void transform_input(const WinogradInput& input) {
-  if (input.number == Number::Float) {
-    return spread_channels<Tile + 2, Floats>(
-        input, [](const std::byte* pixel, int64_t channel, auto lanes) { return load(pixel + channel * 4, lanes); });
-  }
+FERRULE_INLINE bool spread_floats(const WinogradInput& input) {
+  Floats squares{};
+  spread_channels<Tile + 2, Floats>(
+      input, [](const std::byte* pixel, int64_t channel, auto lanes) { return load(pixel + channel * 4, lanes); },
+      [&](int y, const Floats(&row)[Tile + 2]) {
+        if (y == 0 || y == Tile + 1) squares += fma(row[0], row[0], row[Tile + 1] * row[Tile + 1]);
+        if (y == 1) squares = fma(row[1], row[1], squares);
+      });
+  return !(fold_lanes(squares, max_or_nan) < kOrdinaryMagnitude * kOrdinaryMagnitude);
+}
+
+template <int Tile>
+bool transform_input(const WinogradInput& input) {
+  if (input.number == Number::Float) return spread_floats<Tile>(input);
   // Flipping a signed byte's top bit adds 128.
   const int16_t flip = input.number == Number::Int8 ? 128 : 0;
   const auto zero_point = static_cast<int16_t>(input.zero_point + flip);
-  spread_channels<Tile + 2, Int16s>(input, [=](const std::byte* pixel, int64_t channel, auto lanes) {
-    return (load_widened<uint8_t, Int16s>(pixel + channel, lanes) ^ flip) - zero_point;
-  });
+  spread_channels<Tile + 2, Int16s>(
+      input,
+      [=](const std::byte* pixel, int64_t channel, auto lanes) {
+        return (load_widened<uint8_t, Int16s>(pixel + channel, lanes) ^ flip) - zero_point;
+      },
+      [](int /*y*/, const auto& /*row*/) {});
+  return false;
 }
 
 template <int Tile, class Lanes>

@@ -1,9 +1,13 @@
+#include <cmath>
+#include <numeric>
+
 #include "backends/cpu/layers/convolution.h"
 
 #include "backends/cpu/layers/schedule.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
+#include "backends/reference/reference_backend.h"
 #include "base/cache.h"
 
 namespace ferrule::cpu {
@@ -60,9 +64,52 @@ void compile_pipeline(const Node& node, const Value* input, const Value* input_s
   if (stages->front().needs_floats()) convert_operands_to_floats(draft);
 }
 
+bool are_finite(const Tensor& weights) {
+  constexpr int64_t kAtOnce = 256;
+  std::array<float, kAtOnce> values;
+  bool finite = true;
+  // In the order of memory, in which a constant that is a transposed view is still one run.
+  Shape axes(weights.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes, std::greater(), [&](int64_t axis) { return weights.strides()[axis]; });
+  const Tensor run = weights.reinterpret(weights.data_type()).permute(axes).reshape({weights.size()});
+  for (int64_t first = 0; first < run.size() && finite; first += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, run.size() - first);
+    read_floats(run.slice(0, first, count), values.data());
+    for (const float value : std::span(values).first(count)) finite &= std::isfinite(value);
+  }
+  return finite;
+}
+
+/// The phases of a transposed convolution pad their input with zeros, which the operator never multiplies. Weights
+/// that are not finite would make NaN of those, and so are left to the plain evaluation.
+void compile_transposed(const Node& node, Draft& draft) {
+  compile_layers(node, draft);
+  const Value* weights = node.input(kWeights);
+  if (!is_float(weights->type.data_type())) return;
+  if (weights->data) {
+    if (are_finite(weights->data)) return;
+    draft.packed.clear();
+    const auto never = [](const Planning& /*any*/) { return false; };
+    return plan_plainly_unless(draft.kernel, never, "cpu: a weight is not finite");
+  }
+  const size_t position =
+      std::ranges::find(draft.kernel.inputs, weights, &Operand::value) - draft.kernel.inputs.begin();
+  draft.kernel.plan = [position, whole = std::make_shared<const Kernel>(draft.kernel)](const Planning& planning) {
+    Step step = whole->plan(planning);
+    step.run = [position, fast = std::move(step.run), plain = plan_plainly(*whole, planning, nullptr).run,
+                given = planning.inputs[position]](const Call& call) {
+      const Tensor bound =
+          Tensor(given.type(), {}, call.inputs[position]).as_strided(given.shape(), given.strides(), 0);
+      (are_finite(bound) ? fast : plain)(call);
+    };
+    return step;
+  };
+}
+
 constexpr Operator kOperators[] = {
     {"Conv", Stage::refusal, compile_layers},
-    {"ConvTranspose", Stage::refusal, compile_layers},
+    {"ConvTranspose", Stage::refusal, compile_transposed},
     {"Pool", Stage::refusal, compile_layers},
 };
 

@@ -25,6 +25,7 @@ class DenseLayer final : public Layer {
         zero_point_(recipe.kind.input_zero_point) {}
 
   int64_t packed_bytes() const override { return product_->packed_bytes(); }
+  int64_t packing_bytes() const override { return product_->panels.packing_bytes(); }
   void pack(const Filters& filters, std::byte* packed) const override { product_->pack(filters, packed); }
   int64_t parts() const override { return product_->panels.count(); }
   bool parts_share_input() const override { return shape_.groups == 1; }
@@ -220,6 +221,7 @@ class DenseLayer final : public Layer {
         product_->multiply(packed, panel, dot, piece.scratch);
       }
       piece.finish(piece.lines, panel.columns, out_size_);
+      piece.call.may_stop_after(piece.lines.size() * width * panel.width * product_->panels.depth());
     }
   }
 

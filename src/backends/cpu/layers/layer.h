@@ -84,6 +84,8 @@ class Layer {
   virtual ~Layer() = default;
 
   virtual int64_t packed_bytes() const { return 0; }
+  /// The temporary memory that `pack` takes, for the layers that can pack in each run.
+  virtual int64_t packing_bytes() const { return 0; }
   virtual void pack(const Filters& /*filters*/, std::byte* /*packed*/) const {}
 
   /// How many independent parts the output channels come in.

@@ -101,7 +101,7 @@ Step plan_alone(const Stage& stage, const Planning& planning) {
   Regions scratch;
   std::vector<Tensor> operands;
   if (stage.packs_in_each_run()) {
-    scratch.add(layer.packed_bytes());
+    scratch.add(stage.packing_bytes());
     operands.assign(planning.inputs.begin(), planning.inputs.end());
   }
   const int64_t thread_bytes = round_up(layer.scratch_bytes(geometry, ceil_div(units, cuts.bands) * unit), kAlignment);

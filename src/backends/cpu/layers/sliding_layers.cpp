@@ -69,6 +69,7 @@ class SlidingLayer : public Layer {
       slide.out = {piece.out.line(first) + channels.begin * out_size, piece.out.line_stride};
       slide_over(slide, piece, lines, channels);
       piece.finish(lines, channels, out_size);
+      piece.call.may_stop_after(lines.size() * x.output * channels.size() * y.kernel * x.kernel);
     }
   }
 
@@ -114,15 +115,16 @@ class DepthwiseLayer final : public SlidingLayer {
   }
 
   int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kernels_.lanes)); }
+  int64_t packing_bytes() const override { return 2 * (channels_ * taps_ * 4 + kAlignment); }
 
   void pack(const Filters& filters, std::byte* packed) const override {
     std::memset(packed, 0, packed_bytes());
-    std::vector<float> taps(channels_ * taps_);
+    const auto taps = filters.temporary<float>(channels_ * taps_);
     if (number_ == Number::Float) {
       filters.read({0, channels_}, taps.data());
-      if (group_ > 1) taps = by_turns(taps);
+      if (group_ > 1) std::ranges::copy(by_turns(taps), taps.begin());
     } else {
-      std::vector<int16_t> centered(taps.size());
+      const auto centered = filters.temporary<int16_t>(std::ssize(taps));
       filters.read({0, channels_}, centered.data());
       std::ranges::copy(centered, taps.begin());
     }
@@ -136,7 +138,7 @@ class DepthwiseLayer final : public SlidingLayer {
   int64_t offset_of_channel(int64_t channel) const { return channel * (kFirstTap + taps_) * 4; }
 
   /// From [output, tap, input of the group] to [input, turn, tap], as DepthwiseWeights describes.
-  std::vector<float> by_turns(const std::vector<float>& weights) const {
+  std::vector<float> by_turns(std::span<const float> weights) const {
     std::vector<float> turned;
     turned.reserve(weights.size());
     for (int64_t input = 0; input < channels_; ++input) {
@@ -277,6 +279,7 @@ class PoolLayer final : public SlidingLayer {
   }
 
   void slide_over(Slide& slide, const Piece& piece, Range lines, Range /*channels*/) const override {
+    const ScopedDenormals even_among_convolutions(Denormals::Keep);
     if (kind_ == PoolKind::Max) return kernels_.max_pool(slide);
     float* divisors = floats_at(piece.scratch + table_bytes(piece.geometry));
     fill_divisors(piece.geometry.y, lines, step_ratio_, divisors);

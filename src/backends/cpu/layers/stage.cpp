@@ -188,13 +188,18 @@ void Stage::compile_pool(const Pool& pool, Draft& draft) {
 
 void Stage::compile_product(Draft& draft) {
   ProductKind& kind = kind_.emplace(node_, channel_axis(node_));
+  if (kind.is_real()) draft.kernel.denormals = Denormals::Flush;
   kind.may_halve = draft.fusion.options.may_halve_floats;
   std::optional<Filters> filters;
   if (has_constant_filters(node_)) {
-    filters = filters_from(data_of(node_.input(kWeights)), data_of(node_.input(kBias)),
-                           data_of(node_.input(kWeightZeroPoint)));
-    filters->threads = draft.fusion.options.threads;
+    filters.emplace(kind, by_channel(node_.input(kWeights)->data), output_channels(), data_of(node_.input(kBias)),
+                    data_of(node_.input(kWeightZeroPoint)), Packer{draft.fusion.options.threads});
   } else {
+    if (const Tensor& weights = node_.input(kWeights)->data) {
+      // A view of weights with many scales would copy those.
+      constant_weights_ =
+          by_channel(kind.is_real() && !is_uniform(weights.type()) ? converted(weights, DataType::Float32) : weights);
+    }
     for (const size_t k : {kWeights, kBias, kWeightZeroPoint}) {
       if (!is_constant(node_.input(k))) operands_[k] = draft.read(node_.input(k));
     }
@@ -215,35 +220,45 @@ void Stage::compile_product(Draft& draft) {
   if (!filters) return;
   packed_ = draft.allocate_weights(layer_->packed_bytes());
   layer_->pack(*filters, packed_.memory.get());
-  release(node_.input(kWeights)->data);
+  draft.packed.push_back(node_.input(kWeights)->data);
 }
 
-Filters Stage::filters_from(const Tensor& weights, const Tensor& bias, const Tensor& zero_points) const {
-  const Shape& shape = weights.shape();
+int64_t Stage::output_channels() const {
+  const FilterShape shape = filter_shape(node_);
+  return shape.groups * shape.outputs;
+}
+
+Tensor Stage::by_channel(const Tensor& given) const {
+  const Shape& shape = given.shape();
   const size_t rank = shape.size();
-  if (node_.as<Conv>()) return {*kind_, weights, bias, zero_points};
+  Tensor weights = kind_->is_real() ? given : given.reinterpret(given.data_type());
+  if (node_.as<Conv>()) return weights;
   if (node_.as<MatMul>()) {
     const Tensor matrix = rank == 2 ? weights : weights.reshape({shape[rank - 2], shape.back()});
-    return {*kind_, matrix.permute(Ints{1, 0}), bias, zero_points};
+    return matrix.permute(Shape{1, 0});
   }
-  // From [groups * inputs, taps..., outputs] to [groups * outputs, taps, inputs].
+  // From [groups * inputs, taps..., outputs] to [groups, outputs, taps, inputs].
   const int64_t groups = node_.as<ConvTranspose>()->groups;
-  const Tensor plain =
-      kind_->is_real() ? converted(weights, DataType::Float32) : weights.reinterpret(weights.data_type());
-  const int64_t taps = product(shape, 1, rank - 1);
-  const Tensor grouped = plain.reshape({groups, shape[0] / groups, taps, shape.back()}).permute(Ints{0, 3, 2, 1});
-  return {*kind_, grouped.reshape({groups * shape.back(), taps, shape[0] / groups}), bias, zero_points};
+  if (!is_uniform(weights.type())) weights = converted(weights, DataType::Float32);
+  return weights.reshape({groups, shape[0] / groups, product(shape, 1, rank - 1), shape.back()})
+      .permute(Shape{0, 3, 2, 1});
 }
 
-void Stage::pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* memory) const {
+int64_t Stage::packing_bytes() const {
+  return round_up(layer_->packed_bytes(), kAlignment) + Filters::scratch_bytes(output_channels()) +
+         layer_->packing_bytes();
+}
+
+void Stage::pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* scratch) const {
   const auto operand = [&](size_t k) {
     const size_t position = operands_[k];
     if (position == kAbsent) return data_of(node_.input(k));
     return Tensor(operands[position].type(), operands[position].shape(), call.inputs[position]);
   };
-  Filters filters = filters_from(operand(kWeights), operand(kBias), operand(kWeightZeroPoint));
-  filters.threads = threads;
-  layer_->pack(filters, memory);
+  ScratchStack stack(std::span(scratch, packing_bytes()).subspan(round_up(layer_->packed_bytes(), kAlignment)));
+  const Filters filters(*kind_, constant_weights_ ? constant_weights_ : by_channel(operand(kWeights)),
+                        output_channels(), operand(kBias), operand(kWeightZeroPoint), {threads, &stack});
+  layer_->pack(filters, scratch);
 }
 
 Geometry Stage::geometry(const Shape& input, const Shape& output, bool alone) const {

@@ -37,7 +37,9 @@ class Stage {
     return {packed_.memory.get(), packed_.end ? packed_.end->load(std::memory_order_relaxed) : nullptr};
   }
   bool packs_in_each_run() const { return !packed_.memory && layer_->packed_bytes() > 0; }
-  void pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* memory) const;
+  /// The scratch memory that `pack` takes. It leaves the packed weights at the start.
+  int64_t packing_bytes() const;
+  void pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* scratch) const;
 
   /// The position in a Call of the input's zero points, or kAbsent.
   size_t zero_points() const { return operands_[kInputZeroPoint]; }
@@ -45,13 +47,17 @@ class Stage {
  private:
   void compile_pool(const Pool& pool, Draft& draft);
   void compile_product(Draft& draft);
-  Filters filters_from(const Tensor& weights, const Tensor& bias, const Tensor& zero_points) const;
+  int64_t output_channels() const;
+  /// A view whose first axes run through the output channels.
+  Tensor by_channel(const Tensor& weights) const;
 
   const Node& node_;
   std::optional<ProductKind> kind_;
   std::optional<Epilogue> epilogue_;
   std::unique_ptr<const Layer> layer_;
   WeightBlock packed_;
+  /// By channel, if they are constant but another operand makes it pack in each run.
+  Tensor constant_weights_;
   size_t input_scales_;
   std::array<size_t, 5> operands_{kAbsent, kAbsent, kAbsent, kAbsent, kAbsent};
   bool needs_floats_ = false;

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <numeric>
 
 #include "backends/cpu/layers/layers.h"
@@ -66,6 +65,14 @@ class TransposedLayer final : public Layer {
 
   int64_t packed_bytes() const override { return packed_.size(); }
 
+  int64_t packing_bytes() const override {
+    const int64_t channels = shape_.groups * shape_.outputs;
+    int64_t of_a_phase = 0;
+    for (const Part& phase : phases_) of_a_phase = std::max(of_a_phase, phase.layer->packing_bytes());
+    const int64_t weights = channels * shape_.height * shape_.width * shape_.inputs * 4 + kAlignment;
+    return 2 * weights + Filters::scratch_bytes(channels) + of_a_phase;
+  }
+
   void pack(const Filters& filters, std::byte* packed) const override {
     is_real_ ? pack_as<float>(DataType::Float32, filters, packed) : pack_as<int16_t>(DataType::Int16, filters, packed);
   }
@@ -131,12 +138,13 @@ class TransposedLayer final : public Layer {
   template <class T>
   void pack_as(DataType type, const Filters& filters, std::byte* packed) const {
     const int64_t channels = filters.channels();
-    std::vector<T> all(channels * filters.depth());
+    const auto all = filters.temporary<T>(channels * filters.depth());
     filters.read({0, channels}, all.data());
     for (const Part& phase : phases_) {
-      const Tensor weights(type, {channels, phase.y.size(), phase.x.size(), shape_.inputs});
-      std::memset(weights.data(), 0, weights.byte_size());
-      T* out = weights.data<T>();
+      const Shape shape{channels, phase.y.size(), phase.x.size(), shape_.inputs};
+      const auto weights = filters.temporary<T>(element_count(shape));
+      std::ranges::fill(weights, 0);
+      T* out = weights.data();
       for (int64_t c = 0; c < channels; ++c) {
         for (const int64_t y : phase.y.taps) {
           for (const int64_t x : phase.x.taps) {
@@ -144,7 +152,7 @@ class TransposedLayer final : public Layer {
           }
         }
       }
-      phase.layer->pack(filters.with_weights(weights), packed + phase.offset);
+      phase.layer->pack(Filters(filters, Tensor(type, shape, weights.data())), packed + phase.offset);
     }
   }
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/layers/layers.h"
@@ -15,7 +16,8 @@ int64_t& taps_along(FilterShape& shape) { return shape.is_one_column ? shape.hei
 class WidenedLayer final : public Layer {
  public:
   WidenedLayer(const LayerRecipe& recipe, int64_t stride, int64_t pixels)
-      : shape_(recipe.shape),
+      : rows_(recipe.kernels.row),
+        shape_(recipe.shape),
         stride_(stride),
         pixels_(pixels),
         is_real_(recipe.kind.is_real()),
@@ -34,7 +36,7 @@ class WidenedLayer final : public Layer {
   void pack(const Filters& filters, std::byte* packed) const override {
     const Tensor weights =
         is_real_ ? spread<float>(DataType::Float32, filters) : spread<int16_t>(DataType::Int16, filters);
-    joint_->pack(filters.with_weights(weights), packed);
+    joint_->pack(Filters(filters, weights), packed);
     plain_->pack(filters, packed + plain_offset_);
   }
 
@@ -74,7 +76,8 @@ class WidenedLayer final : public Layer {
                  piece.scratch});
     };
     const Image& out = piece.out;
-    if (out.pixel_stride != shape_.outputs * out_size_) {
+    const bool is_dense = out.pixel_stride == shape_.outputs * out_size_;
+    if (!is_dense) {
       run_part(*plain_, plain_offset_, geometry, piece.lines, out);
     } else if (shape_.is_one_column) {
       const Range joint{piece.lines.begin / pixels_, piece.lines.end / pixels_};
@@ -90,10 +93,23 @@ class WidenedLayer final : public Layer {
       run_part(*plain_, plain_offset_, rest, piece.lines,
                {out.data + done * out.pixel_stride, out.pixel_stride, out.line_stride, out.ring});
     }
+    // A weight of zero makes NaN of a NaN or an infinity, in outputs whose own windows do not hold it.
+    if (is_real_ && is_dense && has_nan(piece)) run_part(*plain_, plain_offset_, geometry, piece.lines, out);
     piece.finish(piece.lines, {0, shape_.outputs}, out_size_);
   }
 
  private:
+  bool has_nan(const Piece& piece) const {
+    const int64_t line = piece.geometry.x.output * shape_.outputs;
+    const int64_t together = piece.out.line_stride == line * 4 ? piece.lines.size() : 1;
+    for (int64_t y = piece.lines.begin; y < piece.lines.end; y += together) {
+      float sum = 0;
+      rows_.fold_rows(Fold::Sum, {piece.out.line(y)}, 1, together * line, 1, &sum);
+      if (std::isnan(sum)) return true;
+    }
+    return false;
+  }
+
   Geometry joined(Geometry geometry) const {
     WindowAxis& axis = shape_.is_one_column ? geometry.y : geometry.x;
     axis.output /= pixels_;
@@ -121,6 +137,7 @@ class WidenedLayer final : public Layer {
     return weights;
   }
 
+  const RowKernels& rows_;
   FilterShape shape_;
   FilterShape joint_shape_ = shape_;
   int64_t stride_;

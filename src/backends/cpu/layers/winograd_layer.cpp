@@ -1,6 +1,8 @@
+#include <bitset>
 #include <cstring>
 
 #include "backends/cpu/layers/layers.h"
+#include "backends/cpu/layers/winograd_outliers.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/product/product.h"
 #include "base/cache.h"
@@ -99,10 +101,12 @@ class WinogradLayer final : public Layer {
     const int64_t cache = core_cache_bytes();
     const int64_t weights = packed_bytes();
     const int64_t room = weights < cache * 5 / 8 ? cache * 7 / 8 - weights : cache * 5 / 4;
-    block_tiles_ = std::clamp<int64_t>(room / (places_ * (row_bytes_ + panels_.widest() * 4)) / 6 * 6, 12, 66);
+    block_tiles_ =
+        std::clamp<int64_t>(room / (places_ * (row_bytes_ + panels_.widest() * 4)) / 6 * 6, 12, kMostBlockTiles);
   }
 
   int64_t packed_bytes() const override { return offset_of_slot(panels_.slots()); }
+  int64_t packing_bytes() const override { return panels_.packing_bytes(); }
 
   void pack(const Filters& filters, std::byte* packed) const override {
     std::memset(packed, 0, offset_of_slot(0));
@@ -113,9 +117,9 @@ class WinogradLayer final : public Layer {
         panels_.pack_floats(filters, panel, floats_at(direct));
         transform_weights(floats_at(direct), count, tile_, floats_at(out));
       } else {
-        const auto rows = std::make_unique_for_overwrite<int16_t[]>(panel.columns.size() * filters.depth());
-        filters.read(panel.columns, rows.get());
-        panels_.pack_shorts(rows.get(), panel, direct);
+        const auto rows = filters.temporary<int16_t>(panel.columns.size() * filters.depth());
+        filters.read(panel.columns, rows.data());
+        panels_.pack_shorts(filters, rows.data(), panel, direct);
         transform_weights(reinterpret_cast<int16_t*>(direct), count, tile_, reinterpret_cast<int16_t*>(out));
       }
     });
@@ -137,7 +141,8 @@ class WinogradLayer final : public Layer {
 
   int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const override {
     const int64_t tiles = std::min(block_tiles_, ceil_div(lines, tile_) * ceil_div(geometry.x.output, tile_));
-    return places_ * (place_stride(tiles * row_bytes_) + place_stride(tiles * panels_.widest() * 4));
+    return places_ * (place_stride(tiles * row_bytes_) + place_stride(tiles * panels_.widest() * 4)) +
+           (input_.number == Number::Float ? run_bytes_ * panels_.widest() : 0);
   }
 
   void run(const Piece& piece) const override {
@@ -150,6 +155,8 @@ class WinogradLayer final : public Layer {
   }
 
  private:
+  static constexpr int64_t kMostBlockTiles = 66;
+
   int64_t offset_of_slot(int64_t slot) const { return panels_.slots() * 8 + slot * places_ * run_bytes_; }
   /// An odd number of cache lines, so that the places of one tile fall into different sets of the cache.
   static int64_t place_stride(int64_t bytes) { return round_up(bytes, kAlignment) | kAlignment; }
@@ -170,6 +177,7 @@ class WinogradLayer final : public Layer {
   void run_block(const Piece& piece, Range tiles, int64_t across) const {
     const WinogradKernels& winograd = kernels_.winograd[tile_ / 4];
     const Target inputs{piece.scratch, place_stride(tiles.size() * row_bytes_)};
+    std::bitset<kMostBlockTiles> outliers;
     for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {
       std::array<const std::byte*, 36> pixels;
       const std::byte** pixel = pixels.data();
@@ -179,11 +187,12 @@ class WinogradLayer final : public Layer {
           *pixel++ = line && x >= 0 && x < piece.geometry.x.input ? line + x * piece.in.pixel_stride : nullptr;
         }
       }
-      winograd.transform_input({pixels.data(),
-                                shape_.inputs,
-                                input_.number,
-                                input_.zero_point,
-                                {inputs.data + index * row_bytes_, inputs.stride}});
+      const bool is_suspect = winograd.transform_input({pixels.data(),
+                                                        shape_.inputs,
+                                                        input_.number,
+                                                        input_.zero_point,
+                                                        {inputs.data + index * row_bytes_, inputs.stride}});
+      if (is_suspect) outliers[index] = has_outlier(kernels_, tile_, pixels.data(), shape_.inputs);
     });
 
     for (int64_t p = piece.parts.begin; p < piece.parts.end; ++p) {
@@ -204,19 +213,36 @@ class WinogradLayer final : public Layer {
       const float* bias = floats_at(piece.packed.data) + panel.first_slot;
       const int64_t width = piece.geometry.x.output;
       const int64_t column_offset = panel.columns.begin * size_of(finish_.number);
+      std::array<TilePlace, kMostBlockTiles> direct;
+      size_t direct_count = 0;
       for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {
+        const TilePlace place{top,
+                              left,
+                              std::min<int64_t>(tile_, piece.lines.end - top),
+                              std::min<int64_t>(tile_, width - left),
+                              {sums.data + index * panel.width * 4, sums.stride}};
+        if (outliers[index]) {
+          direct[direct_count++] = place;
+          return;
+        }
         winograd.transform_output(
-            {{sums.data + index * panel.width * 4, sums.stride},
+            {{place.sums.data, place.sums.stride},
              panel.columns.size(),
              bias,
              bias + panels_.slots(),
              finish_,
-             static_cast<int>(std::min<int64_t>(tile_, piece.lines.end - top)),
-             static_cast<int>(std::min<int64_t>(tile_, width - left)),
+             static_cast<int>(place.height),
+             static_cast<int>(place.width),
              piece.epilogue->addend(piece.call, piece.row(top) + left, panel.columns.begin),
              {piece.out.line(top) + left * piece.out.pixel_stride + column_offset, piece.out.pixel_stride},
              width});
       });
+      if (direct_count > 0) {
+        const float* transformed = floats_at(piece.packed.data + offset_of_slot(panel.first_slot));
+        convolve_directly(kernels_, piece, {tile_, panel, shape_.inputs, transformed, bias, finish_},
+                          std::span(direct).first(direct_count), floats_at(sums.data + places_ * sums.stride));
+      }
+      piece.call.may_stop_after(tiles.size() * places_ * shape_.inputs * panel.width);
     }
   }
 

@@ -182,6 +182,7 @@ struct Transform {
         Complex* bins = fft.transform(buffer, buffer + length);
         if (!pair_roots.empty()) untangle(bins);
         write(bins, lines, call.output<float>());
+        call.may_stop_after(64 * length);
       }
     });
   }
@@ -215,10 +216,13 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output());
   draft.kernel.plan = [&node](const Planning& planning) { return plan_transform(node, planning); };
   convert_operands_to_floats(draft);
-  plan_plainly_unless(draft.kernel, [&node](const Planning& planning) {
-    const Ints factors = factors_of(length_of(node, planning));
-    return factors.empty() || factors.back() <= kLargestFactor;
-  });
+  plan_plainly_unless(
+      draft.kernel,
+      [&node](const Planning& planning) {
+        const Ints factors = factors_of(length_of(node, planning));
+        return factors.empty() || factors.back() <= kLargestFactor;
+      },
+      "cpu: the length has a large prime factor");
 }
 
 constexpr Operator kOperators[] = {

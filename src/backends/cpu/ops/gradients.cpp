@@ -121,7 +121,9 @@ class WeightProduct {
     return windows.outputs * row_bytes_ + round_up(block_ * panels.widest() * 4, kAlignment);
   }
 
-  void run(const float* x, const float* dy, Range pixels, Range own_panels, std::byte* scratch, float* sums) const {
+  void run(const Call& call, Range pixels, Range own_panels, std::byte* scratch, float* sums) const {
+    const float* x = call.input<float>(0);
+    const float* dy = call.input<float>(1);
     std::byte* packed = scratch + windows.outputs * row_bytes_;
     const int64_t channels = windows.groups * windows.outputs;
     const int64_t depth = windows.depth();
@@ -144,6 +146,7 @@ class WeightProduct {
                                 .finish = {Number::Float, -kInfinity, kInfinity},
                                 .out = out,
                                 .out_is_cold = true});
+        call.may_stop_after(block.size() * windows.outputs * panel.width);
       }
     }
   }
@@ -203,8 +206,7 @@ Step plan_weight_gradient(const Kernels& kernels, const WeightGradient& op, cons
       const Range pixels = Range{0, windows.pixels()}.part(part, by_pixels ? parts : 1);
       float* sums = partial + (by_pixels ? part * count : 0);
       if (is_depthwise) return sum_depthwise(windows, call.input<float>(0), call.input<float>(1), pixels, sums);
-      product->run(call.input<float>(0), call.input<float>(1), pixels,
-                   Range{0, product->panels.count()}.part(part, by_pixels ? 1 : parts),
+      product->run(call, pixels, Range{0, product->panels.count()}.part(part, by_pixels ? 1 : parts),
                    call.scratch + first_thread + thread * product->scratch_bytes(), sums);
     });
     if (!gathers) return;
@@ -240,6 +242,7 @@ template <class Descriptor, Step (*Plan)(const Kernels&, const Descriptor&, cons
 void compile(const Node& node, Draft& draft) {
   for (const Value* input : node.inputs) draft.read(input);
   draft.write(node.output());
+  draft.kernel.denormals = Denormals::Flush;
   draft.kernel.plan = [&op = *node.as<Descriptor>(), &kernels = draft.kernels](const Planning& planning) {
     return Plan(kernels, op, planning);
   };

@@ -70,6 +70,7 @@ Step plan_floats(const Kernels& kernels, const Planning& planning) {
         std::byte* out =
             call.output() + walk.offset(m.result) + rows.begin * m.row_stride(m.result) + panel.columns.begin * 4;
         const std::byte* first_column = right.data + panel.columns.begin * right.column_stride;
+        call.may_stop_after(rows.size() * panel.width * m.depth);
         // One row would use each packed weight once.
         if (one_row && right.depth_stride == 4) {
           kernels.row.dot_rows(floats_at(left), {first_column, right.column_stride}, panel.columns.size(), m.depth,
@@ -104,6 +105,8 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
   scratch.add(product->packed_bytes());
   const int64_t staged = scratch.add(m.rows * staged_row);
   const int64_t spare = scratch.add(product->scratch_bytes());
+  const int64_t packing_bytes = Filters::scratch_bytes(m.columns) + product->panels.packing_bytes();
+  const int64_t packing = scratch.add(packing_bytes);
   const auto constant = [&](size_t k) { return node.input(k) ? node.input(k)->data : Tensor(); };
   const int64_t size = size_of(kind.weights);
 
@@ -113,7 +116,10 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
       const Walk walk(m.batch, item);
       const Tensor stored(kind.weights.data_type(), {}, bytes_of(call.inputs[1]) + walk.offset(m.right));
       const Shape strides{m.right.back() / size, m.row_stride(m.right) / size};
-      product->pack({kind, stored.as_strided({m.columns, m.depth}, strides, 0), bias, zero_points}, memory);
+      ScratchStack stack(std::span(memory + packing, packing_bytes));
+      product->pack(
+          {kind, stored.as_strided({m.columns, m.depth}, strides, 0), m.columns, bias, zero_points, {1, &stack}},
+          memory);
       product->stage({call.input(0) + walk.offset(m.left), m.row_stride(m.left)}, {memory + staged, staged_row}, m.rows,
                      m.depth);
       Dot dot{.patches = {memory + staged, staged_row, staged_row}, .rows = m.rows, .finish = finish_of(kind.output)};
@@ -122,6 +128,7 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
         dot.out = {call.output() + walk.offset(m.result) + panel.columns.begin * size_of(kind.output),
                    m.row_stride(m.result)};
         product->multiply(memory, panel, dot, memory + spare);
+        call.may_stop_after(m.rows * panel.width * m.depth);
       }
     });
   };
@@ -151,6 +158,7 @@ void compile(const Node& node, Draft& draft) {
     return;
   }
   draft.read(node.input(kBias));
+  draft.kernel.denormals = Denormals::Flush;
   draft.kernel.plan = [&](const Planning& planning) { return plan_floats(kernels, planning); };
   convert_operands_to_floats(draft);
 }

@@ -80,7 +80,8 @@ void compile_pad(const Node& node, Draft& draft) {
   draft.kernel.plan = [&node, &kernels = draft.kernels,
                        plain = std::make_shared<Kernel>(draft.kernel)](const Planning& planning) {
     std::optional<Step> step = plan_pad(kernels, node, planning);
-    return step ? std::move(*step) : plan_plainly(*plain, planning);
+    return step ? std::move(*step)
+                : plan_plainly(*plain, planning, "cpu: the padding crops, or is wider than its source");
   };
 }
 

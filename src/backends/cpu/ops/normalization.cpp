@@ -100,7 +100,7 @@ Step plan_softmax(const Kernels& kernels, const Softmax& op, const Planning& pla
   } else {
     add_rows(sequence, {op.axis},
              [op, &kernels](const Call& /*call*/, Source x, int64_t rows, int64_t count, Target result) {
-               kernels.row.softmax({x, {}, rows, count, op.beta, op.log, result});
+               kernels.row.softmax({x, rows, count, op.beta, op.log, result});
              });
   }
   return std::move(sequence).finish();

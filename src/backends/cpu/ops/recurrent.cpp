@@ -36,13 +36,12 @@ class Weights {
     const Node* node =
         graph.add_node(MatMul{}, {graph.add_input({}, {DataType::Float32, {1, depth}}), graph.constant(matrix)});
     const ProductKind kind(*node, 1);
-    const Filters filters(kind, matrix.permute(Ints{1, 0}), bias, {});
+    const Filters filters(kind, matrix.permute(Ints{1, 0}), matrix.shape()[1], bias, {}, {});
     // Quantised weights would be widened again in every step, which pays only if floats do not fit the cache.
     const bool is_large = matrix.size() * 4 > core_cache_bytes();
     product_ = make_float_product(kernels, kind, {1, matrix.shape()[1], 1, depth}, is_large ? &filters : nullptr);
     packed_ = draft.allocate_weights(product_->packed_bytes()).memory;
     product_->pack(filters, packed_.get());
-    release(matrix);
     for (int64_t p = 0; p < product_->panels.count(); ++p) panels_.push_back(product_->panels[p]);
   }
 
@@ -263,6 +262,7 @@ class Recurrence {
                         part(s, layout.sums), part(s, 0), part(s, layout.cell), part(s, layout.operand), out(step, s)});
         }
       };
+      call.may_stop_after(sequences.size() * hidden_ * gates_);
       first_->multiply(first, sums, count, layout.threads, spare);
       for_each_row([&](const CellRow& row) { after_first_(cell_, row); });
       if (!second_) continue;
@@ -298,6 +298,8 @@ class Recurrence {
 
 void compile(const Node& node, Draft& draft) {
   const auto recurrence = std::make_shared<const Recurrence>(node, draft);
+  draft.packed.push_back(node.input(kRecurrentWeights)->data);
+  draft.kernel.denormals = Denormals::Flush;
   draft.kernel.plan = [recurrence](const Planning& planning) { return recurrence->plan(planning); };
   convert_operands_to_floats(draft);
 }

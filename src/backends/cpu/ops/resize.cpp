@@ -95,9 +95,12 @@ void compile(const Node& node, Draft& draft) {
     return plan_resize(kernels, node, planning);
   };
   if (!only_moves(node)) convert_operands_to_floats(draft);
-  plan_plainly_unless(draft.kernel, [](const Planning& planning) {
-    return std::ranges::all_of(planning.inputs[0].shape(), [](int64_t size) { return size <= INT32_MAX; });
-  });
+  plan_plainly_unless(
+      draft.kernel,
+      [](const Planning& planning) {
+        return std::ranges::all_of(planning.inputs[0].shape(), [](int64_t size) { return size <= INT32_MAX; });
+      },
+      "cpu: an axis is too long for its tables");
 }
 
 std::string refusal(const Node& node) {

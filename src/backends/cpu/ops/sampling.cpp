@@ -67,10 +67,13 @@ void compile(const Node& node, Draft& draft) {
     return plan_samples(kernels, *node.as<GridSample>(), planning);
   };
   convert_operands_to_floats(draft);
-  plan_plainly_unless(draft.kernel, [](const Planning& planning) {
-    const Shape& shape = planning.inputs[0].shape();
-    return product(shape, 1, shape.size() - 1) <= INT32_MAX;
-  });
+  plan_plainly_unless(
+      draft.kernel,
+      [](const Planning& planning) {
+        const Shape& shape = planning.inputs[0].shape();
+        return product(shape, 1, shape.size() - 1) <= INT32_MAX;
+      },
+      "cpu: the image is too large for its tables");
 }
 
 std::string refusal(const Node& node) {

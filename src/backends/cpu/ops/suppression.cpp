@@ -21,6 +21,7 @@ Step plan(const NonMaxSuppression& op, const Planning& planning) {
     const Suppressor suppressor{op, *call.input<float>(kScoreThreshold), *call.input<float>(kOverlapThreshold),
                                 is_soft ? *call.input<float>(kSigma) : 0};
     parallel_for(threads, shape[0] * shape[1], [&](int64_t row, int thread) {
+      call.may_stop_after(count * shape[2]);
       suppressor.run(
           call.input<float>(kBoxes) + row / classes_per_set * count * 4, call.input<float>(kScores) + row * count,
           {reinterpret_cast<Suppressor::Candidate*>(call.scratch) + thread * count, static_cast<size_t>(count)},

@@ -43,7 +43,7 @@ Step plan_view(const Kernels& kernels, const Kernel& kernel, const Chain& conver
   Sequence sequence(kernels, planning);
   Place from = sequence.input();
   from.view = viewed(*kernel.nodes[0], from.view, planning);
-  if (!from.view) return plan_plainly(kernel, planning);
+  if (!from.view) return plan_plainly(kernel, planning, "cpu: too many axes are repeated");
   const Place to = sequence.output().with(sequence.output().view.reshape(from.view.shape()));
   if (conversion.empty()) {
     sequence.copy(from, to);

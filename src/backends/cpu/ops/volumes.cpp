@@ -66,7 +66,7 @@ Step plan_slices(const SliceLayer& layer, const Tensor& image, Merge merge, cons
       void* merged = call.scratch + thread * scratch.size();
       void* out = call.output() + slice * slice_bytes;
       merge(bytes_of(call.inputs[0]) + slice / shape[1] * volume_bytes, slice % shape[1], bytes_of(merged));
-      step.run({&merged, &out, bytes_of(merged) + spare});
+      step.run({&merged, &out, bytes_of(merged) + spare, call.cancellation});
     });
   };
   return {std::move(run), static_cast<size_t>(checked_mul(scratch.size(), threads)), flops};
@@ -104,7 +104,8 @@ void compile_convolution(const Node& node, Draft& draft) {
   const auto layer = std::make_shared<const SliceLayer>(Conv{without_depth(op.window), op.groups},
                                                         TensorInfo{x->type, {1, x->shape[2], x->shape[3], channels}},
                                                         constants, node.output()->type, draft);
-  release(weights);
+  draft.packed.push_back(weights);
+  draft.kernel.denormals = Denormals::Flush;
   draft.read(x);
   draft.write(node.output());
   draft.kernel.plan = [=, &op, &kernels = draft.kernels](const Planning& planning) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "backends/cpu/numbers.h"
-#include "base/mapped_file.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -78,57 +77,89 @@ std::string product_refusal(const Node& node, size_t channel_axis) {
   return fits ? "" : text("it cannot multiply ", input->type, " by ", weights->type, " into ", output);
 }
 
-Filters::Filters(const ProductKind& kind, Tensor weights, const Tensor& bias, const Tensor& zero_points)
-    : weights_(std::move(weights)) {
+Filters::Filters(const ProductKind& kind, Tensor weights, int64_t channels, const Tensor& bias,
+                 const Tensor& zero_points, Packer packer)
+    : packer{packer.threads, packer.threads == 1 ? packer.stack : nullptr},
+      real_bias(temporary<float>(kind.is_real() ? channels : 0)),
+      integer_bias(temporary<int64_t>(kind.is_real() ? 0 : channels)),
+      multipliers(temporary<float>(kind.arithmetic == Arithmetic::Requantized ? channels : 0)),
+      zero_points_(temporary<int16_t>(kind.is_real() ? 0 : channels)),
+      weights_(std::move(weights)),
+      channels_(channels) {
   if (kind.is_real()) {
-    real_bias.resize(channels());
+    std::ranges::fill(real_bias, 0);
     if (bias) read_floats(bias, real_bias.data());
     // Blocks that span channels cannot be read a few channels at a time.
     const Quantization* scales = weights_.type().quantization();
     if (scales && scales->block_size > 1 && scales->axis == 0) weights_ = converted(weights_, DataType::Float32);
     return;
   }
-  zero_points_ = zero_points_of(kind.weights, zero_points);
   weights_ = weights_.reinterpret(weights_.data_type());
-  if (kind.arithmetic == Arithmetic::Integer) {
-    integer_bias = bias ? integers(bias) : Ints(channels());
-    return;
+  read_integer_bias(kind, bias);
+  for (size_t c = 0; c < multipliers.size(); ++c) {
+    multipliers[c] = channel_multiplier(kind.input, kind.weights, kind.output, static_cast<int64_t>(c));
   }
-  Requantization constants(kind.input, kind.weights, bias, kind.output, channels());
-  integer_bias = std::move(constants.bias);
-  multipliers = std::move(constants.multipliers);
+  if (zero_points) {
+    read_integers(zero_points.reshape({zero_points.size()}).broadcast({channels}), zero_points_.data());
+  } else if (const Quantization* given = kind.weights.quantization()) {
+    for (int64_t c = 0; c < channels; ++c)
+      zero_points_[c] = static_cast<int16_t>(given->zero_points[c % given->zero_points.size()]);
+  } else {
+    std::ranges::fill(zero_points_, 0);
+  }
 }
 
-Filters Filters::with_weights(Tensor centered) const {
-  Filters other = *this;
-  other.weights_ = std::move(centered);
-  other.zero_points_ = {0};
-  const auto repeat = [&](auto& list) {
-    for (size_t c = list.size(); !list.empty() && std::cmp_less(c, other.channels()); ++c)
-      list.push_back(list[c - channels()]);
+Filters::Filters(const Filters& original, Tensor centered)
+    : packer(original.packer),
+      real_bias(temporary<float>(original.real_bias.empty() ? 0 : centered.shape()[0])),
+      integer_bias(temporary<int64_t>(original.integer_bias.empty() ? 0 : centered.shape()[0])),
+      multipliers(temporary<float>(original.multipliers.empty() ? 0 : centered.shape()[0])),
+      zero_points_(temporary<int16_t>(std::ssize(integer_bias))),
+      weights_(std::move(centered)),
+      channels_(weights_.shape()[0]) {
+  const auto repeat = [](const auto& from, auto& to) {
+    for (size_t c = 0; c < to.size(); ++c) to[c] = from[c % from.size()];
   };
-  repeat(other.real_bias);
-  repeat(other.integer_bias);
-  repeat(other.multipliers);
-  return other;
+  repeat(original.real_bias, real_bias);
+  repeat(original.integer_bias, integer_bias);
+  repeat(original.multipliers, multipliers);
+  std::ranges::fill(zero_points_, 0);
 }
 
-void Filters::read(Range channels, float* out) const {
-  read_floats(weights_.slice(0, channels.begin, channels.size()), out);
+void Filters::read_integer_bias(const ProductKind& kind, const Tensor& bias) {
+  std::ranges::fill(integer_bias, 0);
+  if (!bias) return;
+  if (!is_real(bias.type())) return read_integers(bias, integer_bias.data());
+  const auto values = temporary<double>(channels_);
+  read_reals(bias, values.data());
+  for (int64_t c = 0; c < channels_; ++c) {
+    integer_bias[c] = kind.arithmetic == Arithmetic::Requantized
+                          ? bias_in_units_of_sum(values[c], kind.input, kind.weights, c)
+                          : static_cast<int64_t>(values[c]);
+  }
 }
+
+Tensor Filters::rows(Range channels) const {
+  return channels.size() == channels_ ? weights_ : weights_.slice(0, channels.begin, channels.size());
+}
+
+void Filters::read(Range channels, float* out) const { read_floats(rows(channels), out); }
 
 void Filters::read(Range channels, int16_t* out) const {
-  const Tensor rows = weights_.slice(0, channels.begin, channels.size());
+  const Tensor stored = rows(channels);
   const int64_t length = depth();
-  const auto subtract = [&](const auto* stored) {
-    for (int64_t c = channels.begin; c < channels.end; ++c, stored += length, out += length) {
-      const auto zero_point = static_cast<int16_t>(zero_points_[c % zero_points_.size()]);
-      for (int64_t k = 0; k < length; ++k) out[k] = static_cast<int16_t>(stored[k] - zero_point);
+  const auto subtract = [&](const auto* row) {
+    for (int64_t c = channels.begin; c < channels.end; ++c, row += length, out += length) {
+      const int16_t zero_point = zero_points_[c];
+      for (int64_t k = 0; k < length; ++k) out[k] = static_cast<int16_t>(row[k] - zero_point);
     }
   };
-  if (size_of(rows.type()) != 1) return subtract(integers(rows).data());
-  const Tensor dense = rows.contiguous();
-  is_unsigned(rows.data_type()) ? subtract(dense.data<const uint8_t>()) : subtract(dense.data<const int8_t>());
+  if (size_of(stored.type()) == 1 && stored.is_contiguous()) {
+    return is_unsigned(stored.data_type()) ? subtract(stored.data<const uint8_t>())
+                                           : subtract(stored.data<const int8_t>());
+  }
+  read_integers(stored, out);
+  subtract(out);
 }
 
 int64_t Filters::largest_sum(int64_t above, int64_t below) const {
@@ -159,17 +190,6 @@ WeightSums::WeightSums(std::span<const int16_t> row) {
     positive += positives;
     negative += positives - all;
   }
-}
-
-void release(const Tensor& tensor) {
-  int64_t first = tensor.offset();
-  int64_t last = first;
-  for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-    const int64_t span = (tensor.shape()[axis] - 1) * tensor.strides()[axis];
-    (span < 0 ? first : last) += span;
-  }
-  const int bits = bit_width(tensor.data_type());
-  release_pages(bytes_of(tensor.storage()) + first * bits / 8, (last - first + 1) * bits / 8);
 }
 
 }  // namespace ferrule::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/work.h"
+#include "base/scratch_stack.h"
 #include "graph/graph.h"
 #include "ops/product.h"
 
@@ -30,19 +31,33 @@ struct ProductKind {
 /// Why the kernels cannot take a product's types; empty if they can.
 std::string product_refusal(const Node& node, size_t channel_axis);
 
+/// Who packs weights. One thread with a stack of `Filters::scratch_bytes` and a layer's `packing_bytes` allocates
+/// nothing.
+struct Packer {
+  int threads = 1;
+  ScratchStack* stack = nullptr;
+};
+
 /// The weights and the bias of a product, by output channel. This is what gets packed.
 class Filters {
  public:
-  /// `weights` is a view whose first axis runs along the channels, and whose others run through the sum.
-  /// `zero_points` is absent, or has one element or one for each channel.
-  Filters(const ProductKind& kind, Tensor weights, const Tensor& bias, const Tensor& zero_points);
+  /// `weights` is a view whose first axes run through the `channels`, and whose others run through the sum. Only if one
+  /// axis holds all the channels can they be read a few at a time. `zero_points` is absent, or has one element or one
+  /// for each channel.
+  Filters(const ProductKind& kind, Tensor weights, int64_t channels, const Tensor& bias, const Tensor& zero_points,
+          Packer packer);
+  /// With other weights, whose integers have had their zero points subtracted. With more channels, the biases repeat.
+  Filters(const Filters& original, Tensor centered);
 
-  /// Replaces the weights, whose integers have had their zero points subtracted. With more channels, the biases repeat.
-  Filters with_weights(Tensor centered) const;
+  static int64_t scratch_bytes(int64_t channels) { return 4 * (channels * 8 + ScratchStack::kGrain); }
+  template <class T>
+  Temporary<T> temporary(int64_t count) const {
+    return {packer.stack, count};
+  }
 
   const Tensor& weights() const { return weights_; }
-  int64_t channels() const { return weights_.shape()[0]; }
-  int64_t depth() const { return weights_.size() / channels(); }
+  int64_t channels() const { return channels_; }
+  int64_t depth() const { return weights_.size() / channels_; }
 
   /// A row for each channel: real values, or integers less their zero points.
   void read(Range channels, float* out) const;
@@ -51,16 +66,19 @@ class Filters {
   int64_t largest_sum(int64_t above, int64_t below) const;
   int64_t largest_bias() const;
 
+  const Packer packer;
   // Each is as long as there are channels, for the arithmetic that it belongs to.
-  std::vector<float> real_bias;
-  Ints integer_bias;
-  std::vector<float> multipliers;
-  /// How many may pack these.
-  int threads = 1;
+  Temporary<float> real_bias;
+  Temporary<int64_t> integer_bias;
+  Temporary<float> multipliers;
 
  private:
+  Tensor rows(Range channels) const;
+  void read_integer_bias(const ProductKind& kind, const Tensor& bias);
+
+  Temporary<int16_t> zero_points_;
   Tensor weights_;
-  Ints zero_points_;
+  int64_t channels_;
 };
 
 /// The sums of the positive weights of a row, and of the magnitudes of its negative ones.
@@ -75,8 +93,5 @@ struct WeightSums {
   int64_t positive = 0;
   int64_t negative = 0;
 };
-
-/// Lets the system take back the pages of a mapped file that hold a tensor, which is packed now.
-void release(const Tensor& tensor);
 
 }  // namespace ferrule::cpu

@@ -88,11 +88,11 @@ class HalfProduct final : public FloatProduct {
 
  private:
   void pack_weights(const Filters& filters, const Panel& panel, std::byte* out) const override {
-    std::vector<float> floats(panel.columns.size() * filters.depth());
-    std::vector<int16_t> halves(floats.size());
+    const auto floats = filters.temporary<float>(panel.columns.size() * filters.depth());
+    const auto halves = filters.temporary<int16_t>(std::ssize(floats));
     filters.read(panel.columns, floats.data());
     half_.narrow_rows({bytes_of(floats.data())}, {bytes_of(halves.data())}, 1, std::ssize(floats));
-    panels.pack_shorts(halves.data(), panel, out);
+    panels.pack_shorts(filters, halves.data(), panel, out);
   }
 
   const HalfKernels& half_;

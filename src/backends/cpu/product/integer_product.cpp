@@ -56,7 +56,7 @@ class IntegerProduct final : public Product {
             INT32_MAX - sums.largest(range.highest - kind_.input_zero_point, kind_.input_zero_point - range.lowest);
         if (own_bias > room || own_bias < -room) overflows = true;
       }
-      pack_weights(rows, panel, packed + weights_ + panel.first_slot * column_bytes());
+      pack_weights(filters, rows, panel, packed + weights_ + panel.first_slot * column_bytes());
     });
     array<bool>(packed, 0)[0] = overflows;
   }
@@ -128,10 +128,11 @@ class IntegerProduct final : public Product {
   int64_t nibble_depth() const { return round_up(panels.depth(), 2 * kNibbleRun / 4); }
   int64_t column_bytes() const { return kept_bits_ == 4 ? nibble_depth() / 2 : panels.depth() * kept_bits_ / 8; }
 
-  void pack_weights(const int16_t* rows, const Panel& panel, std::byte* out) const {
-    if (!is_narrow()) return panels.pack_shorts(rows, panel, out);
-    std::vector<int16_t> unpacked(scratch_bytes() / 2);
-    panels.pack_shorts(rows, panel, bytes_of(unpacked.data()));
+  void pack_weights(const Filters& filters, const int16_t* rows, const Panel& panel, std::byte* out) const {
+    if (!is_narrow()) return panels.pack_shorts(filters, rows, panel, out);
+    const auto unpacked = filters.temporary<int16_t>(scratch_bytes() / 2);
+    std::ranges::fill(unpacked, 0);
+    panels.pack_shorts(filters, rows, panel, bytes_of(unpacked.data()));
     if (kept_bits_ == 4) return pack_nibbles(bytes_of(unpacked.data()), panel.width * nibble_depth(), out);
     std::copy_n(unpacked.data(), panel.width * panels.depth(), reinterpret_cast<int8_t*>(out));
   }

@@ -7,12 +7,10 @@ namespace {
 
 /// A row for each column, with every run padded, in the kernel's type.
 template <class T>
-std::unique_ptr<T[]> padded_rows(const int16_t* rows, int64_t runs, int64_t run, int64_t padded_run, int64_t size) {
-  auto padded = std::make_unique_for_overwrite<T[]>(size);
-  T* out = padded.get();
+void pad_rows(const int16_t* rows, int64_t runs, int64_t run, int64_t padded_run, std::span<T> padded) {
+  T* out = padded.data();
   for (int64_t r = 0; r < runs; ++r) out = std::fill_n(std::copy_n(rows + r * run, run, out), padded_run - run, 0);
-  std::fill(out, padded.get() + size, 0);
-  return padded;
+  std::fill(out, padded.data() + padded.size(), 0);
 }
 
 }  // namespace
@@ -40,13 +38,11 @@ Panel Panels::operator[](int64_t index) const {
 
 void Panels::for_each(const Filters& filters, int64_t scratch_bytes,
                       FunctionRef<void(const Panel&, std::byte*)> pack) const {
-  const int threads = useful_threads(filters.threads, static_cast<double>(slots() * depth()) / 4);
+  const int threads = useful_threads(filters.packer.threads, static_cast<double>(slots() * depth()) / 4);
   const int64_t lines = ceil_div(scratch_bytes, kAlignment);
-  // Not `allocate`: the heap reuses aligned blocks so badly that they would add up to many megabytes over a model.
-  const auto scratch =
-      std::make_unique_for_overwrite<std::byte[]>(std::min<int64_t>(threads, count()) * lines * kAlignment);
+  const auto scratch = filters.temporary<std::byte>(std::min<int64_t>(threads, count()) * lines * kAlignment);
   parallel_for(threads, count(),
-               [&](int64_t index, int thread) { pack((*this)[index], scratch.get() + thread * lines * kAlignment); });
+               [&](int64_t index, int thread) { pack((*this)[index], scratch.data() + thread * lines * kAlignment); });
 }
 
 void Panels::pack_floats(const Filters& filters, const Panel& panel, float* out) const {
@@ -56,13 +52,15 @@ void Panels::pack_floats(const Filters& filters, const Panel& panel, float* out)
       strides && weights.type() == DataType::Float32) {
     return pack_float_panel(move_, {bytes_of(weights.data()), rows, (*strides)[1] * 4, (*strides)[0] * 4}, panel, out);
   }
-  if (weights.type() == DataType::Float32 && weights.rank() > 2 && transpose_by_taps(weights, panel, out)) return;
-  const auto dense = std::make_unique_for_overwrite<float[]>(panel.columns.size() * rows);
-  filters.read(panel.columns, dense.get());
-  pack_float_panel(move_, {bytes_of(dense.get()), rows, 4, rows * 4}, {0, {0, panel.columns.size()}, panel.width}, out);
+  if (weights.type() == DataType::Float32 && weights.rank() > 2 && transpose_by_taps(filters, panel, out)) return;
+  const auto dense = filters.temporary<float>(panel.columns.size() * rows);
+  filters.read(panel.columns, dense.data());
+  pack_float_panel(move_, {bytes_of(dense.data()), rows, 4, rows * 4}, {0, {0, panel.columns.size()}, panel.width},
+                   out);
 }
 
-bool Panels::transpose_by_taps(const Tensor& weights, const Panel& panel, float* out) const {
+bool Panels::transpose_by_taps(const Filters& filters, const Panel& panel, float* out) const {
+  const Tensor& weights = filters.weights();
   const int64_t inputs = weights.shape().back();
   const int64_t rows = weights.size() / weights.shape()[0];
   const int64_t taps = rows / inputs;
@@ -71,11 +69,11 @@ bool Panels::transpose_by_taps(const Tensor& weights, const Panel& panel, float*
   // A few inputs at a time are transposed as they lie, and their rows are then dealt out to the taps.
   constexpr int64_t kInputsAtOnce = 16;
   const int64_t row_bytes = panel.width * 4;
-  const auto mixed = std::make_unique_for_overwrite<float[]>(kInputsAtOnce * taps * panel.width);
+  const auto mixed = filters.temporary<float>(std::min(kInputsAtOnce, inputs) * taps * panel.width);
   for (int64_t first = 0; first < inputs; first += kInputsAtOnce) {
     const int64_t count = std::min(kInputsAtOnce, inputs - first);
     pack_float_panel(move_, {bytes_of(weights.data()) + first * taps * 4, count * taps, 4, (*strides)[0] * 4}, panel,
-                     mixed.get());
+                     mixed.data());
     for (int64_t tap = 0; tap < taps; ++tap) {
       move_.copy_rows({bytes_of(&mixed[tap * panel.width]), taps * row_bytes},
                       {bytes_of(out) + (tap * inputs + first) * row_bytes, row_bytes}, count, row_bytes, 0);
@@ -84,15 +82,15 @@ bool Panels::transpose_by_taps(const Tensor& weights, const Panel& panel, float*
   return true;
 }
 
-void Panels::pack_shorts(const int16_t* rows, const Panel& panel, std::byte* out) const {
+void Panels::pack_shorts(const Filters& filters, const int16_t* rows, const Panel& panel, std::byte* out) const {
   const int64_t runs = panel.columns.size() * shape.taps;
   const int64_t groups = depth() / format.group;
   // A panel is the transpose of those rows, taken a group at a time.
   if (format.number == Number::Int16 || format.number == Number::Half) {
     const bool is_whole = padded_run() == shape.run && panel.columns.size() == panel.width;
-    const auto padded =
-        is_whole ? nullptr : padded_rows<int16_t>(rows, runs, shape.run, padded_run(), panel.width * depth());
-    move_.transpose({bytes_of(is_whole ? rows : padded.get()), groups * 4}, {out, panel.width * 4}, panel.width,
+    const auto padded = filters.temporary<int16_t>(is_whole ? 0 : panel.width * depth());
+    if (!is_whole) pad_rows<int16_t>(rows, runs, shape.run, padded_run(), padded);
+    move_.transpose({bytes_of(is_whole ? rows : padded.data()), groups * 4}, {out, panel.width * 4}, panel.width,
                     groups);
     if (!format.planar) return;
     for (auto& v : std::span(reinterpret_cast<std::array<int16_t, 8>*>(out), panel.width * depth() / 8)) {
@@ -100,9 +98,10 @@ void Panels::pack_shorts(const int16_t* rows, const Panel& panel, std::byte* out
     }
     return;
   }
-  const auto padded = padded_rows<int8_t>(rows, runs, shape.run, padded_run(), panel.width * depth());
+  const auto padded = filters.temporary<int8_t>(panel.width * depth());
+  pad_rows<int8_t>(rows, runs, shape.run, padded_run(), padded);
   if (format.group == 4)
-    return move_.transpose({bytes_of(padded.get()), groups * 4}, {out, panel.width * 4}, panel.width, groups);
+    return move_.transpose({bytes_of(padded.data()), groups * 4}, {out, panel.width * 4}, panel.width, groups);
   for (int64_t g = 0; g < groups; ++g) {
     for (int64_t c = 0; c < panel.width; ++c, out += 8) std::memcpy(out, &padded[(c * groups + g) * 8], 8);
   }

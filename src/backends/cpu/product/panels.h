@@ -37,18 +37,24 @@ class Panels {
   int64_t padded_run() const { return padded_run_; }
   int64_t depth() const { return shape.taps * padded_run(); }
 
+  /// The most temporary memory that packing a panel takes: its weights as they are read, padded and rearranged.
+  int64_t packing_bytes() const { return 3 * (widest() * (depth() + kMostDepthPadding) * 4 + kAlignment); }
+
   /// Calls `pack(panel, scratch)` for each, on as many of the filters' threads as repay it.
   void for_each(const Filters& filters, int64_t scratch_bytes, FunctionRef<void(const Panel&, std::byte*)> pack) const;
   void pack_floats(const Filters& filters, const Panel& panel, float* out) const;
   /// `rows` is as Filters::read gives it, or holds the bits of halves.
-  void pack_shorts(const int16_t* rows, const Panel& panel, std::byte* out) const;
+  void pack_shorts(const Filters& filters, const int16_t* rows, const Panel& panel, std::byte* out) const;
 
   const DotFormat format;
   const ProductShape shape;
 
  private:
+  /// Weights of 4 bits are padded to whole runs of nibbles.
+  static constexpr int64_t kMostDepthPadding = kNibbleRun / 2;
+
   /// For float weights whose taps lie innermost, as in ONNX. False for any others.
-  bool transpose_by_taps(const Tensor& weights, const Panel& panel, float* out) const;
+  bool transpose_by_taps(const Filters& filters, const Panel& panel, float* out) const;
 
   const MoveKernels& move_;
   int64_t lanes_;

@@ -10,7 +10,7 @@ static inline float4 bounded(float4 x, float lowest, float highest) {
 }
 
 static inline float4 with_sign_of_divisor(float4 rest, float4 divisor) {
-  return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+  return copysign(rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest, divisor);
 }
 
 // A division may be 2.5 ulp out, which would take 6 / 3 down to 1. The sign of the remainder is exact.

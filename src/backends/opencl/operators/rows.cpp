@@ -1,6 +1,7 @@
 // Operators that look at a whole row before they give any result for it.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ferrule/ops.h"
 #include "operators/operators.h"
@@ -36,24 +37,41 @@ Launch& with_teams(Launch& launch, const Place& x, const Frame& frame, const Dev
   return launch.with(Int4{narrow(rows), narrow(length), narrow(members), interleaved}).over(rows * members);
 }
 
-/// What attention adds to a softmax.
-struct Masking {
-  Place mask;
-  int64_t queries = 1;
-  /// How many keys the first query sees; none for all.
-  std::optional<int64_t> visible;
-  bool zeroes_blind_rows = false;
-};
+/// An optional input, or a constant in its place.
+Place input_or(ScriptWriter& script, const Node& node, size_t index, DataType type, double absent) {
+  if (node.input(index)) return script.place(*node.input(index));
+  const Tensor number(type, {});
+  copy(Tensor(DataType::Float64, {}, &absent), number);
+  return script.constant(upload(script.device(), number, number.type()));
+}
 
-void add_softmax(ScriptWriter& script, const Softmax& softmax, const Place& x, const Masking& masking,
-                 const Epilogue& epilogue) {
-  const Frame frame = frame_over({softmax.axis}, x.view.rank());
-  Launch launch("softmax");
-  launch.define("MASKED", static_cast<bool>(masking.mask)).input("x", x, frame);
-  if (masking.mask) launch.input("mask", masking.mask.broadcast(x.shape()), frame);
-  with_teams(launch.output(epilogue, frame), x, frame, script.device().traits());
-  script.add(launch.with(softmax.beta, softmax.log, masking.queries, masking.visible.value_or(x.shape()[softmax.axis]),
-                         masking.zeroes_blind_rows));
+void write_attention_weights(ScriptWriter& script, const Node& node, const Place& products, const Place& weights) {
+  using enum Attention::Input;
+  const Attention& op = *node.as<Attention>();
+  const Shape& shape = products.shape();
+  const Frame frame = Frame::of(shape);
+  const auto mask = [&](size_t index, DataType type, double absent) {
+    return input_or(script, node, index, type, absent).broadcast(shape);
+  };
+  // A vector along one axis of the scores, as a number for each of their rows.
+  const auto along = [&](size_t axis, size_t index, DataType type, double absent) {
+    const Place given = input_or(script, node, index, type, absent);
+    Shape sizes(4, 1);
+    sizes[axis] = given.view.size();
+    return given.with(given.view.reshape(sizes)).broadcast({shape[0], shape[1], shape[2], 1});
+  };
+  const auto window = [](int64_t places) { return static_cast<int32_t>(std::min<int64_t>(places, INT32_MAX)); };
+  Launch launch("attention_weights");
+  launch.input("products", products, frame)
+      .input("bias", mask(kBias, DataType::Float32, 0), frame)
+      .input("visible", mask(kVisible, DataType::Bool, 1), frame, Reading::Stored)
+      .input("lengths", along(0, kLengths, DataType::Int32, INT32_MAX), frame, Reading::Stored)
+      .input("positions", along(0, kPositions, DataType::Int32, 0), frame, Reading::Stored)
+      .input("sinks", along(1, kSinks, DataType::Float32, -HUGE_VAL), frame);
+  with_teams(launch.output(Epilogue::store(weights), frame), products, frame, script.device().traits());
+  const Int4 band{narrow(shape[2]), window(std::max<int64_t>(op.left_window, -1)),
+                  window(std::max<int64_t>(op.look_ahead(), -1)), node.input(kPositions) != nullptr};
+  script.add(launch.with(band, op.scale, op.softcap, op.hidden_score, op.zero_masked_rows, op.zero_nan_weights));
 }
 
 std::pair<std::string_view, float> operator_and_neutral(ReduceKind kind) {
@@ -71,16 +89,19 @@ std::pair<std::string_view, float> operator_and_neutral(ReduceKind kind) {
 }  // namespace
 
 void write_softmax(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
-  add_softmax(script, *node.as<Softmax>(), script.place(*node.input(0)), {}, epilogue);
+  const Softmax& softmax = *node.as<Softmax>();
+  const Place x = script.place(*node.input(0));
+  const Frame frame = frame_over({softmax.axis}, x.view.rank());
+  Launch launch("softmax");
+  with_teams(launch.input("x", x, frame).output(epilogue, frame), x, frame, script.device().traits());
+  script.add(launch.with(softmax.beta, softmax.log));
 }
 
 void write_normalize(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
   const Normalize& normalize = *node.as<Normalize>();
   const Place x = script.place(*node.input(0));
   const auto optional_input = [&](size_t index, float absent) {
-    if (node.input(index)) return script.place(*node.input(index)).broadcast(x.shape());
-    const Tensor number(DataType::Float32, {}, &absent);
-    return script.constant(upload(script.device(), number, number.type())).broadcast(x.shape());
+    return input_or(script, node, index, DataType::Float32, absent).broadcast(x.shape());
   };
   const Frame frame = frame_over(normalize.axes, x.view.rank());
   Launch launch("normalize");
@@ -103,22 +124,36 @@ void write_reduce(ScriptWriter& script, const Node& node, const Epilogue& epilog
 
 /// Heads that share keys and values are neighbours, so their queries are simply more rows of one product.
 void write_attention(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
-  const Attention& attention = *node.as<Attention>();
-  const Place q = script.place(*node.input(0));
-  const Place k = script.place(*node.input(1));
-  const int64_t queries = q.shape()[2];
-  const int64_t keys = k.shape()[2];
-  const Shape shape{q.shape()[0], q.shape()[1], queries, keys};
+  const Shape& result = node.output().shape;
+  const int64_t keys = node.input(Attention::kValues)->shape[2];
+  const auto operand = [&](size_t index, int64_t rows) {
+    const Place x = script.place(*node.input(index));
+    return x.broadcast({result[0], index == Attention::kQueries ? result[1] : x.shape()[1], rows, x.shape()[3]});
+  };
+  const Place k = operand(Attention::kKeys, keys);
+  const Place v = operand(Attention::kValues, keys);
+  const Shape shape{result[0], result[1], result[2], keys};
 
-  const Place scores = script.padded_temporary(DataType::Float32, shape);
-  write_batched_product(script, q, k.with(k.view.permute(Ints{0, 1, 3, 2})), Epilogue::store(scores));
-  const Masking masking{.mask = node.input(3) ? script.place(*node.input(3)) : Place(),
-                        .queries = queries,
-                        .visible = attention.causal ? std::optional(keys - queries + 1) : std::nullopt,
-                        .zeroes_blind_rows = attention.zero_masked_rows};
+  const Place products = script.padded_temporary(DataType::Float32, shape);
+  write_batched_product(script, operand(Attention::kQueries, result[2]), k.with(k.view.permute(Ints{0, 1, 3, 2})),
+                        Epilogue::store(products));
   const Place weights = script.padded_temporary(DataType::Float32, shape);
-  add_softmax(script, {.axis = 3, .beta = attention.scale}, scores, masking, Epilogue::store(weights));
-  write_batched_product(script, weights, script.place(*node.input(2)), epilogue);
+  write_attention_weights(script, node, products, weights);
+  const bool hides =
+      node.as<Attention>()->is_banded() || node.input(Attention::kVisible) || node.input(Attention::kLengths);
+  if (!hides) return write_batched_product(script, weights, v, epilogue);
+
+  const Place sums = script.padded_temporary(DataType::Float32, result);
+  write_batched_product(script, weights, v, Epilogue::store(sums));
+  const Frame frame = Frame::of(result);
+  const int64_t rows = product(result, 0, 3);
+  script.add(Launch("attention_results")
+                 .input("sums", sums, frame)
+                 .input("weights", weights, frame)
+                 .input("values", v, frame)
+                 .output(epilogue, frame)
+                 .with(rows, result[3], keys, result[1] / v.shape()[1] * result[2])
+                 .over(ceil_div(result[3], 4), rows));
 }
 
 void write_rotary(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {

@@ -54,7 +54,12 @@ Term spelled_out(Graph& graph, const Node& node) {
     const ElementType type = node.output()->type.quantization() ? DataType::Float32 : node.output()->type;
     return input(index) ? input(index).cast(type) : input(index);
   };
-  if (const auto* op = node.as<Attention>()) return spell_out(*op, real(0), real(1), real(2), real(3));
+  if (const auto* op = node.as<Attention>()) {
+    AttentionSteps steps{*op};
+    for (size_t k = 0; k < steps.inputs.size(); ++k)
+      steps.inputs[k] = input(k) && is_real(input(k).type()) ? real(k) : input(k);
+    return steps.result();
+  }
   if (const auto* op = node.as<Rotary>()) return spell_out(*op, real(0), real(1), real(2));
   if (const auto* op = node.as<Gather>(); op && op->batch_axes > 0) return spell_out(*op, input(0), input(1));
   if (const auto* op = node.as<Normalize>(); op && !is_layer_norm(*op, node)) {

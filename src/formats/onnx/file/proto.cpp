@@ -94,7 +94,9 @@ class Parser {
     });
     std::unordered_set<std::string_view> initialized;
     for (const TensorProto& initializer : graph.initializers) initialized.insert(initializer.name);
-    std::erase_if(graph.inputs, [&](const ValueInfoProto& input) { return initialized.contains(input.name); });
+    const auto is_initialized = [&](const ValueInfoProto& input) { return initialized.contains(input.name); };
+    std::ranges::copy_if(graph.inputs, std::back_inserter(graph.initialized_inputs), is_initialized);
+    std::erase_if(graph.inputs, is_initialized);
     order_nodes(graph);
     --depth_;
     return graph;

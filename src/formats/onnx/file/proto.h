@@ -67,6 +67,7 @@ struct GraphProto {
   std::vector<TensorProto> initializers;
   /// Without those that have an initializer.
   std::vector<ValueInfoProto> inputs;
+  std::vector<ValueInfoProto> initialized_inputs;
   std::vector<ValueInfoProto> outputs;
   /// What it and its bodies read from the graphs around it.
   Names captures;

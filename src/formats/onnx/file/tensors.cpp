@@ -161,7 +161,7 @@ SharedBytes TensorReader::external_bytes(const Fields& fields, size_t size) {
   const auto& keys = fields.external_keys;
   require(keys.contains("location"), "its data is external, but has no location");
   const std::string_view location = keys.at("location");
-  if (!external_files_.contains(location)) external_files_[location] = external_.open(location);
+  if (!external_files_.contains(location)) external_files_[location] = external_(location);
   const SharedBytes& file = external_files_[location];
 
   const uint64_t offset = keys.contains("offset") ? parse_count(keys.at("offset")) : 0;

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ferrule/tensor.h"
-#include "formats/onnx/file/external_data.h"
+#include "formats/model_file.h"
 
 namespace ferrule::onnx {
 

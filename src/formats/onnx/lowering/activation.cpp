@@ -59,9 +59,13 @@ Term lower_swish(Lowering& node) { return swish(node.input(0), node.real("alpha"
 
 Term lower_quick_gelu(Lowering& node) { return swish(node.input(0), node.real("alpha", 1.702F)); }
 
+Term lower_swiglu(Lowering& node) { return lower_swish(node) * node.input(1); }
+
 Term lower_gelu(Lowering& node) {
   return node.input(0).unary(node.choice<UnaryKind>("approximate", {{"none", Gelu}, {"tanh", GeluTanh}}));
 }
+
+Term lower_geglu(Lowering& node) { return lower_gelu(node) * node.input(1); }
 
 template <UnaryKind kKind>
 Term lower_biased(Lowering& node) {
@@ -116,6 +120,7 @@ constexpr Operator kOperators[] = {
     {"Celu", lower_celu},
     {"Dropout", lower_dropout, "not in training mode"},
     {"Elu", lower_elu},
+    {"GeGLU", lower_geglu},
     {"Gelu", lower_gelu},
     {"HardSigmoid", lower_hard_sigmoid},
     {"HardSwish", lower_plain<HardSwish>},
@@ -131,6 +136,7 @@ constexpr Operator kOperators[] = {
     {"Softmax", lower_across_axes<softmax>},
     {"Softplus", lower_plain<Softplus>},
     {"Softsign", lower_softsign},
+    {"SwiGLU", lower_swiglu},
     {"Swish", lower_swish},
     {"Tanh", lower_plain<Tanh>},
     {"ThresholdedRelu", lower_thresholded_relu},

@@ -1,27 +1,17 @@
 #include "formats/onnx/lowering/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ferrule/ops/attention.h"
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/normalization.h"
+#include "ferrule/ops/reshaping.h"
 #include "formats/onnx/bodies.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
 namespace {
-
-/// A matrix product for each head, where consecutive heads of `a` may share one of `b`.
-Term grouped_product(Term a, Term b) {
-  if (a.dim(1) == b.dim(1)) return a.matmul(b);
-  return a.unflatten(1, {b.dim(1).number(), -1}).matmul(b.unsqueeze({2})).flatten(1, 3);
-}
-
-/// [queries, keys]: whether the key is among the first `past + query + 1`.
-Term causally_visible(const Attending& attention, Term past) {
-  const Term positions = attention.queries.size(2).range().unsqueeze({1}) + past;
-  return attention.keys.size(2).range().binary(BinaryKind::LessEqual, positions);
-}
 
 /// An input with its heads on axis 1. The attribute counts them, for an input of 3 axes.
 Term headed_input(Lowering& node, size_t index, std::string_view attribute) {
@@ -36,39 +26,48 @@ Term headed_input(Lowering& node, size_t index, std::string_view attribute) {
 Term lower_attention(Lowering& node) {
   Attending attention{headed_input(node, 0, "q_num_heads"), headed_input(node, 1, "kv_num_heads"),
                       headed_input(node, 2, "kv_num_heads")};
-  attention.scale = read_scale(node, attention.queries);
-  attention.softcap = node.real("softcap", 0);
-  attention.zero_masked_rows = true;
+  const auto window = [&](std::string_view name) {
+    const int64_t size = node.integer(name, -1);
+    require(size >= -1, name, " is ", size, "; it must be -1, or not negative");
+    return size;
+  };
+  attention.op = {.scale = read_scale(node, attention.queries()),
+                  .causal = node.flag("is_causal"),
+                  .zero_masked_rows = true,
+                  .left_window = window("left_window_size"),
+                  .right_window = window("right_window_size"),
+                  .softcap = std::max(node.real("softcap", 0), 0.0F)};
   node.ignore("softmax_precision");  // A softmax never computes in less than float32.
-  attention.prepend(node.optional_input(4), node.optional_input(5), node.flag("is_causal"));
-  node.set_output(1, attention.keys);
-  node.set_output(2, attention.values);
-
-  if (Term mask = node.optional_input(3)) {
-    const Term like = attention.queries;
-    mask =
-        mask.type() == DataType::Bool ? mask.select(like.scalar(0), like.scalar(-kInfinity)) : mask.cast(like.type());
-    attention.add_to_scores(attention.padded_to_keys(mask));
-  }
   if (const Term lengths = node.optional_input(6)) {
-    attention.hide(attention.keys.size(2).range().binary(BinaryKind::Less, lengths.with_trailing_axes(4)));
+    require(!node.has_input(4) && !node.has_input(5), "nonpad_kv_seqlen does not go with past keys and values");
+    attention.inputs[Attention::kLengths] = lengths.flatten(0, std::ssize(lengths->shape));
+  } else {
+    attention.prepend(node.optional_input(4), node.optional_input(5));
+  }
+  node.set_output(1, attention.keys());
+  node.set_output(2, attention.values());
+
+  if (const Term mask = node.optional_input(3); mask && mask.type() == DataType::Bool) {
+    attention.inputs[Attention::kVisible] = attention.padded_to_keys(mask);
+  } else if (mask) {
+    attention.add_to_scores(attention.padded_to_keys(mask.cast(attention.queries().type())));
   }
 
-  constexpr std::array kSteps{&Attending::scores, &Attending::capped_scores, &Attending::masked_scores,
+  constexpr std::array kSteps{&Attending::products, &Attending::capped_products, &Attending::scores,
                               &Attending::weights};
   const int64_t step = node.integer("qk_matmul_output_mode", 0);
   require(step >= 0 && step < std::ssize(kSteps), "qk_matmul_output_mode ", step, " is not defined");
   if (node.wants(3)) node.set_output(3, (attention.*kSteps[step])());
-  return node.input(0).rank() == 3 ? join_heads(attention.result()) : attention.result();
+  return node.input(0).rank() == 3 ? join_heads(attention.attend()) : attention.attend();
 }
 
 Term lower_flex_attention(Lowering& node) {
   Attending attention{node.input(0), node.input(1), node.input(2)};
-  attention.scale = read_scale(node, attention.queries);
-  const ElementType type = attention.values.type();
+  attention.op.scale = read_scale(node, attention.queries());
+  const ElementType type = attention.values().type();
   const DataType precision =
       node.data_type("softmax_precision", type == DataType::Float64 ? DataType::Float64 : DataType::Float32);
-  if (!node.has("score_mod") && !node.has("prob_mod")) return attention.result();
+  if (!node.has("score_mod") && !node.has("prob_mod")) return attention.attend();
 
   const auto modified = [&](std::string_view name, Term x) {
     if (!node.has(name)) return x;
@@ -76,7 +75,7 @@ Term lower_flex_attention(Lowering& node) {
     require(outputs.size() == 1, name, " must have one output");
     return tensor_of(node.graph, outputs[0]);
   };
-  const Term weights = modified("score_mod", attention.scores().cast(precision)).then(Softmax{3});
+  const Term weights = modified("score_mod", attention.products().cast(precision)).then(Softmax{3});
   return attention.weigh(modified("prob_mod", weights)).cast(type);
 }
 
@@ -94,20 +93,27 @@ Term lower_rotary_embedding(Lowering& node) {
   return node.input(0).rank() == 3 ? join_heads(y) : y;
 }
 
+/// Each head of `x` several times in a row, up to `count` heads.
+Term with_heads_repeated(Term x, int64_t count) {
+  const int64_t own = x.dim(1).number();
+  require(count % own == 0, count, " heads cannot share ", own);
+  return own == count ? x : x.unsqueeze({2}).expand(x.ints({count / own, 1, 1})).flatten(1, 3);
+}
+
 /// A state [batch, heads, key depth, value depth] takes in each token's key and value, and is read by its query.
-Term lower_linear_attention(Lowering& node) {
+Term linear_attention(Lowering& node, int64_t key_heads, int64_t heads) {
   using Rule = std::pair<bool, bool>;
   const Rule rule = node.choice<Rule>(
       "update_rule",
       {{"gated_delta", {true, true}}, {"gated", {true, false}}, {"delta", {false, true}}, {"linear", {false, false}}});
   node.ignore("chunk_size");
-  const int64_t heads = node.integer("kv_num_heads");
   const auto operand = [&](size_t index, int64_t count) {
     return split_heads(node.input(index).cast(DataType::Float32), count);
   };
-  const Term queries = operand(0, node.integer("q_num_heads"));
-  const Term keys = operand(1, heads);
   const Term values = operand(2, heads);
+  const int64_t query_heads = node.integer("q_num_heads");
+  const Term queries = with_heads_repeated(operand(0, query_heads), std::max(query_heads, heads));
+  const Term keys = with_heads_repeated(operand(1, key_heads), heads);
   const Term decay = rule.first ? operand(4, heads).unary(UnaryKind::Exp) : Term();
   const Term rate = rule.second ? operand(5, node.input(5).dim(-1).number()) : Term();
   const Term past = node.has_input(3)
@@ -121,11 +127,34 @@ Term lower_linear_attention(Lowering& node) {
     const Term key = row(keys);
     const Term value = rate ? row(rate) * (row(values) - key.matmul(state)) : row(values);
     state = state + key.move_axis(2, 3) * value;
-    return LoopValues{{Binding::of(state)}, {grouped_product(row(queries), state).flatten(1, 4)}};
+    // The heads that share a state count as further rows.
+    const Term read = row(queries).flatten(1, 3).unflatten(1, {heads, -1}).matmul(state);
+    LoopValues results{{Binding::of(state)}, {read.flatten(1, 4)}};
+    if (node.wants(2)) results.scanned.push_back(state);
+    return results;
   };
   const LoopValues results = build_counted_loop(keys.size(2), {Binding::of(past.cast(DataType::Float32))}, build_trip);
-  node.set_output(1, tensor_of(node.graph, results.carried[0]).cast(past.type()));
-  return (results.scanned[0].move_axis(0, 1) * read_scale(node, queries)).cast(node.input(0).type());
+  const Term present = tensor_of(node.graph, results.carried[0]);
+  node.set_output(1, present.cast(past.type()));
+  // With no tokens, a loop cannot tell the free sizes of what it would have stacked.
+  const auto by_token = [&](Term stacked, Term item) {
+    return stacked.then(Reshape{.zero_copies = false}, {keys.size(2).concat(0, {item})}).move_axis(0, 1);
+  };
+  if (node.wants(2)) node.set_output(2, by_token(results.scanned[1], present.sizes()).cast(past.type()));
+  const Term item = keys.size(0).concat(0, {values.size(3) * queries.size(1)});
+  return (by_token(results.scanned[0], item) * read_scale(node, queries)).cast(node.input(0).type());
+}
+
+Term lower_linear_attention(Lowering& node) {
+  const int64_t key_heads = node.integer("kv_num_heads");
+  const int64_t value_heads = node.integer("v_num_heads", 0);
+  return linear_attention(node, key_heads, value_heads == 0 ? key_heads : value_heads);
+}
+
+/// Here `kv_num_heads` counts the values' heads, and the keys' follow from their width.
+Term lower_microsoft_linear_attention(Lowering& node) {
+  const Dim depth = node.input(0).dim(-1) / node.integer("q_num_heads");
+  return linear_attention(node, (node.input(1).dim(-1) / depth).number(), node.integer("kv_num_heads"));
 }
 
 constexpr Operator kOperators[] = {
@@ -133,7 +162,7 @@ constexpr Operator kOperators[] = {
     {"LinearAttention", lower_linear_attention},
     {"RotaryEmbedding", lower_rotary_embedding},
     {"ai.onnx.preview.FlexAttention", lower_flex_attention},
-    {"com.microsoft.LinearAttention", lower_linear_attention, "as the standard operator"},
+    {"com.microsoft.LinearAttention", lower_microsoft_linear_attention},
 };
 
 }  // namespace
@@ -155,54 +184,29 @@ Term rotate(Term x, Term cos, Term sin, bool interleaved) {
   return x.then(Rotary{interleaved}, {cos.unsqueeze({1}), sin.unsqueeze({1})});
 }
 
-void Attending::prepend(Term past_keys, Term past_values, bool is_causal) {
+void Attending::prepend(Term past_keys, Term past_values) {
   require(!past_keys == !past_values, "past keys and past values must come together");
-  // The IR lines the last query up with the last key, which is the same only if there is a new key for each query.
-  causal = is_causal && queries.dim(2) == keys.dim(2);
-  if (past_keys) {
-    keys = past_keys.concat(2, {keys});
-    values = past_values.concat(2, {values});
+  // By default the last query has the place of the last key, which is the same if there is a new key for each query.
+  if (op.is_banded() && queries().dim(2) != keys().dim(2)) {
+    inputs[Attention::kPositions] = past_keys ? past_keys.size(2) : keys().ints({0});
   }
-  if (is_causal && !causal) hide(causally_visible(*this, past_keys ? past_keys.size(2) : keys.ints({0})));
+  if (!past_keys) return;
+  keys() = past_keys.concat(2, {keys()});
+  values() = past_values.concat(2, {values()});
 }
 
-void Attending::add_to_scores(Term bias) { mask = mask ? mask + bias : bias; }
-
-void Attending::hide(Term visible, float penalty) {
-  add_to_scores(visible.select(queries.scalar(0), queries.scalar(penalty)));
+void Attending::add_to_scores(Term bias) {
+  Term& sum = inputs[Attention::kBias];
+  sum = sum ? sum + bias : bias;
 }
 
-Term Attending::padded_to_keys(Term bias) const {
-  if (bias.dim(-1) == keys.dim(2)) return bias;
-  const Term widths = bias.ints({0}).concat(0, {keys.size(2) - bias.size(-1)});
-  return bias.then(Pad{{bias.axis(-1)}}, {widths, bias.scalar(-kInfinity)});
+Term Attending::padded_to_keys(Term mask) {
+  if (mask.dim(-1) == keys().dim(2)) return mask;
+  const Term widths = mask.ints({0}).concat(0, {keys().size(2) - mask.size(-1)});
+  return mask.then(Pad{{mask.axis(-1)}}, {widths, mask.scalar(mask.type() == DataType::Bool ? 0 : -kInfinity)});
 }
 
-Term Attending::scores() const { return grouped_product(queries * scale, keys.move_axis(-1, -2)); }
-
-Term Attending::capped_scores() const {
-  return softcap == 0 ? scores() : (scores() / softcap).unary(UnaryKind::Tanh) * softcap;
-}
-
-Term Attending::masked_scores() const {
-  Attending all = *this;
-  if (causal) all.hide(causally_visible(*this, keys.size(2) - queries.size(2)));
-  return all.mask ? capped_scores() + all.mask : capped_scores();
-}
-
-Term Attending::weights() const {
-  const Term masked = masked_scores();
-  const Term weights = masked.then(Softmax{3});
-  if (!zero_masked_rows || !mask) return weights;
-  return masked.reduce(ReduceKind::Max, {3}).binary(BinaryKind::Equal, -kInfinity).select(weights.scalar(0), weights);
-}
-
-Term Attending::weigh(Term weights) const { return grouped_product(weights, values); }
-
-Term Attending::result() const {
-  if (softcap != 0) return weigh(weights());
-  return queries.then(Attention{scale, causal, zero_masked_rows}, {keys, values, mask});
-}
+Term Attending::attend() const { return inputs[0].then(op, Values(inputs.begin() + 1, inputs.end())); }
 
 std::span<const Operator> attention_operators() { return kOperators; }
 

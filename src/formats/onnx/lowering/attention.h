@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/definitions.h"
 #include "formats/onnx/lowering.h"
 
 // What the standard attention operators share with ONNX Runtime's.
@@ -15,38 +16,23 @@ float read_scale(Lowering& node, Term queries);
 /// Rotates `x` [batch, heads, tokens, depth] by angles [batch, tokens, pairs].
 Term rotate(Term x, Term cos, Term sin, bool interleaved);
 
-/// The operands of an attention, each [batch, heads, tokens, depth], with the masks as they are gathered.
-struct Attending {
-  Term queries;
-  Term keys;
-  Term values;
-  float scale = 1;
-  /// If not 0, the scores go through `softcap * tanh(score / softcap)` before they are masked.
-  float softcap = 0;
-  bool zero_masked_rows = false;
-  /// What is added to the scores. May be null.
-  Term mask;
-  bool causal = false;
+/// An Attention whose fields and inputs are being gathered.
+struct Attending : AttentionSteps {
+  /// Each is [batch, heads, tokens, depth].
+  Attending(Term queries, Term keys, Term values) : AttentionSteps{{}, {queries, keys, values}} {}
 
-  /// Puts earlier keys and values, which may be null, before the new ones. If `is_causal`, each query then sees those
-  /// and the new keys up to its own position.
-  void prepend(Term past_keys, Term past_values, bool is_causal);
+  Term& queries() { return inputs[Attention::kQueries]; }
+  Term& keys() { return inputs[Attention::kKeys]; }
+  Term& values() { return inputs[Attention::kValues]; }
+
+  /// Puts earlier keys and values, which may be null, before the new ones. The first query's place is just after them.
+  void prepend(Term past_keys, Term past_values);
   void add_to_scores(Term bias);
-  /// Adds `penalty` to the scores where `visible`, which broadcasts to them, is false.
-  void hide(Term visible, float penalty = -kInfinity);
   /// Makes the last axis of a mask as long as the keys, which hides those that it did not reach.
-  Term padded_to_keys(Term bias) const;
+  Term padded_to_keys(Term mask);
 
-  /// The steps on the way to the result, each [batch, heads, queries, keys].
-  Term scores() const;
-  Term capped_scores() const;
-  Term masked_scores() const;
-  Term weights() const;
-  /// The sum of the values with these weights.
-  Term weigh(Term weights) const;
-
-  /// One Attention node, where that can express it.
-  Term result() const;
+  /// The Attention node.
+  Term attend() const;
 };
 
 }  // namespace ferrule::onnx

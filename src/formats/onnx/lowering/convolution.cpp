@@ -42,11 +42,19 @@ Term lower_causal_conv(Lowering& node) {
   const Term weights = node.input(1);
   node.expect("ndim", 1);
   require(x.rank() == 3 && weights.rank() == 3, "the input and the weights must have 3 axes");
-  const Term padded = node.has_input(3) ? node.input(3).concat(2, {x})
-                                        : x.then(Pad{{2}}, {(weights.size(2) - 1.0).concat(0, {node.ints({0})})});
+  const int64_t dilation = node.integer("dilation", 1);
+  require(dilation >= 1, "the dilation ", dilation, " is not positive");
+  const Term history = (weights.size(2) - 1.0) * node.ints({dilation});
+  const Term padded =
+      node.has_input(3) ? node.input(3).concat(2, {x}) : x.then(Pad{{2}}, {history.concat(0, {node.ints({0})})});
   node.set_output(1, padded.slice(2, x.size(2), padded.size(2)));
-  const Conv conv{.groups = weights.dim(0).number()};
-  const Term y = padded.channels_last().then(conv, {weights.channels_last(), node.optional_input(2)}).channels_first();
+  const Conv conv{{.dilations = {dilation}}, weights.dim(0).number()};
+  const Values filters{weights.channels_last(), node.optional_input(2)};
+  // A window does not fit the history alone, so a chunk that may be empty gets a spare sample.
+  const bool may_be_empty = !conflict(x.dim(2), 0);
+  const Term samples = may_be_empty ? padded.then(Pad{{2}}, {node.ints({0, 1})}) : padded;
+  Term y = samples.channels_last().then(conv, filters).channels_first();
+  if (may_be_empty) y = y.slice(2, node.ints({0}), x.size(2)).reshape(x.sizes());
   const bool activates = node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
   return activates ? y.unary(UnaryKind::Silu) : y;
 }

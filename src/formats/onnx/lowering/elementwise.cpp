@@ -38,6 +38,26 @@ Term lower_mean(Lowering& node) { return lower_variadic<Add>(node) / static_cast
 
 Term lower_mod(Lowering& node) { return node.input(0).binary(node.flag("fmod") ? Remainder : Mod, node.input(1)); }
 
+/// The type in which a formula with several steps keeps the accuracy of `x`.
+Term widened(Term x) { return x.type() == DataType::Float64 ? x : x.cast(DataType::Float32); }
+
+/// The rounding of `1 + x` cancels in log(u) / (u - 1): Goldberg, "What every computer scientist should know about
+/// floating-point arithmetic", theorem 4.
+Term lower_log1p(Lowering& node) {
+  const Term x = widened(node.input(0));
+  const Term u = x + 1.0;
+  const Term is_own_result = u.binary(Equal, 1).binary(Or, x.binary(Equal, kInfinity));
+  return is_own_result.select(x, u.unary(Log) * (x / (u - 1.0))).cast(node.input(0).type());
+}
+
+/// Near 0, where exp(x) - 1 would cancel, it is 2 t / (1 - t) with t = tanh(x / 2). Nearer still it is x.
+Term lower_expm1(Lowering& node) {
+  const Term x = widened(node.input(0));
+  const Term t = (x * 0.5).unary(Tanh);
+  const Term small = x.unary(Abs).binary(Less, 0x1p-60).select(x, t * 2.0 / (t.scalar(1) - t));
+  return x.unary(Abs).binary(Less, 1).select(small, x.unary(Exp) - 1.0).cast(node.input(0).type());
+}
+
 Term lower_bit_shift(Lowering& node) {
   const auto kind = node.choice<BinaryKind>("direction", {{"LEFT", ShiftLeft}, {"RIGHT", ShiftRight}});
   return node.input(0).binary(kind, node.input(1));
@@ -120,6 +140,7 @@ constexpr Operator kOperators[] = {
     {"Equal", lower_binary<Equal>},
     {"Erf", lower_unary<Erf>},
     {"Exp", lower_unary<Exp>},
+    {"Expm1", lower_expm1},
     {"Floor", lower_unary<Floor>},
     {"Greater", lower_swapped<Less>},
     {"GreaterOrEqual", lower_swapped<LessEqual>},
@@ -128,6 +149,7 @@ constexpr Operator kOperators[] = {
     {"Less", lower_binary<Less>},
     {"LessOrEqual", lower_binary<LessEqual>},
     {"Log", lower_unary<Log>},
+    {"Log1p", lower_log1p},
     {"Max", lower_variadic<Max>},
     {"Mean", lower_mean},
     {"Min", lower_variadic<Min>},

@@ -15,28 +15,30 @@ using enum BinaryKind;
 
 /// Which keys a padding mask leaves visible. It has a flag for each key, or for each query and key; or it is a vector
 /// of where each batch entry's keys end, which another of where they start may follow.
-Term unpadded_keys(Term mask, const Attending& attention) {
+Term unpadded_keys(Term mask, Attending& attention) {
   mask = mask.cast(DataType::Int64);
   if (mask.rank() == 2 || mask.rank() == 3)
     return mask.scalar(0).binary(Less, mask).unsqueeze(iota(1, 5 - std::ssize(mask->shape)));
   if (mask.rank() != 1) refuse("a padding mask of shape ", mask->shape, " is not supported");
-  const Term batch = attention.queries.size(0);
+  const Term batch = attention.queries().size(0);
   const Term rows = mask.reshape(mask.ints({-1}).concat(0, {batch}));
   const Term bounds = rows.expand(mask.ints({2}).concat(0, {batch})).with_trailing_axes(5);
   const Term ends = bounds.slice(0, 0, 1).squeeze({0});
   const Term starts = bounds.slice(0, 1, 2).squeeze({0}) * (rows.size(0) - 1.0);
-  const Term positions = attention.keys.size(2).range();
+  const Term positions = attention.keys().size(2).range();
   return starts.binary(LessEqual, positions).binary(And, positions.binary(Less, ends));
 }
 
 /// The part that Attention, QAttention and MultiHeadAttention share. All but `attention` may be null.
 Term attend(Lowering& node, Attending& attention, Term past_keys, Term past_values, Term padding, Term bias) {
-  attention.scale = read_scale(node, attention.queries);
-  attention.prepend(past_keys, past_values, node.flag("unidirectional"));
-  const float penalty = node.real("mask_filter_value", -10000);
-  if (padding) attention.hide(unpadded_keys(padding, attention), penalty);
+  attention.op.scale = read_scale(node, attention.queries());
+  attention.op.causal = node.flag("unidirectional");
+  attention.prepend(past_keys, past_values);
+  // These operators add to the scores of padding, so a row of nothing but padding still tells its keys apart.
+  const Term penalty = attention.queries().scalar(node.real("mask_filter_value", -10000));
+  if (padding) attention.add_to_scores(unpadded_keys(padding, attention).select(penalty.scalar(0), penalty));
   if (bias) attention.add_to_scores(bias);
-  return join_heads(attention.result());
+  return join_heads(attention.attend());
 }
 
 /// `projected` holds the queries, keys and values side by side. The past and the present stack keys on values.
@@ -50,7 +52,7 @@ Term self_attention(Lowering& node, Term projected, Term padding, Term past, Ter
   const auto half = [&](int64_t k) { return past ? past.slice(0, k, k + 1).squeeze({0}) : Term(); };
   Attending attention{heads(0), heads(1), heads(2)};
   const Term y = attend(node, attention, half(0), half(1), padding, bias);
-  if (node.wants(1)) node.set_output(1, attention.keys.unsqueeze({0}).concat(0, {attention.values.unsqueeze({0})}));
+  if (node.wants(1)) node.set_output(1, attention.keys().unsqueeze({0}).concat(0, {attention.values().unsqueeze({0})}));
   return y;
 }
 
@@ -86,8 +88,8 @@ Term lower_multi_head_attention(Lowering& node) {
   Attending attention{parts[0], parts[1], parts[2]};
   const Term y = attend(node, attention, node.optional_input(6), node.optional_input(7), node.optional_input(4),
                         node.optional_input(5));
-  node.set_output(1, attention.keys);
-  node.set_output(2, attention.values);
+  node.set_output(1, attention.keys());
+  node.set_output(2, attention.values());
   return y;
 }
 
@@ -115,42 +117,54 @@ Attending read_grouped_heads(Lowering& node) {
 
 Term lower_group_query_attention(Lowering& node) {
   Attending attention = read_grouped_heads(node);
-  attention.scale = read_scale(node, attention.queries);
-  attention.softcap = node.real("softcap", 0);
+  attention.op.scale = read_scale(node, attention.queries());
+  attention.op.softcap = node.real("softcap", 0);
   node.expect("qk_output", 0);
-  node.expect("causal", 1);
-  if (node.integer("smooth_softmax", 0) == 1) refuse("smooth_softmax is not supported");
+  attention.op.causal = node.flag("causal", true);
+  // The window counts the query's own key.
+  const int64_t window = node.integer("local_window_size", -1);
+  attention.op.left_window = window <= 0 ? -1 : window - 1;
+  attention.op.zero_masked_rows = true;
+  const bool is_smooth = node.integer("smooth_softmax", 0) == 1;
+  if (node.has_input(11) || is_smooth) {
+    attention.inputs[Attention::kSinks] =
+        node.has_input(11) ? node.input(11) : attention.queries().scalar(0).unsqueeze({0});
+  }
   const Normalize head_norm{{3}, node.real("qk_norm_epsilon", 1e-6F), false};
   if (node.has_input(14)) {
-    attention.queries = attention.queries.then(head_norm, {node.input(14)});
-    attention.keys = attention.keys.then(head_norm, {node.input(15)});
+    attention.queries() = attention.queries().then(head_norm, {node.input(14)});
+    attention.keys() = attention.keys().then(head_norm, {node.input(15)});
   }
 
   // Each batch entry has its own number of earlier tokens. A first prompt may be padded, and then it has none.
-  const Term tokens = attention.queries.size(2);
-  const Term earlier = (node.input(5).cast(DataType::Int64).reshape(Ints{-1, 1}) + 1.0 - tokens).binary(Max, 0);
+  const Term tokens = attention.queries().size(2);
+  const Term total = node.input(6).cast(DataType::Int64).reshape(Ints{1});
+  const Term lengths = node.input(5).cast(DataType::Int64).reshape(Ints{-1}) + 1.0;
+  const Term earlier = (lengths.unsqueeze({1}) - tokens).binary(Max, 0);
   const Term positions = earlier + tokens.range();
   const bool interleaved = node.flag("rotary_interleaved");
   for (const size_t index : {7, 8, 9}) node.ignore_input(index);
   if (node.flag("do_rotary")) {
-    const Term rows = node.has_input(9) ? node.input(9) : positions;
-    for (Term* x : {&attention.queries, &attention.keys}) {
+    Term rows = positions;
+    if (const Term given = node.optional_input(9)) {
+      // A first prompt counts on from the very first position that is given.
+      const Term first = given.reshape(Ints{-1}).slice(0, 0, 1);
+      rows = total.binary(Equal, tokens).select(first + tokens.range(), given);
+    }
+    for (Term* x : {&attention.queries(), &attention.keys()}) {
       *x = rotate(*x, node.input(7).gather(0, rows), node.input(8).gather(0, rows), interleaved);
     }
   }
 
   const Term past_keys = node.optional_input(3);
-  const Term total = node.input(6).cast(DataType::Int64).reshape(Ints{1});
   const Term length = past_keys ? total.binary(Max, past_keys.size(2)) : total;
-  node.set_output(1, attention.keys = updated_cache(past_keys, attention.keys, earlier, length));
-  node.set_output(2, attention.values = updated_cache(node.optional_input(4), attention.values, earlier, length));
+  node.set_output(1, attention.keys() = updated_cache(past_keys, attention.keys(), earlier, length));
+  node.set_output(2, attention.values() = updated_cache(node.optional_input(4), attention.values(), earlier, length));
 
-  const Term distances = positions.unsqueeze({1, 3}) - attention.keys.size(2).range();
-  const Term visible = distances.scalar(0).binary(LessEqual, distances);
-  const int64_t window = node.integer("local_window_size", -1);
-  attention.hide(window < 0 ? visible : visible.binary(And, distances.binary(Less, node.ints({window}))));
+  attention.inputs[Attention::kLengths] = window == 0 ? lengths * 0.0 : lengths;
+  attention.inputs[Attention::kPositions] = earlier.squeeze({1});
   if (const Term bias = node.optional_input(10)) attention.add_to_scores(attention.padded_to_keys(bias));
-  return join_heads(attention.result());
+  return join_heads(attention.attend());
 }
 
 Term lower_rotary_embedding(Lowering& node) {
@@ -175,7 +189,7 @@ Term lower_rotary_embedding(Lowering& node) {
 
 constexpr Operator kOperators[] = {
     {"com.microsoft.Attention", lower_attention, "no rotation, no cache of a fixed size"},
-    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "causal; no head sinks, no quantised cache"},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "no quantised cache"},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, "no cache of a fixed size"},
     {"com.microsoft.QAttention", lower_quantized_attention, "no rotation, no cache of a fixed size"},
     {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, "no packed batches"},

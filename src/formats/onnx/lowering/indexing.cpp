@@ -2,6 +2,7 @@
 #include "ferrule/ops/selection.h"
 #include "formats/compositions.h"
 #include "formats/onnx/operators.h"
+#include "tensor/types.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -19,21 +20,37 @@ Term lower_gather_nd(Lowering& node) {
   return node.input(0).then(GatherNd{node.integer("batch_dims", 0)}, {node.input(1)});
 }
 
-ScatterMode read_scatter_mode(Lowering& node) {
+/// `make_op(mode)` gives the IR's operator.
+template <class MakeOp>
+Term scatter(Lowering& node, MakeOp make_op) {
   using Mode = ScatterMode;
-  return node.choice<Mode>(
-      "reduction",
-      {{"none", Mode::Replace}, {"add", Mode::Add}, {"mul", Mode::Mul}, {"min", Mode::Min}, {"max", Mode::Max}});
+  const Term x = node.input(0);
+  const Term indices = node.input(1);
+  const Term updates = node.input(2);
+  if (node.string("reduction", "") != "mean") {
+    const auto mode = node.choice<Mode>(
+        "reduction",
+        {{"none", Mode::Replace}, {"add", Mode::Add}, {"mul", Mode::Mul}, {"min", Mode::Min}, {"max", Mode::Max}});
+    return x.then(make_op(mode), {indices, updates});
+  }
+  // The mean includes the element that was there. Its sum may not fit the elements' own type.
+  const bool rounds_down = !is_real(x.type());
+  const DataType wide = !rounds_down                   ? DataType::Float64
+                        : x.type() == DataType::UInt64 ? DataType::UInt64
+                                                       : DataType::Int64;
+  const Term sums = x.cast(wide).then(make_op(Mode::Add), {indices, updates.cast(wide)});
+  const Term one = node.scalar(wide, 1);
+  const Term counts = one.expand(x.sizes()).then(make_op(Mode::Add), {indices, one.expand(updates.sizes())});
+  return sums.binary(rounds_down ? FloorDiv : Div, counts).cast(x.type());
 }
 
 Term lower_scatter_elements(Lowering& node) {
-  const Term x = node.input(0);
-  return x.then(ScatterElements{x.axis(node.integer("axis", 0)), read_scatter_mode(node)},
-                {node.input(1), node.input(2)});
+  const int64_t axis = node.input(0).axis(node.integer("axis", 0));
+  return scatter(node, [&](ScatterMode mode) { return ScatterElements{axis, mode}; });
 }
 
 Term lower_scatter_nd(Lowering& node) {
-  return node.input(0).then(ScatterNd{read_scatter_mode(node)}, {node.input(1), node.input(2)});
+  return scatter(node, [](ScatterMode mode) { return ScatterNd{mode}; });
 }
 
 Term lower_tensor_scatter(Lowering& node) {

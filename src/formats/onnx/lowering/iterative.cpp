@@ -24,6 +24,42 @@ Term lower_cum_prod(Lowering& node) {
   return directed(products.reshape(x.sizes())).move_axis(0, axis);
 }
 
+/// log(exp(a) + exp(b)), without overflow.
+Term log_add_exp(Term a, Term b) {
+  const Term larger = a.binary(Max, b);
+  const Term sum = larger + (a.binary(Min, b) - larger).unary(UnaryKind::Softplus);
+  return larger.unary(UnaryKind::Abs).binary(Equal, kInfinity).select(larger, sum);
+}
+
+Term lower_log_cum_sum_exp(Lowering& node) {
+  const int64_t axis = node.input(0).axis(node.integer("axis", 0));
+  const Term x = node.input(0).cast(DataType::Float64).move_axis(axis, 0);
+  const auto build_trip = [&](BodyBuilder& body, Term trip, const Bindings& carried) {
+    const Term sum = log_add_exp(tensor_of(body.graph(), carried[0]), body.capture(x).gather(0, trip));
+    return LoopValues{{Binding::of(sum)}, {sum}};
+  };
+  const Term nothing = x.scalar(-kInfinity).expand(x.sizes(1, INT64_MAX));
+  const Term sums = build_counted_loop(x.size(0), {Binding::of(nothing)}, build_trip).scanned[0];
+  return sums.reshape(x.sizes()).move_axis(0, axis).cast(node.input(0).type());
+}
+
+/// A trip for each token, so that only the chosen matrices are ever gathered.
+Term lower_grouped_matmul(Lowering& node) {
+  const Term x = node.input(0);
+  const Term chosen = node.input(2);
+  require(x.rank() == 2 && node.input(1).rank() == 3 && chosen.rank() == 2,
+          "the input, the weights and the indices must have 2, 3 and 2 axes");
+  const bool transposes = node.flag("transB");
+  const auto build_trip = [&](BodyBuilder& body, Term trip, const Bindings& /*carried*/) {
+    const Term matrices = body.capture(node.input(1)).gather(0, body.capture(chosen).gather(0, trip));
+    const Term token = body.capture(x).gather(0, trip).unsqueeze({0});
+    return LoopValues{{}, {token.matmul(transposes ? matrices.move_axis(1, 2) : matrices)}};
+  };
+  const Term products = build_counted_loop(x.size(0), {}, build_trip).scanned[0];
+  const Term y = products.reshape(chosen.sizes().concat(0, {node.input(1).size(transposes ? 1 : 2)}));
+  return node.has_input(3) ? y + node.input(3).gather(0, chosen) : y;
+}
+
 /// One column of Gaussian elimination with partial pivoting. It carries the matrices and the product of their pivots.
 LoopValues eliminate_column(BodyBuilder& body, Term trip, const Bindings& carried) {
   Term matrices = tensor_of(body.graph(), carried[0]);
@@ -55,6 +91,8 @@ Term lower_det(Lowering& node) {
 constexpr Operator kOperators[] = {
     {"CumProd", lower_cum_prod},
     {"Det", lower_det},
+    {"GroupedMatMul", lower_grouped_matmul},
+    {"LogCumSumExp", lower_log_cum_sum_exp},
 };
 
 }  // namespace

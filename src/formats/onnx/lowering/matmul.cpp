@@ -55,12 +55,14 @@ Term matrix_product(Term a, Term b, Values more) {
 }
 
 Term gemm(Lowering& node, Term a, Term b, Term c) {
-  require(a.rank() == 2 && b.rank() == 2, "shapes ", a->shape, " and ", b->shape, " are not those of matrices");
-  if (node.flag("transA")) a = a.transpose({1, 0});
+  const bool takes_any_rank = node.opset >= 29 && a.rank() > 0;
+  require((a.rank() == 2 || takes_any_rank) && b.rank() == 2, "shapes ", a->shape, " and ", b->shape,
+          " are not those of matrices");
+  if (node.flag("transA") && a.rank() > 1) a = a.move_axis(-1, -2);
   if (node.flag("transB")) b = b.transpose({1, 0});
   const float alpha = read_factor(node, "alpha", a);
-  if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return a.matmul(b, c);
-  const Term scaled = a.matmul(b) * alpha;
+  if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return matrix_product(a, b, {c});
+  const Term scaled = matrix_product(a, b) * alpha;
   return c ? scaled + c : scaled;
 }
 

@@ -86,7 +86,14 @@ Term lower_depth_to_space(Lowering& node) {
 
 Term lower_space_to_depth(Lowering& node) {
   const int64_t block = read_block_size(node);
-  return space_to_depth(node.input(0).channels_last(), block).channels_first();
+  const Term x = node.input(0).channels_last();
+  const bool channel_is_outermost = node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}});
+  if (!channel_is_outermost) return space_to_depth(x, block).channels_first();
+  return x.unflatten(2, {-1, block})
+      .unflatten(1, {-1, block})
+      .transpose({0, 1, 3, 5, 2, 4})
+      .flatten(3, 6)
+      .channels_first();
 }
 
 constexpr Operator kOperators[] = {

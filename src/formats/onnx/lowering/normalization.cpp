@@ -107,10 +107,12 @@ Term lower_embed_layer_norm(Lowering& node) {
 }
 
 Term lower_mean_variance_norm(Lowering& node) {
-  const Term x = node.input(0);
-  const Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  const Term x = node.input(0).cast(statistics_type(node.input(0)));
+  Ints axes = node.has("axes") ? node.integers("axes") : Ints{0, 2, 3};
+  if (axes.empty()) axes = axes_from(0, x);
   const Term centered = x - x.reduce(ReduceKind::Mean, axes);
-  return centered / ((centered * centered).reduce(ReduceKind::Mean, axes).unary(UnaryKind::Sqrt) + 1e-9);
+  const Term deviation = (centered * centered).reduce(ReduceKind::Mean, axes).unary(UnaryKind::Sqrt);
+  return (centered / (deviation + node.real("epsilon", 1e-9F))).cast(node.input(0).type());
 }
 
 Term lower_lp_norm(Lowering& node) {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "ferrule/ops/indexing.h"
-#include "ferrule/ops/movement.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
 #include "tensor/elements.h"
@@ -116,10 +115,9 @@ Term lower_max_unpool(Lowering& node) {
     sizes = sizes.concat(
         0, {starts + node.ints({pool.kernel[a]}) - node.ints({window.pad_begin(a)}) - node.ints({window.pad_end(a)})});
   }
+  if (node.has_input(2)) sizes = node.input(2);
   const Term zeros = x.scalar(0).expand(sizes).reshape(Ints{-1});
-  const Term y = zeros.then(ScatterElements{}, {node.input(1).reshape(Ints{-1}), x.reshape(Ints{-1})}).reshape(sizes);
-  if (!node.has_input(2)) return y;
-  return y.then(Pad{iota(0, std::ssize(x->shape))}, {node.ints(Ints(x.rank(), 0)).concat(0, {node.input(2) - sizes})});
+  return zeros.then(ScatterElements{}, {node.input(1).reshape(Ints{-1}), x.reshape(Ints{-1})}).reshape(sizes);
 }
 
 Term lower_col2im(Lowering& node) {

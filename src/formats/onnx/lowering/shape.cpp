@@ -1,5 +1,9 @@
+#include <algorithm>
+#include <iterator>
+
 #include "ferrule/ops/reshaping.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/scope.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -44,8 +48,42 @@ Term lower_range(Lowering& node) {
   return node.input(0).then(Range{}, {node.input(1), node.input(2)});
 }
 
+/// The axes at which `target` has a size that is not known yet, and that would stand for another size if it were 0.
+Ints ambiguous_axes(const Dims& from, const std::vector<Dim>& target) {
+  if (target.size() > kMaxRank) return {};
+  const bool leaves_no_room = std::ranges::count(target, Dim(-1)) == 0 && product(Dims(target)) == product(from);
+  Ints axes;
+  for (size_t axis = 0; axis < std::min(from.size(), target.size()) && !leaves_no_room; ++axis) {
+    if (!target[axis].known() && !(from[axis] / target[axis]).known()) axes.push_back(static_cast<int64_t>(axis));
+  }
+  return axes;
+}
+
+/// A 0 in the new shape copies the input's size, even if it was computed. Shape rules take a symbol for the size
+/// itself, and fusions rely on that. So the import either notes that it holds only while the symbol is not 0, or, where
+/// a run's inputs do not tell, spells the rule out.
+Term with_zeros_settled(Lowering& node, Term x, Term target) {
+  const std::optional<std::vector<Dim>> sizes = small_integers(*static_cast<Value*>(target));
+  const Ints axes = sizes ? ambiguous_axes(x->shape, *sizes) : Ints();
+  Import& import = node.scope.import();
+  for (const int64_t axis : axes) {
+    if (import.has_sizes_from_data) {
+      const Term size = target.slice(0, axis, axis + 1);
+      const Term meant = size.binary(BinaryKind::Equal, 0).select(x.size(axis), size);
+      target = target.slice(0, 0, axis).concat(0, {meant, target.slice(0, axis + 1, INT64_MAX)});
+    } else {
+      import.assumed_nonzero.push_back((*sizes)[axis]);
+      std::ranges::copy_if(x->shape, std::back_inserter(import.assumed_nonzero),
+                           [](Dim size) { return !size.known(); });
+    }
+  }
+  return target;
+}
+
 Term lower_reshape(Lowering& node) {
-  return node.input(0).then(Reshape{.zero_copies = !node.flag("allowzero")}, {node.input(1)});
+  const Term x = node.input(0);
+  const bool zero_copies = !node.flag("allowzero");
+  return x.then(Reshape{zero_copies}, {zero_copies ? with_zeros_settled(node, x, node.input(1)) : node.input(1)});
 }
 
 Term lower_flatten(Lowering& node) {

@@ -36,6 +36,11 @@ Term lower_window(Lowering& node, const std::array<double, 3>& coefficients) {
   return window.cast(node.data_type("output_datatype", DataType::Float32));
 }
 
+Term lower_hamming_window(Lowering& node) {
+  if (node.opset < 29) return lower_window(node, {25.0 / 46, 21.0 / 46, 0});
+  return lower_window(node, {node.real("alpha", 0.54F), node.real("beta", 0.46F), 0});
+}
+
 Term lower_mel_weight_matrix(Lowering& node) {
   const auto number = [&](size_t index, std::string_view what) {
     const Reals values = reals(node.constant_input(index, what));
@@ -75,10 +80,7 @@ constexpr Operator kOperators[] = {
        return lower_window(node, {0.42, 0.5, 0.08});
      }},
     {"DFT", lower_dft},
-    {"HammingWindow",
-     [](Lowering& node) {
-       return lower_window(node, {25.0 / 46, 21.0 / 46, 0});
-     }},
+    {"HammingWindow", lower_hamming_window},
     {"HannWindow",
      [](Lowering& node) {
        return lower_window(node, {0.5, 0.5, 0});

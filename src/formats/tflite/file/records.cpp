@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "formats/port_names.h"
 #include "formats/tflite/file/builtin_names.h"
+#include "formats/tflite/file/sample_rate.h"
 #include "formats/tflite/file/tensors.h"
 
 // Each reader lists its table's fields in the schema's order, which gives their numbers.
@@ -47,7 +48,8 @@ OperatorRecord read_operator_code(const FlatTable& table) {
   if (name == "CUSTOM") {
     return {.name = std::string(table.string(kCustomCode)), .is_custom = true, .version = table.integer(kVersion, 1)};
   }
-  return {.name = name.empty() ? text("built-in operator ", code) : std::string(name)};
+  return {.name = name.empty() ? text("built-in operator ", code) : std::string(name),
+          .version = table.integer(kVersion, 1)};
 }
 
 OperatorRecord read_operator(const FlatTable& table, std::span<const OperatorRecord> codes, size_t tensor_count,
@@ -146,6 +148,7 @@ ModelRecord read_model(SharedBytes file) {
     if (!signature.name.empty()) model.signatures.push_back(std::move(signature));
   }
   model.metadata = read_metadata(root.tables(kMetadata), buffers);
+  if (const int64_t rate = declared_sample_rate(model.metadata)) model.metadata.emplace("sample_rate", text(rate));
   if (!root.string(kDescription).empty()) model.metadata.emplace("description", root.string(kDescription));
   return model;
 }

@@ -37,13 +37,14 @@ struct TensorRecord {
   FlatTable sparsity;
   /// Four to a byte. The type is int4, to which they are widened.
   bool is_two_bit = false;
+  /// Stands in for `data`, if no type can express the file's zero points.
+  Tensor recoded;
 };
 
 struct OperatorRecord {
   /// The schema's name for a built-in operator, or the file's for a custom one.
   std::string name;
   bool is_custom = false;
-  /// Only custom operators change their meaning with it.
   int64_t version = 1;
   /// Tensor indices. An input or an intermediate that is left out is -1.
   Ints inputs;

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "formats/tflite/file/blocks.h"
 #include "formats/tflite/file/sparse.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -110,41 +111,19 @@ std::vector<int32_t> zero_points_for(const Ints& stored, size_t count) {
   return zero_points;
 }
 
-/// Blocks run along the last axis, and their parameters are tensors of the subgraph.
-Quantization read_blocks(const FlatTable& table, const Shape& shape, std::span<const TensorRecord> tensors) {
-  enum { kScales, kZeroPoints, kBlockSize, kBlockShape };
-  const auto parameters = [&](int field) {
-    const int64_t index = table.integer(field);
-    require(index >= 0 && index < std::ssize(tensors) && tensors[index].unusable.empty(), "its parameters, tensor ",
-            index, ", cannot be read");
-    return elements_of(tensors[index], nullptr);
-  };
-  Ints along_last_axis(std::max<size_t>(shape.size(), 1), 1);
-  along_last_axis.back() = table.integer(kBlockSize);
-  const Ints block_shape = table.integers(kBlockShape);
-  require(block_shape.empty() || block_shape == along_last_axis, "blocks of shape ", block_shape, " are not supported");
-  const Reals scales = reals(parameters(kScales));
-  require(!scales.empty() && !shape.empty() && table.integer(kBlockSize) > 0, "its blocks are empty");
-  const Ints zero_points = table.integer(kZeroPoints) < 0 ? Ints() : integers(parameters(kZeroPoints));
-  return {{scales.begin(), scales.end()},
-          zero_points_for(zero_points, scales.size()),
-          static_cast<int>(shape.size()) - 1,
-          table.integer(kBlockSize)};
-}
-
-std::optional<Quantization> read_quantization(const FlatTable& table, const Shape& shape,
+std::optional<Quantization> read_quantization(const FlatTable& table, TensorRecord& tensor,
                                               std::span<const TensorRecord> tensors) {
   enum { kMin, kMax, kScales, kZeroPoints, kDetailsType, kDetails, kAxis };
   enum { kNoDetails, kCustom, kBlockwise };
   const auto details = table.get<uint8_t>(kDetailsType);
-  if (details == kBlockwise) return read_blocks(table.table(kDetails), shape, tensors);
+  if (details == kBlockwise) return read_blocks(table.table(kDetails), tensor, tensors);
   require(details == kNoDetails, details == kCustom ? "custom" : "multi-axis", " quantisation is not supported");
 
   Quantization quantization{.scales = table.list<float>(kScales)};
   if (quantization.scales.empty()) return std::nullopt;
   quantization.zero_points = zero_points_for(table.list<int64_t>(kZeroPoints), quantization.scales.size());
   // Old converters gave a bias the axis of its weights. A vector has only one.
-  quantization.axis = shape.size() == 1 ? 0 : table.get<int32_t>(kAxis);
+  quantization.axis = tensor.shape.size() == 1 ? 0 : table.get<int32_t>(kAxis);
   return quantization;
 }
 
@@ -168,10 +147,10 @@ void quantize_type(const FlatTable& table, TensorRecord& tensor, std::span<const
   if (!tensor.unusable.empty() || is_float(stored) || stored == DataType::Bool) return;
   const bool is_narrow = bit_width(stored) <= 16;
   try {
-    tensor.quantization = read_quantization(table, tensor.shape, tensors);
+    tensor.quantization = read_quantization(table, tensor, tensors);
     if (!tensor.quantization || !is_narrow) return;
     mend_scales_of_zeros(tensor, *tensor.quantization);
-    const ElementType type(stored, *tensor.quantization);
+    const ElementType type(tensor.type.data_type(), *tensor.quantization);
     check_quantization(type, tensor.shape);
     tensor.type = type;
   } catch (const Error& error) {
@@ -199,6 +178,7 @@ std::vector<TensorRecord> read_tensors(std::span<const FlatTable> tables, std::s
 }
 
 Tensor elements_of(const TensorRecord& tensor, const std::shared_ptr<const void>& owner) {
+  if (tensor.recoded) return tensor.recoded.reinterpret(tensor.type);
   if (tensor.sparsity) return densify(tensor);
   if (tensor.is_two_bit) return widen_two_bits(tensor);
   return stored_tensor(tensor.type, tensor.shape, tensor.data, owner);

@@ -1,8 +1,9 @@
-#include "random/estimate.h"
+#include "support/estimate.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "ferrule/ops.h"
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/reshaping.h"
 #include "graph/evaluate.h"
@@ -71,6 +72,12 @@ const Estimate& Oracle::operator[](const Value* value) {
   for (const Value* input : node->inputs) inputs.push_back(input ? (*this)[input] : Estimate());
   std::vector<ElementType> types;
   for (const Value* output : node->outputs) types.push_back(output->type);
+  if (product_rounding_ > 0 && (node->as<Conv>() || node->as<ConvTranspose>() || node->as<MatMul>())) {
+    const Reals x = reals(inputs[0].value);
+    inputs[0].slack.resize(x.size());
+    for (size_t i = 0; i < x.size(); ++i)
+      inputs[0].slack[i] += product_rounding_ * (std::fabs(x[i]) + inputs[0].slack[i]);
+  }
   Estimates results;
   if (const auto* choice = node->as<If>()) {
     const Body& branch = decision(inputs[0]) ? choice->then_branch : choice->else_branch;

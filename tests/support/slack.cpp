@@ -6,7 +6,7 @@
 
 #include "ferrule/ops.h"
 #include "ops/product.h"
-#include "random/estimate.h"
+#include "support/estimate.h"
 #include "tensor/layout.h"
 #include "tensor/types.h"
 
@@ -22,7 +22,7 @@ constexpr double kRounding = 0x1p-21;
 constexpr double kSummation = 0x1p-20;
 /// An addend may become the bias that a product's sum starts from, and is then rounded at each of a thousand terms.
 constexpr double kShifting = 0x1p-18;
-/// Denormals may be flushed.
+/// Products flush denormals, and a function that they are fused with may see the result.
 constexpr double kTiny = 0x1p-125;
 constexpr double kUnknown = HUGE_VAL;
 
@@ -160,7 +160,6 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
   const bool second_has_pole = has_kind<Binary>(op, Div, FloorDiv);
   const bool tests_zero = op.as<Cast>() && result.type() == DataType::Bool;
   const bool turns = has_kind<Unary>(op, Sin, Cos, Tan);
-  const bool is_gelu = has_kind<Unary>(op, Gelu);
   const bool adds = has_kind<Binary>(op, Add, Sub);
   const bool is_lossless = !is_real(result.type()) || has_kind<Binary>(op, Min, Max) ||
                            has_kind<Unary>(op, Abs, Neg, Sign, Ceil, Floor, Round, Clamp) ||
@@ -184,8 +183,6 @@ Reals elementwise_slack(const Op& op, Estimates inputs, const Tensor& result, co
                                     (tests_zero && a.may_be_zero(i)) || (turns && doubt > 0.25);
     const bool is_at_pole = real && ((first_has_pole && a.may_be_zero(i)) || (second_has_pole && b.may_be_zero(i)));
     if (std::isinf(doubt) || (doubt > 0 && is_between_corners) || is_at_pole) slack[i] = kUnknown;
-    // See docs/cpu.md: the formula gives NaN there, and a kernel may give the limit.
-    if (is_gelu && a.values[i] == -HUGE_VAL) slack[i] = kUnknown;
     if (is_lossless) continue;
     slack[i] += kTiny + (adds ? kShifting * (finite_size(a.values[i]) + finite_size(b.values[i]))
                               : kRounding * (finite_size(ideal[i]) + least_size));
@@ -204,19 +201,9 @@ double winograd_rounding(const Estimate& x, const Estimate& weights) {
          static_cast<double>(9 * shape[3]);
 }
 
-/// See docs/cpu.md: the Winograd and widened kinds compute neighbouring outputs together.
-bool may_spread_non_finites(const Op& op, const Shape& weights) {
-  constexpr int64_t kMostLanes = 16;
-  const auto* conv = op.as<Conv>();
-  const bool has_window = conv && product(weights, 1, weights.size() - 1) > 1;
-  return suits_winograd(op, weights) || (has_window && conv->groups == 1 && weights[0] < kMostLanes);
-}
-
 Reals product_slack(const Op& op, const Estimates& inputs, const Reals& ideal) {
   const Estimate& x = inputs[kInput];
   const Estimate& weights = inputs[kWeights];
-  // See docs/cpu.md: such a weight also meets the zeros round the input.
-  if (op.as<ConvTranspose>() && !is_finite(weights)) return Reals(ideal.size(), kUnknown);
   const auto bound = [](double value, double slack) { return std::isnan(value) ? slack : std::fabs(value) + slack; };
   // A kernel may add up a weight from parts, such as its zero point or Winograd's terms, that are as large as any
   // weight.
@@ -234,17 +221,6 @@ Reals product_slack(const Op& op, const Estimates& inputs, const Reals& ideal) {
   // Winograd's method gives the outputs at a padded edge the errors of those in the middle of their tile.
   const double shared = suits_winograd(op, weights.value.shape()) ? winograd_rounding(x, weights) : 0;
   for (size_t i = 0; i < slack.size(); ++i) slack[i] += shared + kRounding * finite_size(ideal[i]);
-  if (!may_spread_non_finites(op, weights.value.shape()) || x.value.size() == 0) return slack;
-
-  const Reals values = reals(x.value);
-  const auto images = static_cast<size_t>(x.value.shape()[0]);
-  std::vector<bool> is_spoilt(images);
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!std::isfinite(values[i] + x.slack_at(i))) is_spoilt[i * images / values.size()] = true;
-  }
-  for (size_t i = 0; i < slack.size(); ++i) {
-    if (is_spoilt[i * images / slack.size()] && !std::isnan(ideal[i])) slack[i] = kUnknown;
-  }
   return slack;
 }
 
@@ -281,14 +257,18 @@ Estimate attended(const Attention& op, const Estimates& inputs) {
   const Estimate shared{tensor_of_integers(DataType::Int64, {queries[1]}, heads)};
   const Estimate columns = of(Transpose{{0, 1, 3, 2}}, {of(Gather{1}, {inputs[1], shared})});
   Estimate scores = of(Mul, of(MatMul{}, {inputs[0], columns}), number(op.scale));
-  if (inputs.size() > 3 && inputs[3].value) scores = of(Add, scores, inputs[3]);
-  if (op.causal) {
-    Ints seen(queries[2] * keys[2]);
-    for (int64_t i = 0; i < std::ssize(seen); ++i) seen[i] = i % keys[2] <= i / keys[2] + keys[2] - queries[2];
-    scores =
-        of(Select{}, {{tensor_of_integers(DataType::Bool, {queries[2], keys[2]}, seen)}, scores, number(-HUGE_VAL)});
-  }
-  return of(MatMul{}, {softmax({3}, scores), of(Gather{1}, {inputs[2], shared})});
+  const auto given = [&](size_t k) { return k < inputs.size() && inputs[k].value; };
+  Ints band(queries[2] * keys[2]);
+  for (int64_t i = 0; i < std::ssize(band); ++i)
+    band[i] = !op.causal || i % keys[2] <= i / keys[2] + keys[2] - queries[2];
+  Estimate seen{tensor_of_integers(DataType::Bool, {queries[2], keys[2]}, band)};
+  if (given(Attention::kVisible)) seen = estimate(Binary{And}, {seen, inputs[Attention::kVisible]}, {})[0];
+  scores = of(Select{}, {seen, scores, number(op.hidden_score)});
+  if (given(Attention::kBias)) scores = of(Add, scores, inputs[Attention::kBias]);
+  // Where a value that is not finite is seen, so is the result, which then has to be met exactly.
+  Estimate values = of(Gather{1}, {inputs[2], shared});
+  values.value = mapped(values, [](double value, double /*slack*/) { return std::isfinite(value) ? value : 0; });
+  return of(MatMul{}, {softmax({3}, scores), {converted(values.value, DataType::Float32), values.slack}});
 }
 
 /// For the remaining operators, one bound serves all the elements: the most by which they amplify an error.

@@ -34,10 +34,15 @@ Estimates estimate(const Op& op, const Estimates& inputs, const std::vector<Elem
 /// Works out the values of a graph on demand, for one set of inputs. The graph may grow meanwhile.
 class Oracle {
  public:
+  /// Each term of a float product may be off by `product_rounding` of its size, beyond what float32 loses.
+  explicit Oracle(double product_rounding) : product_rounding_(product_rounding) {}
+  Oracle() = default;
+
   void bind(const Value* input, Estimate given) { known_[input] = std::move(given); }
   const Estimate& operator[](const Value* value);
 
  private:
+  double product_rounding_ = 0;
   std::unordered_map<const Value*, Estimate> known_;
 };
 
