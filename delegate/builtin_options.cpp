@@ -83,6 +83,25 @@ const std::vector<OptionsLayout>& layouts() {
   return all;
 }
 
+/// An older runtime's struct ends before a member that was added since. It is there if the operator's version has it,
+/// since no runtime takes a version that is newer than itself. Some writers set it without raising the version, which
+/// a recent runtime honours.
+size_t members_present(const Operator& op) {
+  constexpr int32_t kStridedSlice = 45;
+  constexpr int32_t kTransposeConv = 67;
+  const litert::Registration& kind = op.registration;
+  if (kind.builtin_code == kStridedSlice && kind.version < 8 && op.minor_release < 14) return 5;   // No `offset`.
+  if (kind.builtin_code == kTransposeConv && kind.version < 4 && op.minor_release < 13) return 3;  // No activation.
+  return kMostMembers;
+}
+
+/// Whether the struct may have a member that the importer knows of and refuses, and that is not copied for it to see.
+/// Versions that the importer does not know it refuses by itself.
+bool may_have_more_members(const Operator& op) {
+  constexpr int32_t kFullyConnected = 9;
+  return op.registration.builtin_code == kFullyConnected && op.registration.version >= 15;  // `quant_spec`.
+}
+
 const OptionsLayout* layout_of(const Operator& op) {
   const auto found = std::ranges::find_if(layouts(), [&](const OptionsLayout& layout) {
     return std::ranges::count(layout.codes, op.registration.builtin_code) > 0;
@@ -101,7 +120,9 @@ Link write_list(flatbuffers::FlatBufferBuilder& builder, const void* options) {
 
 }  // namespace
 
-bool can_write_options(const Operator& op) { return !op.node.builtin_options || layout_of(op); }
+bool can_write_options(const Operator& op) {
+  return !op.node.builtin_options || (layout_of(op) && !may_have_more_members(op));
+}
 
 WrittenOptions write_options(flatbuffers::FlatBufferBuilder& builder, const Operator& op) {
   const OptionsLayout* layout = layout_of(op);
@@ -111,7 +132,7 @@ WrittenOptions write_options(flatbuffers::FlatBufferBuilder& builder, const Oper
 
   TableWriter table(builder);
   size_t offset = 0;
-  for (size_t k = 0; k < kMostMembers && layout->members[k] != kEnd; ++k) {
+  for (size_t k = 0; k < members_present(op) && layout->members[k] != kEnd; ++k) {
     const int field = layout->fields.empty() ? static_cast<int>(k) : layout->fields[k];
     const Member member = layout->members[k];
     if (member == kFlag) {

@@ -1,6 +1,7 @@
 #include "claims.h"
 
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 
 #include "model_writer.h"
@@ -10,17 +11,39 @@ namespace {
 
 std::set<int> set_of(const litert::Array<int>* array) { return {items_of(array).begin(), items_of(array).end()}; }
 
+std::pair<litert::Node*, litert::Registration*> node_at(litert::Context& context, int index) {
+  std::pair<litert::Node*, litert::Registration*> node;
+  check(context.get_node(&context, index, &node.first, &node.second), "show a node");
+  return node;
+}
+
+/// An older runtime's struct ends sooner, so only the part that all have is read.
+litert::Registration common_part_of(const litert::Registration* registration) {
+  litert::Registration copy{};
+  std::memcpy(&copy, registration, offsetof(litert::Registration, external));
+  return copy;
+}
+
+/// A delegate is not told the runtime's release. But that keeps its nodes in one array, each followed by its
+/// registration, which grew by a member in 2.13 and in 2.14. There must be two nodes.
+int least_minor_release(litert::Context& context) {
+  const auto start = reinterpret_cast<uintptr_t>(node_at(context, 0).second);
+  const auto end = reinterpret_cast<uintptr_t>(node_at(context, 1).first);
+  if (end <= start || end - start >= 2 * sizeof(litert::Registration)) return 0;
+  if (end - start >= sizeof(litert::Registration)) return 14;
+  return end - start >= offsetof(litert::Registration, in_place) ? 13 : 0;
+}
+
 }  // namespace
 
 Claims::Claims(litert::Context& context, const Settings& settings) : context_(context), settings_(settings) {
   litert::Array<int>* plan = nullptr;
   check(context.get_execution_plan(&context, &plan), "list its nodes");
   for (const int index : items_of(plan)) {
-    litert::Node* node = nullptr;
-    litert::Registration* registration = nullptr;
-    check(context.get_node(&context, index, &node, &registration), "show a node");
-    entries_.push_back({index, {*node, *registration}});
+    const auto [node, registration] = node_at(context, index);
+    entries_.push_back({index, {*node, common_part_of(registration)}});
   }
+  if (entries_.size() > 1) note_runtime();
   // A delegate is not told the graph's outputs, but they are those of a partition that has every node.
   for (const litert::Partition& whole : preview()) graph_outputs_.merge(set_of(whole.outputs));
 
@@ -40,8 +63,22 @@ std::vector<int> Claims::nodes() const {
 }
 
 std::unique_ptr<Kernel> Claims::take_kernel(const litert::Partition& partition) {
+  // The delegate's own node has been added by now, so even a graph of one has two.
+  if (entries_.size() == 1) {
+    note_runtime();
+    kernels_.clear();
+  }
+  return compiled(partition);
+}
+
+void Claims::note_runtime() {
+  const int release = least_minor_release(context_);
+  for (Entry& entry : entries_) entry.op.minor_release = release;
+}
+
+std::unique_ptr<Kernel> Claims::compiled(const litert::Partition& partition) {
   const std::set<int> members = set_of(partition.nodes);
-  if (auto compiled = kernels_.extract(members)) return std::move(compiled.mapped());
+  if (auto kept = kernels_.extract(members)) return std::move(kept.mapped());
   return std::make_unique<Kernel>(context_, subgraph_of(members, outputs_of(partition)), settings_.load);
 }
 
@@ -56,7 +93,7 @@ bool Claims::compile_partitions() {
   bool all_compile = true;
   for (const litert::Partition& partition : preview()) {
     try {
-      kernels_.emplace(set_of(partition.nodes), take_kernel(partition));
+      kernels_.emplace(set_of(partition.nodes), compiled(partition));
     } catch (const Error& error) {
       give_up_faults(set_of(partition.nodes), error.what());
       all_compile = false;

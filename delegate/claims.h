@@ -34,6 +34,8 @@ class Claims {
   std::span<const litert::Partition> preview() const;
   /// Whether all of them compile. If not, some nodes have been given up.
   bool compile_partitions();
+  std::unique_ptr<Kernel> compiled(const litert::Partition& partition);
+  void note_runtime();
   void give_up_faults(const std::set<int>& nodes, const std::string& reason);
   void give_up(Entry& entry, const std::string& reason);
   void find_folding_nodes();

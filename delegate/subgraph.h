@@ -12,6 +12,8 @@ namespace ferrule::delegate {
 struct Operator {
   litert::Node node;
   litert::Registration registration;
+  /// The runtime is known to be at least of this release of version 2.
+  int minor_release = 0;
 
   std::span<const int> inputs() const { return items_of(node.inputs); }
   std::span<const int> outputs() const { return items_of(node.outputs); }

@@ -142,3 +142,16 @@ def test_arm_nn_s_other_keys_are_accepted(capfd):
 def test_bad_options(key, value, reason):
     with pytest.raises(ValueError, match=reason):
         load_delegate(LIBRARY, {key: value})
+
+
+def test_a_member_that_it_does_not_copy_is_left_to_litert(shared):
+    case = read_case(shared / "field/other/fc_quant_spec_a4w2.tflite")
+    assert mismatch(case, run(delegated(case.model.read_bytes()), case.inputs)) is None
+
+
+def test_a_member_is_read_from_the_version_that_has_it():
+    options = schema.StridedSliceOptionsT(offset=True)
+    model, inputs = one_operator(
+        "STRIDED_SLICE", normal(9), ints([2]), ints([4]), ints([1]), options=options, version=8
+    )
+    assert assert_like_litert(model, inputs) == 1
