@@ -43,7 +43,9 @@ void add_model_flags(Flags& flags, Options& options) {
     options.load.threads = options.session.threads;
   };
   flags.add({"--precision", "exact|fast", "Fast lets a back end multiply in 16 bits (default: exact)", set_precision});
-  flags.add({"--no-map", "", "Read the model into memory, so that its files may change while it runs",
+  flags.add({"--map", "", "Map the model's files, which then must not change while it runs",
+             [&options](const std::string&) { options.load.map_files = true; }});
+  flags.add({"--no-map", "", "Keep all of the model's files in memory, even the weights that have been packed",
              [&options](const std::string&) { options.load.map_files = false; }});
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
@@ -58,7 +60,7 @@ void add_input_flags(Flags& flags, Options& options) {
   flags.add({"-i,--input", "[NAME=]FILE", "A .npy, text, PNG, JPEG, BMP or WAV file, or a number", add_file});
   flags.add({"--then", "", "Start the inputs of another run in the same session", start_run});
   add_image_flags(flags, options.image);
-  flags.number("--rate", options.stream.rate, 1, 1e6, "Resample a sound to this many samples a second");
+  add_rate_flag(flags, options.stream);
   flags.number("--chunk", options.stream.chunk, 1, 1e9, "Feed a sound or a tensor this many new samples at a time");
   flags.number("--context", options.stream.context, 0, 1e9, "Put this many earlier samples before each chunk");
 }
@@ -87,6 +89,11 @@ void add_image_flags(Flags& flags, ImageOptions& options) {
   flags.toggle("--letterbox", options.letterbox, "Keep a photo's proportions, and pad it");
   flags.number("--padding", options.padding, 0, 255, "The grey of the padding (default: 114)");
   flags.number("--crop", options.crop, 0.01, 1, "Keep a photo's proportions, and take this share of its centre");
+}
+
+void add_rate_flag(Flags& flags, StreamOptions& options) {
+  flags.number("--rate", options.rate, 1, kHighestRate,
+               "The samples a second that the model takes (default: its metadata's)");
 }
 
 void add_json_flag(Flags& flags, bool& json) { flags.toggle("--json", json, "Print JSON"); }

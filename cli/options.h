@@ -26,6 +26,8 @@ struct ImageOptions {
   double crop = 0;
 };
 
+inline constexpr double kHighestRate = 1e6;
+
 /// Each is 0 if not given.
 struct StreamOptions {
   int rate = 0;
@@ -59,6 +61,7 @@ void add_plugin_folder_flag(Flags& flags, LoadOptions& options);
 /// `--plugins` and `--backend-option`.
 void add_plugin_flags(Flags& flags, LoadOptions& options);
 void add_image_flags(Flags& flags, ImageOptions& options);
+void add_rate_flag(Flags& flags, StreamOptions& options);
 void add_json_flag(Flags& flags, bool& json);
 
 struct TimingOptions : Options {

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "inputs/inputs.h"
+#include "inputs/model.h"
 #include "reports/reports.h"
 #include "terminal/describe.h"
 #include "timing.h"
@@ -14,10 +15,10 @@ constexpr size_t kMostTimes = size_t{1} << 20;
 void bench(const TimingOptions& options) {
   BenchReport report{};
   const Stopwatch loading;
-  const Model model = Model::load(options.model, options.load);
+  const Model model = load_model(options);
   report.load_ms = loading.seconds() * 1e3;
 
-  const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUp);
+  const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUpForTiming);
   for (const Tensor& input : runs[0]) report.inputs.push_back(describe(input));
 
   const Stopwatch starting;

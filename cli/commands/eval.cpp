@@ -4,6 +4,7 @@
 #include "files/dataset.h"
 #include "files/labels.h"
 #include "inputs/batch.h"
+#include "inputs/model.h"
 #include "inputs/sample.h"
 #include "results/class_names.h"
 #include "results/classes.h"
@@ -82,7 +83,7 @@ void eval(const EvalOptions& options) {
   if (options.runs.size() > 1) throw UsageError("eval takes no --then");
   const Dataset dataset = read_dataset(options.data);
   const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
-  const Model model = Model::load(options.model, options.load);
+  const Model model = load_model(options);
   const std::vector<Port> ports = with_shapes(model.inputs(options.signature), options.runs[0].shapes);
   PerPort values = bind_to_ports(ports, options.runs[0].files);
   const auto vacant = std::ranges::find(values, false, &std::optional<std::string>::has_value);
@@ -102,7 +103,8 @@ void eval(const EvalOptions& options) {
     *vacant = example.path;
     Scores scores;
     const auto failure = batch.attempt(example.path, [&] {
-      scores = classify(session, Sample(ports, values, options.image, options.stream), labels, options.signature);
+      scores = classify(session, Sample(ports, values, options.image, stream_options_for(model, options.stream)),
+                        labels, options.signature);
     });
     if (failure) {
       failures.push(Json::object({{"file", example.path}, {"error", *failure}}));

@@ -12,6 +12,7 @@
 #include "files/npy.h"
 #include "files/text.h"
 #include "files/text_tensor.h"
+#include "inputs/model.h"
 #include "reports/reports.h"
 #include "reports/step_graph.h"
 #include "terminal/describe.h"
@@ -56,7 +57,7 @@ class Executor {
  public:
   explicit Executor(const ExecuteNetworkOptions& options)
       : options_(options),
-        model_(Model::load(options.model, options.load)),
+        model_(load_model(options.model, options.load)),
         load_ms_(since_start_.seconds() * 1e3),
         session_(session_of(model_)),
         inputs_(ordered_inputs(model_, options)),

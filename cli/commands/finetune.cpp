@@ -10,6 +10,7 @@
 #include "files/dataset.h"
 #include "files/files.h"
 #include "inputs/inputs.h"
+#include "inputs/model.h"
 #include "inputs/ports.h"
 #include "terminal/describe.h"
 #include "terminal/json.h"
@@ -39,6 +40,7 @@ void declare(Flags& flags, FinetuneOptions& options) {
   flags.number("--held-out", tuning.held_out, 0, 0.99, "The share of images that measure the accuracy (default: 0.2)");
   flags.number("--seed", options.seed, 0, UINT32_MAX, "Picks the held-out images, and the order of the rest");
   add_image_flags(flags, options.image);
+  add_rate_flag(flags, options.stream);
   add_json_flag(flags, options.json);
 }
 
@@ -61,7 +63,7 @@ FineTuned tune(const Model& model, const Dataset& dataset, const FinetuneOptions
   Shape first;
   examples.input = [&](size_t index) {
     const std::string& path = dataset.examples[index].path;
-    Tensor input = read_input(path, ports[0], options.image);
+    Tensor input = read_input(path, ports[0], options.image, stream_options_for(model, options.stream));
     if (first.empty()) first = input.shape();
     if (input.shape() != first) {
       fail("{} gives {}, and others give {}; --shape sets one size for all", path, describe(input.shape()),
@@ -102,11 +104,12 @@ void print_changed_normalization(const Port& input, const ImageOptions& image) {
 
 void run(const FinetuneOptions& options) {
   check_output(options);
-  const Model model = Model::load(options.model, options.load);
+  const Model model = load_model(options);
   const Dataset dataset = read_dataset(options.data);
+  const std::string labels = fs::path(options.output).replace_extension(".labels.txt");
+  for (const std::string& path : {options.output, labels}) require_not_an_input(path);
   const FineTuned result = tune(model, dataset, options);
 
-  const std::string labels = fs::path(options.output).replace_extension(".labels.txt");
   save_onnx(result.model, options.output);
   write_file(labels, {result.model.metadata().at("labels")});
 

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "files/files.h"
+#include "inputs/model.h"
 #include "reports/measure.h"
 #include "reports/trace.h"
 
@@ -16,7 +17,7 @@ void declare(Flags& flags, ProfileOptions& options) {
 }
 
 void profile(const ProfileOptions& options) {
-  Session session(Model::load(options.model, options.load), options.session);
+  Session session(load_model(options), options.session);
   const ProfileReport report = measure_steps(session, options);
   if (!options.trace.empty()) write_file(options.trace, {trace_of(report, options.model).text()});
   options.json ? print_json(report) : print_text(report);

@@ -2,6 +2,7 @@
 
 #include "commands/commands.h"
 #include "files/files.h"
+#include "inputs/model.h"
 #include "reports/measure.h"
 #include "reports/page.h"
 #include "terminal/describe.h"
@@ -19,7 +20,7 @@ void declare(Flags& flags, ReportOptions& options) {
 }
 
 void report(const ReportOptions& options) {
-  Session session(Model::load(options.model, options.load), options.session);
+  Session session(load_model(options), options.session);
   const ProfileReport profile = measure_steps(session, options);
   const Json data = page_data(std::filesystem::path(options.model).filename(), session, profile,
                               options.signature.empty() ? step_graph(session.model()) : std::vector<Vertex>());

@@ -4,6 +4,7 @@
 #include "conversion.h"
 #include "files/labels.h"
 #include "inputs/batch.h"
+#include "inputs/model.h"
 #include "inputs/sample.h"
 #include "results/classes.h"
 #include "results/detections.h"
@@ -65,7 +66,7 @@ class Runner {
   explicit Runner(const RunOptions& options)
       : options_(options),
         labels_(options.labels.empty() ? Labels() : read_labels(options.labels)),
-        session_(Model::load(options.model, options.load), options.session) {}
+        session_(load_model(options), options.session) {}
 
   void run() {
     for (size_t r = 0; r < options_.runs.size(); ++r) {
@@ -104,7 +105,7 @@ class Runner {
   }
 
   void run_job(const std::vector<Port>& ports, const PerPort& values, const Job& job) {
-    const Sample sample(ports, values, options_.image, options_.stream);
+    const Sample sample(ports, values, options_.image, stream_options_for(session_.model(), options_.stream));
     if (options_.spans && !sample.stream()) fail("--spans needs a sound, or a tensor and --chunk");
     if (options_.runs.size() > 1) require_folders();
     is_heading_due_ = true;
@@ -173,17 +174,20 @@ class Runner {
     if (!options_.draw.empty()) canvas.emplace(photo);
     if (!options_.mask.empty()) {
       const Mask mask(outputs, photo, options_.detection.threshold);
-      mask.add_to(result, labels_);
+      mask.add_to(result, labels_for(mask.classes()));
       mask.save(path_for(options_.mask));
       if (canvas) mask.draw(*canvas);
     }
     if (options_.detect || options_.mask.empty()) {
-      const std::vector<Detection> detections = find_detections(outputs, photo, options_.detection);
-      add_detections(result, detections, labels_);
-      if (canvas) draw_detections(*canvas, detections, labels_);
+      const Detections detections = find_detections(outputs, photo, options_.detection);
+      const Labels labels = labels_for(detections.classes);
+      add_detections(result, detections.found, labels);
+      if (canvas) draw_detections(*canvas, detections.found, labels);
     }
     if (canvas) canvas->save(path_for(options_.draw));
   }
+
+  Labels labels_for(const ClassCount& classes) const { return fitted_labels(labels_, classes, options_.labels); }
 
   void print(const Job& job, const Result& result) {
     if (progress_ && is_terminal(stdout)) progress_->hide();
@@ -218,11 +222,11 @@ void run(const RunOptions& options) {
 Command run_command() {
   return {{.name = "run",
            .summary = "Run a model on tensors, photos or sounds",
-           .examples =
-               {"ferrule run model.onnx -i input.npy -o out",
-                "ferrule run mobilenet.tflite photos/ --labels labels.txt --json > results.jsonl",
-                "ferrule run yolox.onnx -i pets.jpg --bgr --letterbox --labels coco.txt --draw found.png",
-                "ferrule run vad.onnx -i talk.wav -i sr=16000 --state stateN=state --chunk 512 --context 64 --spans"}},
+           .examples = {"ferrule run model.onnx -i input.npy -o out",
+                        "ferrule run mobilenet.tflite photos/ --labels labels.txt --json > results.jsonl",
+                        "ferrule run yolox.onnx -i pets.jpg --bgr --letterbox --labels coco.txt --draw found.png",
+                        "ferrule run vad.onnx -i talk.wav --rate 16000 -i sr=16000 "
+                        "--state stateN=state --chunk 512 --context 64 --spans"}},
           declare,
           run};
 }

@@ -33,7 +33,8 @@ void tune(const Options& options) {
   const Stopwatch stopwatch;
   const Model model = Model::load(options.model, load);
   Session session(model, options.session);
-  for (const Inputs& inputs : read_inputs(model, options, Missing::MakeUp)) session.run(inputs, options.signature);
+  for (const Inputs& inputs : read_inputs(model, options, Missing::MakeUpForTiming))
+    session.run(inputs, options.signature);
   progress.reset();
   if (kernels == 0) fail("no step is on a back end that can be tuned; `ferrule inspect` says why");
   if (options.json) return Json::object({{"kernels", kernels}, {"seconds", stopwatch.seconds()}}).print();

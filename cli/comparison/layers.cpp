@@ -16,21 +16,6 @@ bool have_same_shape(const Port& a, const Port& b) {
   return !a.shape || !b.shape || std::ranges::equal(*a.shape, *b.shape, agree, &Axis::size, &Axis::size);
 }
 
-Pairs pair_by_name(const std::vector<NodeInfo>& subject, const std::vector<NodeInfo>& baseline) {
-  std::map<std::string_view, const Port*> theirs;
-  for (const NodeInfo& node : baseline) {
-    for (const Port& port : node.outputs) theirs[port.name] = &port;
-  }
-  Pairs pairs;
-  for (const NodeInfo& node : subject) {
-    for (const Port& port : node.outputs) {
-      const auto found = theirs.find(port.name);
-      if (found != theirs.end() && have_same_shape(port, *found->second)) pairs[port.name] = port.name;
-    }
-  }
-  return pairs;
-}
-
 /// Quantising a model adds conversions, and moves activations into the range of a type.
 std::string_view main_operator(const NodeInfo& node) {
   for (const std::string_view word : split(node.operators, ' ')) {
@@ -38,6 +23,31 @@ std::string_view main_operator(const NodeInfo& node) {
       return word;
   }
   return {};
+}
+
+/// A quantiser may leave a Relu or a Clip to the range of a type, and give its name to the result of the layer before.
+bool has_dropped(const NodeInfo& activation, const NodeInfo& namesake) {
+  const std::string_view main = main_operator(namesake);
+  return activation.operators == "Clamp" && activation.inputs.size() == 1 && !main.empty() &&
+         namesake.operators.find("Clamp") == std::string::npos && !namesake.outputs.front().type.quantization();
+}
+
+Pairs pair_by_name(const std::vector<NodeInfo>& subject, const std::vector<NodeInfo>& baseline) {
+  std::map<std::string_view, std::pair<const NodeInfo*, const Port*>> theirs;
+  for (const NodeInfo& node : baseline) {
+    for (const Port& port : node.outputs) theirs[port.name] = {&node, &port};
+  }
+  Pairs pairs;
+  for (const NodeInfo& node : subject) {
+    for (const Port& port : node.outputs) {
+      const auto found = theirs.find(port.name);
+      if (found == theirs.end() || !have_same_shape(port, *found->second.second)) continue;
+      const NodeInfo& twin = *found->second.first;
+      const std::string& own_name = has_dropped(node, twin) ? node.inputs[0] : port.name;
+      pairs[own_name] = has_dropped(twin, node) ? twin.inputs[0] : port.name;
+    }
+  }
+  return pairs;
 }
 
 Pairs pair_by_position(std::vector<NodeInfo> subject, std::vector<NodeInfo> baseline) {

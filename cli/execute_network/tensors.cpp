@@ -58,7 +58,7 @@ void check_file_count(size_t files, const OrderedPorts& ordered, std::string_vie
 
 Tensor read_tensor(const std::string& path, const Port& port, bool quantizes) {
   const std::string bytes = read_file(path);
-  if (!is_text(bytes)) return as_port_type(read_input(path, port, {}), port.type);
+  if (!is_text(bytes)) return as_port_type(read_input(path, port, {}, {}), port.type);
   try {
     return decode_text_tensor(bytes, port, quantizes ? Numbers::Real : Numbers::Stored);
   } catch (const Error& error) {

@@ -1,6 +1,7 @@
 #include "files/files.h"
 
 #include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,8 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <set>
 
 #include "base/output_file.h"
 #include "terminal/describe.h"
@@ -18,11 +21,40 @@ namespace ferrule::cli {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// A device and an inode.
+using FileIdentity = std::pair<dev_t, ino_t>;
+
+/// None for what is not a regular file: a terminal or a pipe may well be both read and written.
+std::optional<FileIdentity> identity_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return FileIdentity(status.st_dev, status.st_ino);
+}
+
+std::set<FileIdentity>& inputs() {
+  static std::set<FileIdentity> all;
+  return all;
+}
+
+}  // namespace
+
+void protect_input(const std::string& path) {
+  if (const std::optional<FileIdentity> identity = identity_of(path)) inputs().insert(*identity);
+}
+
+void require_not_an_input(const std::string& path) {
+  const std::optional<FileIdentity> identity = identity_of(path);
+  if (identity && inputs().contains(*identity)) fail("cannot write {}: it is an input of this command", path);
+}
+
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 std::string read_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) fail("cannot open {}: {}", path, std::strerror(errno));
+  protect_input(path);
   // In pieces, since a pipe has no size to ask for.
   std::string bytes;
   std::array<char, 1 << 16> piece;
@@ -32,6 +64,7 @@ std::string read_file(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  require_not_an_input(path);
   if (const fs::path folder = fs::path(path).parent_path(); !folder.empty()) {
     std::error_code error;
     fs::create_directories(folder, error);

@@ -8,6 +8,10 @@
 namespace ferrule::cli {
 
 bool exists(const std::string& path);
+/// Makes it an error for this process to write over the file, under any of its names.
+void protect_input(const std::string& path);
+void require_not_an_input(const std::string& path);
+/// Protects the file too.
 std::string read_file(const std::string& path);
 /// The file appears whole or not at all, in a folder that is made if need be.
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts);

@@ -63,6 +63,8 @@ std::vector<BatchItem> expand_batch(const PerPort& values, const std::vector<std
     }
     if (files.size() != items.size()) fail("one input has {} files and another has {}", items.size(), files.size());
     for (size_t i = 0; i < files.size(); ++i) items[i].values[k] = files[i];
+    // Now, since the results of one file could land on another that has yet to be read.
+    std::ranges::for_each(files, protect_input);
   }
   return items;
 }

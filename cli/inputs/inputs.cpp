@@ -1,9 +1,10 @@
 #include "inputs/inputs.h"
+#include "inputs/model.h"
 
 namespace ferrule::cli {
 
-Tensor read_input(const std::string& path, const Port& port, const ImageOptions& options) {
-  return Sample({port}, {path}, options, {}).inputs(0).front();
+Tensor read_input(const std::string& path, const Port& port, const ImageOptions& image, const StreamOptions& stream) {
+  return Sample({port}, {path}, image, stream).inputs(0).front();
 }
 
 std::vector<Inputs> read_inputs(const Model& model, const Options& options, Missing missing) {
@@ -12,7 +13,8 @@ std::vector<Inputs> read_inputs(const Model& model, const Options& options, Miss
     const std::vector<Port> ports = with_shapes(model.inputs(options.signature), arguments.shapes);
     const PerPort values = bind_to_ports(ports, arguments.files);
     if (missing == Missing::Refuse) require_all(ports, values, model.outputs(options.signature));
-    const Sample sample(ports, values, options.image, options.stream);
+    if (missing == Missing::MakeUpForTiming) require_sizes(ports, values);
+    const Sample sample(ports, values, options.image, stream_options_for(model, options.stream));
     for (size_t k = 0; k < sample.run_count(); ++k) runs.push_back(sample.inputs(k));
   }
   return runs;

@@ -78,6 +78,23 @@ void require_all(const std::vector<Port>& inputs, const PerPort& values, const s
   }
 }
 
+void require_sizes(const std::vector<Port>& inputs, const PerPort& values) {
+  // A state often has its batch on another axis, under the same name.
+  const auto names_the_batch = [&](const Axis& axis) {
+    return !axis.name.empty() && std::ranges::any_of(inputs, [&](const Port& port) {
+      return port.shape && !port.shape->empty() && port.shape->front().name == axis.name;
+    });
+  };
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    const Port& input = inputs[k];
+    for (size_t axis = 1; !values[k] && input.shape && axis < input.shape->size(); ++axis) {
+      if ((*input.shape)[axis].size != Axis::kFree || names_the_batch((*input.shape)[axis])) continue;
+      fail("input '{0}' is {1}, and the time depends on those sizes: add --shape {0}=SIZES, or give a file", input.name,
+           describe(input));
+    }
+  }
+}
+
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments) {
   const auto shapes = bind_to_ports(ports, arguments);
   const auto fits = [](const Axis& own, const Axis& given) {

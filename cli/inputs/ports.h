@@ -16,6 +16,8 @@ using PerPort = std::vector<std::optional<std::string>>;
 PerPort bind_to_ports(const std::vector<Port>& ports, const std::vector<std::string>& arguments);
 /// Fails, and says what to add, if an input has no value.
 void require_all(const std::vector<Port>& inputs, const PerPort& values, const std::vector<Port>& outputs);
+/// Fails, and says what to add, if an input with no value has a free size besides its batch.
+void require_sizes(const std::vector<Port>& inputs, const PerPort& values);
 
 /// The ports, with the sizes that `--shape` arguments give them.
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments);

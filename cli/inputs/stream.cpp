@@ -46,7 +46,13 @@ size_t time_axis_of_tensor(const Shape& shape, const Port& port) {
 }  // namespace
 
 Stream::Stream(const Sound& sound, const Port& port, const StreamOptions& options)
-    : axis_(time_axis_of_sound(port)), rate_(options.rate > 0 ? options.rate : sound.rate) {
+    : axis_(time_axis_of_sound(port)), rate_(options.rate) {
+  if (rate_ == 0) {
+    fail(
+        "the sound has {0} samples a second, and the model does not say how many it takes: add --rate with the model's "
+        "rate, such as --rate 16000",
+        sound.rate);
+  }
   std::vector<float> samples = resampled(sound, rate_).samples;
   if (port.type == DataType::Int16) {
     for (float& sample : samples) sample = std::clamp(sample * kInt16Range, -kInt16Range, kInt16Range - 1);

@@ -7,7 +7,7 @@ namespace ferrule::cli {
 
 ProfileReport measure_steps(Session& session, const TimingOptions& options) {
   constexpr size_t kMostRuns = 1000;
-  const std::vector<Inputs> runs = read_inputs(session.model(), options, Missing::MakeUp);
+  const std::vector<Inputs> runs = read_inputs(session.model(), options, Missing::MakeUpForTiming);
   for (const Inputs& inputs : runs) session.run(inputs, options.signature);
 
   std::vector<StepInfo> steps;

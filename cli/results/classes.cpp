@@ -30,6 +30,20 @@ std::optional<Labels> labels_for(size_t classes, const Labels& lines) {
 
 }  // namespace
 
+Labels fitted_labels(const Labels& lines, const ClassCount& classes, const std::string& path) {
+  if (!classes.is_exact && classes.count <= lines.size()) return lines;
+  if (std::optional<Labels> labels = labels_for(classes.count, lines)) return *std::move(labels);
+  if (std::optional<Labels> labels =
+          classes.starts_with_background ? labels_for(classes.count - 1, lines) : std::nullopt) {
+    labels->insert(labels->begin(), "background");
+    return *std::move(labels);
+  }
+  fail("{} has {} labels, but the model has {}{} classes{}", path, lines.size(), classes.is_exact ? "" : "at least ",
+       classes.count,
+       lines.size() == classes.count + 1 ? fmt::format("; is its first line, '{}', a heading?", printable(lines[0]))
+                                         : "");
+}
+
 std::span<const float> Scores::row(size_t index) const {
   const auto classes = static_cast<size_t>(table.shape()[1]);
   return {table.data<float>() + index * classes, classes};

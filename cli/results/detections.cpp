@@ -20,12 +20,12 @@ Box on_photo(const Box& fractions, const Photo& photo) {
 
 }  // namespace
 
-std::vector<Detection> find_detections(std::span<const Tensor> outputs, const Photo& photo,
-                                       const DetectionOptions& options) {
-  std::vector<Detection> detections = decode_head(outputs, photo, options);
-  for (Detection& detection : detections) detection.box = on_photo(detection.box, photo);
-  std::erase_if(detections, [](const Detection& found) { return found.box.width() <= 0 || found.box.height() <= 0; });
-  std::ranges::stable_sort(detections, std::greater{}, &Detection::score);
+Detections find_detections(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options) {
+  Detections detections = decode_head(outputs, photo, options);
+  for (Detection& detection : detections.found) detection.box = on_photo(detection.box, photo);
+  std::erase_if(detections.found,
+                [](const Detection& found) { return found.box.width() <= 0 || found.box.height() <= 0; });
+  std::ranges::stable_sort(detections.found, std::greater{}, &Detection::score);
   return detections;
 }
 

@@ -7,8 +7,7 @@
 namespace ferrule::cli {
 
 /// Best first, in the photo's own pixels.
-std::vector<Detection> find_detections(std::span<const Tensor> outputs, const Photo& photo,
-                                       const DetectionOptions& options);
+Detections find_detections(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options);
 
 void add_detections(Result& result, std::span<const Detection> detections, const Labels& labels);
 void draw_detections(Canvas& canvas, std::span<const Detection> detections, const Labels& labels);

@@ -64,13 +64,18 @@ Box around(double x, double y, double width, double height) {
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
+Detections with_numbered_classes(const Found& found) {
+  return {found,
+          {.count = found.empty() ? 0 : std::ranges::max(found, {}, &Detection::index).index + 1, .is_exact = false}};
+}
+
 class Decoder {
  public:
   Decoder(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options)
       : tables_(outputs.begin(), outputs.end()), photo_(photo), options_(options) {}
 
   /// TFLite's post-process: corners with y first, classes, scores and their count, in any order.
-  std::optional<Found> post_processed() const {
+  std::optional<Detections> post_processed() const {
     std::vector<const Table*> rest;
     for (const Table& table : tables_) rest.push_back(&table);
     const auto take = [&](auto suits) -> const Table* {
@@ -93,11 +98,11 @@ class Decoder {
       const float* box = (*boxes)[k];
       add(found, {box[1], box[0], box[3], box[2]}, in_pixels, *(*classes)[k], *(*scores)[k]);
     }
-    return found;
+    return with_numbered_classes(found);
   }
 
   /// A row for each cell of the grids, or three for YOLOv5: centre, size, perhaps objectness, and the classes' scores.
-  std::optional<Found> yolo() const {
+  std::optional<Detections> yolo() const {
     const Table& first = tables_.front();
     // From YOLOv8 on, the cells are the columns, and there is no objectness.
     const bool has_objectness = !grid_for(first.columns(), 1);
@@ -123,11 +128,11 @@ class Decoder {
       add(found, box, in_pixels || is_relative, static_cast<float>(best - row - first_class),
           has_objectness ? row[4] * *best : *best);
     }
-    return suppressed(found);
+    return Detections{suppressed(found), {static_cast<size_t>(table.columns() - first_class)}};
   }
 
   /// A row for each detection: corners, score and class.
-  std::optional<Found> finished_rows() const {
+  std::optional<Detections> finished_rows() const {
     const Table& table = tables_.front();
     if (table.columns() != 6 || !table.starts_with_corners() || !table.are_scores(4, 5) || !table.are_classes(5)) {
       return std::nullopt;
@@ -138,11 +143,11 @@ class Decoder {
       const float* row = table[k];
       add(found, {row[0], row[1], row[2], row[3]}, in_pixels, row[5], row[4]);
     }
-    return found;
+    return with_numbered_classes(found);
   }
 
   /// Corners in one output, and the classes' scores in another. If those add up to 1, the first is the background's.
-  std::optional<Found> boxes_and_scores() const {
+  std::optional<Detections> boxes_and_scores() const {
     if (tables_.size() != 2) return std::nullopt;
     const size_t first_is_boxes = tables_[0].columns() == 4 && tables_[0].starts_with_corners() ? 1 : 0;
     const Table& boxes = tables_[1 - first_is_boxes];
@@ -161,7 +166,8 @@ class Decoder {
       const float* best = std::max_element(scores[k] + first_class, scores[k] + classes);
       add(found, {box[0], box[1], box[2], box[3]}, in_pixels, static_cast<float>(best - scores[k]), *best);
     }
-    return suppressed(found);
+    return Detections{suppressed(found),
+                      {.count = static_cast<size_t>(classes), .starts_with_background = first_class == 1}};
   }
 
  private:
@@ -227,11 +233,11 @@ class Decoder {
 
 }  // namespace
 
-Found decode_head(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options) {
+Detections decode_head(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options) {
   const Decoder decoder(outputs, photo, options);
   for (const auto kind :
        {&Decoder::post_processed, &Decoder::yolo, &Decoder::finished_rows, &Decoder::boxes_and_scores}) {
-    if (std::optional<Found> found = outputs.empty() ? std::nullopt : (decoder.*kind)()) return *std::move(found);
+    if (std::optional<Detections> found = outputs.empty() ? std::nullopt : (decoder.*kind)()) return *std::move(found);
   }
   fail(
       "the outputs, {}, are not boxes and scores in a known form. Boxes that are offsets from anchors need the "

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "inputs/image_input.h"
+#include "results/classes.h"
 
 namespace ferrule::cli {
 
@@ -10,6 +11,11 @@ struct Detection {
   Box box;
   size_t index;
   float score;
+};
+
+struct Detections {
+  std::vector<Detection> found;
+  ClassCount classes;
 };
 
 struct DetectionOptions {
@@ -21,7 +27,6 @@ struct DetectionOptions {
 
 /// Tells from a model's outputs which of the usual kinds of detector it is, and decodes them. The boxes are in
 /// fractions of the model's input. Fails if it is none of those.
-std::vector<Detection> decode_head(std::span<const Tensor> outputs, const Photo& photo,
-                                   const DetectionOptions& options);
+Detections decode_head(std::span<const Tensor> outputs, const Photo& photo, const DetectionOptions& options);
 
 }  // namespace ferrule::cli

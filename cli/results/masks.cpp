@@ -53,6 +53,11 @@ class Classifier {
     }
   }
 
+  ClassCount class_count() const {
+    if (holds_classes_) return {.count = std::ranges::max(winners_) + size_t{1}, .is_exact = false};
+    return {.count = static_cast<size_t>(std::max<int64_t>(channels_, 2)), .starts_with_background = channels_ == 1};
+  }
+
   /// `x` and `y` are fractions of the map.
   uint8_t at(double x, double y) const {
     const auto [left, right, across] = neighbours(x, width_);
@@ -110,6 +115,7 @@ std::array<Color, kMostClasses> palette() {
 Mask::Mask(std::span<const Tensor> outputs, const Photo& photo, float threshold)
     : classes_(DataType::UInt8, {photo.height(), photo.width()}) {
   const Classifier classifier = classifier_for(outputs, photo, threshold);
+  class_count_ = classifier.class_count();
   auto* pixel = classes_.data<uint8_t>();
   for (int64_t row = 0; row < photo.height(); ++row) {
     const double y = (static_cast<double>(row) + 0.5 - photo.window.top) / photo.window.height();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "results/canvas.h"
-#include "results/result.h"
+#include "results/classes.h"
 
 namespace ferrule::cli {
 
@@ -12,6 +12,7 @@ class Mask {
   /// held against `threshold`, or of classes.
   Mask(std::span<const Tensor> outputs, const Photo& photo, float threshold);
 
+  const ClassCount& classes() const { return class_count_; }
   /// Each class's share of the pixels.
   void add_to(Result& result, const Labels& labels) const;
   void draw(Canvas& canvas) const;
@@ -19,6 +20,7 @@ class Mask {
 
  private:
   Tensor classes_;
+  ClassCount class_count_;
 };
 
 }  // namespace ferrule::cli

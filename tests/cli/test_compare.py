@@ -4,8 +4,10 @@ import json
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose
+from onnxruntime import quantization
 
 from command import ROOT, Refusal, ferrule, run, save_inputs
 
@@ -130,3 +132,16 @@ def test_published_twins(shared):
     report = json.loads(ferrule("compare", *twins, "-i", shared / "inputs/cat.bmp", "--json"))
     assert len(report["layers"]) == 16
     assert 0 < report["layers"][0]["rms_error"] < 0.05
+
+
+def test_a_twin_from_onnx_runtimes_quantiser(model, tmp_path):
+    """It leaves the Relu to the range of a type, and gives its name to the result of the product."""
+    weights = ", ".join(map(str, np.random.default_rng(0).uniform(-1, 1, 64)))
+    original = model(f"""(float[2, 8] x) => (float[2, 8] y) <float[8, 8] w = {{{weights}}}> {{
+        product = MatMul(x, w) positive = Relu(product) y = MatMul(positive, w) }}""")
+    samples = iter([{"x": X}, None])
+    reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(samples)})()
+    quantization.quantize_static(original, tmp_path / "twin.onnx", reader)
+    assert "Relu" not in [node.op_type for node in onnx.load(tmp_path / "twin.onnx").graph.node]
+    for pair in ((original, tmp_path / "twin.onnx"), (tmp_path / "twin.onnx", original)):
+        assert json.loads(ferrule("compare", *pair, *save_inputs(tmp_path, [X]), "--json"))["layers"]

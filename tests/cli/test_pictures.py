@@ -105,6 +105,21 @@ def test_masks_have_the_photos_size(interpret, tmp_path, output, label):
     assert_array_equal(np.array(Image.open(tmp_path / "drawn.png")).any(2), expected)
 
 
+@pytest.mark.parametrize("kind", ["yolox", "yolov8", "mask"])
+def test_labels_must_fit_the_classes(interpret, tmp_path, kind):
+    outputs = HEADS.get(kind, [np.stack([~RIGHT, RIGHT])[None]])
+    flags = [
+        "--labels",
+        tmp_path / "names.txt",
+        *(["--mask", tmp_path / "mask.png"] if kind == "mask" else ["--detect"]),
+    ]
+    (tmp_path / "names.txt").write_text("cat\ndog\n")
+    assert '"dog"' in json.dumps(interpret(outputs, *flags))
+    (tmp_path / "names.txt").write_text("name\ncat\ndog\n")
+    with pytest.raises(Refusal, match=r"names\.txt has 3 labels, but the model has 2 classes; .*'name'"):
+        interpret(outputs, *flags)
+
+
 def test_a_classifier_has_no_mask(interpret, tmp_path):
     with pytest.raises(Refusal, match="no output is a map"):
         interpret([np.zeros((1, 10))], "--mask", tmp_path / "mask.png")

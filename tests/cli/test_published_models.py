@@ -15,6 +15,17 @@ def test_outputs_match(path):
     assert mismatch(case, run(path, case.inputs)) is None
 
 
+@pytest.mark.parametrize("path", find_models([SHARED / "field/wrong"]), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    ("backends", "isa"), [("cpu,reference", None), ("cpu,reference", "portable"), ("reference", None)]
+)
+def test_edges_of_the_formats(path, backends, isa, monkeypatch):
+    if isa:
+        monkeypatch.setenv("FERRULE_ISA", isa)
+    case = read_case(path)
+    assert mismatch(case, run(path, case.inputs, "--backends", backends)) is None
+
+
 @pytest.mark.parametrize(
     ("name", "flags"),
     [

@@ -7,7 +7,7 @@ import re
 import onnx
 import pytest
 
-from command import ferrule
+from command import Refusal, ferrule
 
 
 @pytest.fixture
@@ -97,3 +97,11 @@ def test_names_stay_text_in_pictures(model, tmp_path):
     assert page_data(tmp_path / "page.html")["steps"][0]["name"] == name
     assert "<!--" not in (tmp_path / "page.html").read_text()
     assert r"</script><!-- \"a\" \\N &amp;lt; {{data}}" in ferrule("inspect", path, "--dot")
+
+
+@pytest.mark.parametrize("verb", ["bench", "profile"])
+def test_a_time_needs_the_free_sizes(model, verb):
+    path = model("(float[n, 3, h, w] x) => (float[n, 3, h, w] y) { y = Neg(x) }")
+    with pytest.raises(Refusal, match="--shape x="):
+        ferrule(verb, path, "--seconds", 0)
+    assert ferrule(verb, path, "--seconds", 0, "--shape", "1x3x8x8")

@@ -4,6 +4,7 @@ import json
 import struct
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -31,7 +32,7 @@ def heard(identity, tmp_path):
 
     def run_on(port, content, *flags):
         (tmp_path / "sound.wav").write_bytes(content)
-        return run(identity(port), [], "-i", tmp_path / "sound.wav", *flags)[0]
+        return run(identity(port), [], "-i", tmp_path / "sound.wav", "--rate", 100, *flags)[0]
 
     return run_on
 
@@ -74,6 +75,18 @@ def test_resampling_keeps_a_tone_and_drops_what_would_alias(heard, rate, wanted)
     assert_allclose(got[50:-50], tone(1000, wanted)[50:-50], atol=1e-3)
 
 
+def test_the_rate_comes_from_the_model_or_the_flag(identity, tmp_path):
+    path, sound = identity("float[t]"), tmp_path / "sound.wav"
+    sound.write_bytes(floats(SAMPLES))
+    with pytest.raises(Refusal, match=r"100 samples a second.*--rate"):
+        run(path, [], "-i", sound)
+    described = onnx.load(path)
+    described.metadata_props.add(key="sample_rate", value="300")
+    onnx.save(described, path)
+    assert run(path, [], "-i", sound)[0].size == 30
+    assert run(path, [], "-i", sound, "--rate", 200)[0].size == 20
+
+
 def test_state_carries_through_the_chunks_of_a_tensor(model, tmp_path):
     path = model(
         "(float[1, 2] x, float[1, 2] old) => (float[1, 2] y, float[1, 2] new) { new = Add(x, old) y = Neg(new) }"
@@ -90,7 +103,9 @@ def test_state_carries_through_the_chunks_of_a_tensor(model, tmp_path):
 def test_spans_join_the_chunks_above_the_threshold(model, tmp_path):
     loudest = model("(float[t] x) => (float[1] y) { y = ReduceMax(x) }")
     (tmp_path / "a.wav").write_bytes(floats([0, 0, 0.75, 0, 0, 1, 0.25, 0, 0.75]))
-    spans = json.loads(ferrule("run", loudest, "-i", tmp_path / "a.wav", "--chunk", 2, "--spans", "--json"))["spans"]
+    spans = json.loads(
+        ferrule("run", loudest, "-i", tmp_path / "a.wav", "--rate", 100, "--chunk", 2, "--spans", "--json")
+    )["spans"]
     assert [(span["start"], span["end"], span["score"]) for span in spans] == [(0.02, 0.06, 1), (0.08, 0.09, 0.75)]
 
 
@@ -115,7 +130,7 @@ def test_refusals(heard, port, content, flags, message):
 
 @pytest.mark.parametrize(("name", "speaks"), [("speech_16k", True), ("noise_1s_16k", False)])
 def test_a_published_model_finds_speech(shared, name, speaks):
-    inputs = ["-i", shared / f"inputs/{name}.wav", "-i", "sr=16000", "--state", "stateN=state"]
+    inputs = ["-i", shared / f"inputs/{name}.wav", "-i", "sr=16000", "--rate", 16000, "--state", "stateN=state"]
     printed = ferrule(
         "run", shared / "models/silero_vad_f32.onnx", *inputs, "--chunk", 512, "--context", 64, "--spans", "--json"
     )
