@@ -36,9 +36,9 @@ set_source_files_properties(
   backends/cpu/ops/gradients.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
-# Lowering runs once for each node, and is a fifth of the library, so little of it is inlined.
+# Lowering runs once for each node, and is a fifth of the library, so it is optimised little.
 file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp)
-set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS -fno-inline-functions)
+set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)
