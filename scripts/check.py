@@ -45,7 +45,7 @@ def suite_tolerance(want: Array, relative: float) -> Array:
 def onnx_suite(folder: Path) -> Iterator[Case]:
     """The node tests that are deterministic, and whose inputs and outputs fit .npy files."""
     with np.errstate(all="ignore"):
-        tests = collect_testcases(None)  # type: ignore[arg-type]
+        tests = collect_testcases(None)
     for test in tests:
         assert test.model and test.data_sets
         ports = [*test.model.graph.input, *test.model.graph.output]

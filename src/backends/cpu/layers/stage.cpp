@@ -219,6 +219,8 @@ void Stage::compile_product(Draft& draft) {
   layer_ = choice.make(recipe);
   if (!filters) return;
   packed_ = draft.allocate_weights(layer_->packed_bytes());
+  // The layers that can add are the plain ones, which pass over their weights once.
+  if (choice.adds) filters->packer.on_packed = draft.fusion.options.on_packed;
   layer_->pack(*filters, packed_.memory.get());
   draft.packed.push_back(node_.input(kWeights)->data);
 }

@@ -79,7 +79,7 @@ std::string product_refusal(const Node& node, size_t channel_axis) {
 
 Filters::Filters(const ProductKind& kind, Tensor weights, int64_t channels, const Tensor& bias,
                  const Tensor& zero_points, Packer packer)
-    : packer{packer.threads, packer.threads == 1 ? packer.stack : nullptr},
+    : packer{packer.threads, packer.threads == 1 ? packer.stack : nullptr, std::move(packer.on_packed)},
       real_bias(temporary<float>(kind.is_real() ? channels : 0)),
       integer_bias(temporary<int64_t>(kind.is_real() ? 0 : channels)),
       multipliers(temporary<float>(kind.arithmetic == Arithmetic::Requantized ? channels : 0)),
@@ -160,6 +160,12 @@ void Filters::read(Range channels, int16_t* out) const {
   }
   read_integers(stored, out);
   subtract(out);
+}
+
+void Filters::release(Range channels) const {
+  const bool lies_by_channel = weights_.strides()[0] == depth();
+  if (packer.on_packed && lies_by_channel)
+    packer.on_packed(weights_.reinterpret(weights_.data_type()).slice(0, channels.begin, channels.size()));
 }
 
 int64_t Filters::largest_sum(int64_t above, int64_t below) const {

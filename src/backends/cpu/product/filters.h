@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "backends/cpu/work.h"
 #include "base/scratch_stack.h"
 #include "graph/graph.h"
@@ -36,6 +38,8 @@ std::string product_refusal(const Node& node, size_t channel_axis);
 struct Packer {
   int threads = 1;
   ScratchStack* stack = nullptr;
+  /// If set, the weights are read once, and it is told of each part that has been packed.
+  std::function<void(const Tensor&)> on_packed;
 };
 
 /// The weights and the bias of a product, by output channel. This is what gets packed.
@@ -66,7 +70,10 @@ class Filters {
   int64_t largest_sum(int64_t above, int64_t below) const;
   int64_t largest_bias() const;
 
-  const Packer packer;
+  /// Says that the weights of these channels will not be read again.
+  void release(Range channels) const;
+
+  Packer packer;
   // Each is as long as there are channels, for the arithmetic that it belongs to.
   Temporary<float> real_bias;
   Temporary<int64_t> integer_bias;

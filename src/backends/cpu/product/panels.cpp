@@ -41,8 +41,16 @@ void Panels::for_each(const Filters& filters, int64_t scratch_bytes,
   const int threads = useful_threads(filters.packer.threads, static_cast<double>(slots() * depth()) / 4);
   const int64_t lines = ceil_div(scratch_bytes, kAlignment);
   const auto scratch = filters.temporary<std::byte>(std::min<int64_t>(threads, count()) * lines * kAlignment);
-  parallel_for(threads, count(),
-               [&](int64_t index, int thread) { pack((*this)[index], scratch.data() + thread * lines * kAlignment); });
+  // A large layer lets go of its source as it goes, or it would be held twice at the peak.
+  constexpr int64_t kWeightsAtOnce = 256 << 10;
+  const int64_t step =
+      filters.packer.on_packed ? round_up(ceil_div(kWeightsAtOnce, widest() * depth()), threads) : count();
+  for (int64_t first = 0; first < count(); first += step) {
+    if (first > 0) filters.release({(*this)[first - step].columns.begin, (*this)[first].columns.begin});
+    parallel_for(threads, std::min(step, count() - first), [&](int64_t index, int thread) {
+      pack((*this)[first + index], scratch.data() + thread * lines * kAlignment);
+    });
+  }
 }
 
 void Panels::pack_floats(const Filters& filters, const Panel& panel, float* out) const {
