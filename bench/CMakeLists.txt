@@ -6,6 +6,9 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE ferrule benchmark::benchmark_main)
 endforeach()
 
+target_sources(gemm_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests/gemm/problem.cpp)
+target_include_directories(gemm_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+
 add_executable(soak soak.cpp soak_models.cpp)
 target_link_libraries(soak PRIVATE ferrule)
 

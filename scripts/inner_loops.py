@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Counts the instructions in the inner loop of each full-size tile of the dot kernels, and fails if one spills.
+"""Counts the instructions in the inner loop of each full-size tile of the GEMM microkernels, and fails if one spills.
 
 inner_loops.py build/src/CMakeFiles/kernels_avx2.dir
 inner_loops.py build-aarch64/src/CMakeFiles/kernels_neon*.dir --objdump aarch64-linux-gnu-objdump --mca cortex-a53
@@ -46,7 +46,7 @@ def main() -> int:
     options = parser.parse_args()
     spills = 0
     for folder in options.folders:
-        for path in sorted(folder.rglob("*_dot.cpp.o")):
+        for path in sorted(folder.rglob("microkernels/*.o")):
             command = [options.objdump, "-dC", "--no-show-raw-insn", str(path)]
             for function in subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n\n"):
                 tile = re.match(r".*run_tiles<.*::(\w+)>?, (6|8), (\d)>", function)

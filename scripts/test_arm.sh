@@ -10,6 +10,6 @@ read -ra emulated <<<"${processors[$target]:?is neither aarch64 nor armhf}"
 scripts/setup.sh build cross
 # The kernels set their own optimisation, and the rest builds faster with less.
 cmake --preset "$target" -DCMAKE_CXX_FLAGS_RELEASE=-O1 "${@:2}"
-cmake --build --preset "$target" --target backends_tests
+cmake --build --preset "$target" --target gemm_tests backends_tests
 export FERRULE_TRIALS_PERCENT=${FERRULE_TRIALS_PERCENT:-25}
-printf '%s\n' "${emulated[@]}" | xargs -P "$(nproc)" -I CPU ctest --preset CPU -R '^backends$'
+printf '%s\n' "${emulated[@]}" | xargs -P "$(nproc)" -I CPU ctest --preset CPU -R '^(gemm|backends)$'

@@ -1,9 +1,9 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/backends/(cpu/kernels|opencl)/")
+list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends/cpu/kernels|backends/opencl)/")
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|training|c_api|frames)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|c_api|frames)/")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
@@ -24,11 +24,25 @@ foreach(target engine_objects ferrule)
   precompile(${target})
 endforeach()
 
-include(backends/cpu/kernels/kernels.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/instruction_sets.cmake)
+set(families depthwise pooling winograd map rows recurrent probe)
+list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
+add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
+add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)
+# The list of microkernels says which of their files are built for which set.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gemm/microkernels.inc)
+file(STRINGS gemm/microkernels.inc rows REGEX "^MICROKERNEL")
+foreach(row ${rows})
+  string(REGEX MATCH "([a-z0-9]+), +([a-z0-9_]+)," ignored "${row}")
+  add_kernels(SETS ${CMAKE_MATCH_1} FILES gemm/microkernels/${CMAKE_MATCH_2}.cpp)
+endforeach()
+# GCC interleaves independent chains of instructions only when asked to.
+set_source_files_properties(backends/cpu/kernels/map.cpp PROPERTIES
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+
 # Every weight passes through these loops at load, so they repay being vectorised.
 set_source_files_properties(
-  backends/cpu/layers/winograd_layer.cpp backends/cpu/product/filters.cpp backends/cpu/product/panels.cpp
-  backends/cpu/product/integer_product.cpp
+  backends/cpu/conv/winograd_layer.cpp backends/cpu/filters.cpp gemm/panels.cpp gemm/weights.cpp gemm/integer_gemm.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 # So do the loops of a training step.
@@ -36,9 +50,10 @@ set_source_files_properties(
   backends/cpu/ops/gradients.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
-# Lowering runs once for each node, and is a fifth of the library, so it is optimised little.
+# Lowering runs once for each node, and is a fifth of the library, so it is optimised for size.
 file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp)
-set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
+set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
+                                                           SKIP_PRECOMPILE_HEADERS ON)
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)

@@ -10,13 +10,13 @@ set_target_properties(ferrule_test_support PROPERTIES POSITION_INDEPENDENT_CODE 
 precompile(ferrule_test_support <random> <gtest/gtest.h>)
 
 # One program for each layer, so that a change relinks little.
-foreach(layer base tensor graph ops formats passes partition backends runtime training random)
+foreach(layer base gemm tensor graph ops formats passes partition backends runtime random)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/formats/armnn/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/tests/(formats/armnn|backends/opencl|backends/plugins)/")
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
-                                                 $<IF:$<IN_LIST:${layer},backends$<SEMICOLON>random>,ferrule_engine,ferrule>)
+                                                 $<IF:$<IN_LIST:${layer},gemm$<SEMICOLON>backends$<SEMICOLON>random>,ferrule_engine,ferrule>)
     set_target_properties(${layer}_tests PROPERTIES POSITION_INDEPENDENT_CODE OFF)
     if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
       target_precompile_headers(${layer}_tests REUSE_FROM ferrule_test_support)
@@ -25,11 +25,11 @@ foreach(layer base tensor graph ops formats passes partition backends runtime tr
   endif()
 endforeach()
 
-add_subdirectory(docs)
+add_subdirectory(${PROJECT_SOURCE_DIR}/docs/generator docs)
 add_subdirectory(formats/armnn)
 
 if(with_opencl)
-  add_executable(opencl_tests opencl/opencl_test.cpp)
+  add_executable(opencl_tests backends/opencl/opencl_test.cpp)
   target_link_libraries(opencl_tests PRIVATE ferrule_test_support GTest::gtest_main ferrule OpenCL::OpenCL)
   add_dependencies(opencl_tests ferrule_opencl)
   add_test(NAME opencl COMMAND opencl_tests)
@@ -37,7 +37,7 @@ if(with_opencl)
                        "FERRULE_CACHE=${PROJECT_BINARY_DIR}/test-cache;POCL_WORK_GROUP_SPECIALIZATION=0")
 endif()
 
-ferrule_add_plugin(plain plugins/plain.cpp)
+ferrule_add_plugin(plain backends/plugins/plain.cpp)
 target_compile_options(ferrule_plain PRIVATE -O0)
 set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
 
@@ -52,6 +52,6 @@ if(FERRULE_BUILD_SANITIZED)
   add_subdirectory(sanitized)
 endif()
 
-# python/test_training.py runs it.
+# training/test_training.py runs it.
 add_executable(train_digits ${PROJECT_SOURCE_DIR}/examples/train_digits.cpp)
 target_link_libraries(train_digits PRIVATE ferrule)

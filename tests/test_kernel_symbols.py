@@ -15,6 +15,6 @@ def test_each_instruction_set_defines_only_its_own_symbols():
     for folder in folders:
         command = ["nm", "--demangle", "--defined-only", "--extern-only", "--just-symbols", *folder.rglob("*.o")]
         symbols = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-        namespace = f"ferrule::cpu::{folder.stem.removeprefix('kernels_')}::"
+        namespace = f"::{folder.stem.removeprefix('kernels_')}::"
         assert symbols
         assert [symbol for symbol in symbols if namespace not in symbol] == []

@@ -9,6 +9,8 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "ferrule",
     "base",
+    "simd",
+    "gemm",
     "tensor",
     "graph",
     "ops",
@@ -17,6 +19,7 @@ LAYERS = [
     "partition",
     "backends",
     "runtime",
+    "derive",
     "training",
     "frames",
     "c_api",
@@ -43,13 +46,18 @@ def test_includes_go_only_down(layer):
     assert [(file, header) for file, header in includes(folder) if header.split("/")[0] in forbidden] == []
 
 
+@pytest.mark.parametrize(("layer", "unknown"), [("passes", "formats"), ("backends", "formats"), ("backends", "passes")])
+def test_layers_that_do_not_know_each_other(layer, unknown):
+    assert [(file, header) for file, header in includes(ROOT / "src" / layer) if header.startswith(f"{unknown}/")] == []
+
+
 @pytest.mark.parametrize("phase", RUNTIME_PHASES)
 def test_the_runtime_includes_only_earlier_phases(phase):
     later = tuple(f"runtime/{name}/" for name in RUNTIME_PHASES[RUNTIME_PHASES.index(phase) + 1 :])
     assert [(file, header) for file, header in includes(ROOT / "src/runtime" / phase) if header.startswith(later)] == []
 
 
-@pytest.mark.parametrize("client", ["cli", "delegate", "src/backends/opencl"])
+@pytest.mark.parametrize("client", ["cli", "delegate", "python/bindings", "src/backends/opencl"])
 def test_clients_use_only_the_public_api(client):
     forbidden = {"..", *LAYERS[1:]}
     private = {header for _, header in includes(ROOT / client) if header.split("/")[0] in forbidden}

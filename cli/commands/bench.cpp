@@ -43,7 +43,11 @@ void bench(const TimingOptions& options) {
   report.p90_ms = quantile(times, 0.9);
   report.weight_bytes = model.weight_bytes();
   report.arena_bytes = session.arena_bytes();
-  options.json ? print_json(report) : print_text(report);
+  if (options.json) {
+    print_json(report);
+  } else {
+    print_text(report);
+  }
 }
 
 }  // namespace

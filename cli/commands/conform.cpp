@@ -136,7 +136,11 @@ void conform(const ConformOptions& options) {
     results.push(Json::object({{"name", family.name}, {"passed", passed}, {"declined", declined}, {"failed", errors}}));
   }
   progress.hide();
-  options.json ? Json::object({{"cases", results}}).print() : print_table(rows, 3);
+  if (options.json) {
+    Json::object({{"cases", results}}).print();
+  } else {
+    print_table(rows, 3);
+  }
   if (failures > 0) fail("{} of {} trials failed", failures, cases.size() * options.trials);
   if (successes == 0) fail("no step of any trial ran on {}, so nothing was tested", options.load.backends.front());
 }

@@ -58,7 +58,11 @@ void print_graph(const Model& model, const InspectOptions& options) {
     throw UsageError("--nodes and --dot show the main entry point: leave out --signature");
   if (model.steps().empty() && model.nodes().empty())
     fail("the model has no nodes, or none until a run gives it inputs");
-  options.dot ? fmt::print("{}", dot_of(step_graph(model))) : print_nodes(model.nodes(), options.json);
+  if (options.dot) {
+    fmt::print("{}", dot_of(step_graph(model)));
+  } else {
+    print_nodes(model.nodes(), options.json);
+  }
 }
 
 void inspect(const InspectOptions& options) {
@@ -75,7 +79,11 @@ void inspect(const InspectOptions& options) {
                              .steps = Steps(options.signature.empty() ? session.steps() : std::vector<StepInfo>{}),
                              .weight_bytes = model.weight_bytes(),
                              .arena_bytes = arena};
-  options.json ? print_json(report) : print_text(report);
+  if (options.json) {
+    print_json(report);
+  } else {
+    print_text(report);
+  }
 }
 
 }  // namespace

@@ -20,7 +20,11 @@ void profile(const ProfileOptions& options) {
   Session session(load_model(options), options.session);
   const ProfileReport report = measure_steps(session, options);
   if (!options.trace.empty()) write_file(options.trace, {trace_of(report, options.model).text()});
-  options.json ? print_json(report) : print_text(report);
+  if (options.json) {
+    print_json(report);
+  } else {
+    print_text(report);
+  }
 }
 
 }  // namespace

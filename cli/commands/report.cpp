@@ -26,7 +26,11 @@ void report(const ReportOptions& options) {
                               options.signature.empty() ? step_graph(session.model()) : std::vector<Vertex>());
   const std::string path = options.page.empty() && !options.json ? "report.html" : options.page;
   if (!path.empty()) write_file(path, {page_of(data)});
-  options.json ? data.print() : fmt::print("Wrote {}.\n", printable(path));
+  if (options.json) {
+    data.print();
+  } else {
+    fmt::print("Wrote {}.\n", printable(path));
+  }
 }
 
 }  // namespace

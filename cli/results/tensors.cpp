@@ -22,7 +22,11 @@ void for_each_element(const Tensor& tensor, int64_t count, auto visit) {
   };
   if (stored == DataType::Float64) return visit_as(stored, double{});
   if (stored == DataType::UInt64) return visit_as(stored, uint64_t{});
-  is_float(stored) ? visit_as(DataType::Float32, float{}) : visit_as(DataType::Int64, int64_t{});
+  if (is_float(stored)) {
+    visit_as(DataType::Float32, float{});
+  } else {
+    visit_as(DataType::Int64, int64_t{});
+  }
 }
 
 std::string preview(const Tensor& tensor) {

@@ -36,7 +36,8 @@ class Allocator {
 
 /// Stands for contiguous elements in a device's memory, such as a `cl_mem`, which must outlive it. Given as an input or
 /// an output of a run, it is used where it is. The run is refused if the host would have to touch the elements, and the
-/// tensor's own `data` does not show them.
-FERRULE_API Tensor device_tensor(ElementType type, const Shape& shape, void* handle);
+/// tensor's own `data` is null.
+FERRULE_API Tensor device_tensor(ElementType type, const Shape& shape,
+                                 void* handle);  // NOLINT(*-redundant-declaration)
 
 }  // namespace ferrule

@@ -8,6 +8,10 @@
 
 namespace ferrule {
 
+class Tensor;
+/// Declared here for its access to a Tensor; ferrule/devices.h describes it.
+FERRULE_API Tensor device_tensor(ElementType type, const Shape& shape, void* handle);
+
 /// A strided view of shared storage. Copying a tensor, or taking a view of it, copies no elements; as with
 /// `std::span`, a const tensor still gives write access to them.
 class FERRULE_API Tensor {
@@ -34,6 +38,8 @@ class FERRULE_API Tensor {
   /// From the start of the storage to the first element, in elements.
   int64_t offset() const { return offset_; }
   void* storage() const { return storage_; }
+  /// Null if the elements are in the host's memory. See `device_tensor`.
+  void* device_handle() const { return device_handle_; }
   /// The first element.
   void* data() const;
   template <class T>
@@ -62,11 +68,14 @@ class FERRULE_API Tensor {
   Tensor as_strided(const Shape& shape, const Shape& strides, int64_t offset) const;
 
  private:
+  friend Tensor device_tensor(ElementType type, const Shape& shape, void* handle);
+
   ElementType type_;
   Shape shape_;
   Shape strides_;
   int64_t offset_ = 0;
   void* storage_ = nullptr;
+  void* device_handle_ = nullptr;
   std::shared_ptr<const void> owner_;
   bool present_ = false;
 };

@@ -4,16 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "backends/weight_slabs.h"
 #include "base/cancellation.h"
 #include "base/float_mode.h"
 #include "base/function_ref.h"
 #include "partition/partition.h"
 
-// A back end works in three phases: it compiles nodes into kernels once for a model, a kernel plans a step once for
-// each set of sizes, and a step runs every time.
+// A back end works in three phases: it compiles nodes into compiled ops once for a model, a compiled op plans a step
+// once for each set of sizes, and a step runs every time.
 namespace ferrule {
 
-/// The strides that a kernel can work with, from the strictest to the freest.
+/// The strides that a compiled op can work with, from the strictest to the freest.
 enum class Layout : uint8_t {
   /// Row-major, with no gaps.
   Dense,
@@ -29,13 +30,28 @@ bool has_layout(const Tensor& tensor, Layout layout);
 /// In elements, of a tensor that has the layout `Rows`.
 int64_t row_stride(const Tensor& tensor);
 
-/// Where a step's operands are in this run: the first element of each, in the kernel's order.
+/// A part of a compiled op that its back end lists and times by itself, such as one launch on a GPU.
+struct InnerStep {
+  /// Positions in CompiledOp::nodes.
+  std::vector<size_t> nodes;
+  /// For work that has no nodes: what it is, such as "Upload", and how much it moves.
+  std::string label;
+  size_t bytes = 0;
+  double flops = 0;
+  double seconds = 0;
+};
+
+/// Where a step's operands are in this run: the first element of each, in the compiled op's order.
 struct Call {
   void* const* inputs;
   void* const* outputs;
   std::byte* scratch;
   /// Null if nothing can cancel the run.
   Cancellation* cancellation = nullptr;
+  /// For each input and then each output, its handle if it is in a device's memory. Null if none is.
+  void* const* device_handles = nullptr;
+  /// If not null, a step that has inner steps adds them, with their times.
+  std::vector<InnerStep>* profile = nullptr;
 
   /// For a step that may take long: see Cancellation::check_after.
   void may_stop_after(int64_t work) const {
@@ -56,16 +72,17 @@ struct Step {
   /// Aligned working memory, whose contents last for one call.
   size_t scratch_bytes = 0;
   double flops = 0;
-  /// If not null, the step is the reference's plain evaluation, and this is why its kernel left these sizes to that.
+  /// If not null, the step is the reference's plain evaluation, and this is why its compiled op left these sizes to
+  /// that.
   const char* fallback = nullptr;
 };
 
-/// What a kernel knows when it plans. At least one output has elements.
+/// What a compiled op knows when it plans. At least one output has elements.
 struct Planning {
   /// Types, shapes and strides. Only those that are constant for this plan have storage.
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
-  /// For any value of the kernel's nodes: its sizes, and its elements if they decide a size.
+  /// For any value of the compiled op's nodes: its sizes, and its elements if they decide a size.
   FunctionRef<const TensorInfo&(const Value*)> info;
   int threads;
 };
@@ -73,14 +90,14 @@ struct Planning {
 struct Operand {
   const Value* value;
   Layout layout = Layout::Dense;
-  /// For an input: the kernel reads each element before it writes the same one of output 0, so the two may be one.
+  /// For an input: the compiled op reads each element before it writes the same one of output 0, so the two may be one.
   bool may_overwrite = false;
-  /// The kernel works on a little of many rows at once, so it is faster if they lie a `skewed_stride` apart.
+  /// The compiled op works on a little of many rows at once, so it is faster if they lie a `skewed_stride` apart.
   bool prefers_skew = false;
 };
 
 /// One node, or several that are fused.
-struct Kernel {
+struct CompiledOp {
   std::vector<const Node*> nodes;
   /// What the step reads, which leaves out packed weights.
   std::vector<Operand> inputs;
@@ -89,14 +106,18 @@ struct Kernel {
   /// The memory of the packed weights.
   size_t weight_bytes = 0;
   Denormals denormals = Denormals::Keep;
+  /// Empty if it is listed as one step.
+  std::vector<InnerStep> inner_steps;
 };
 
 struct CompileOptions {
   /// See Precision::Fast.
-  bool may_halve_floats = false;
+  bool allows_16_bit_floats = false;
   int threads = 1;
-  /// If set, it is told of each constant that a kernel has packed, and will not read again.
+  /// If set, it is told of each constant that a compiled op has packed, and will not read again.
   std::function<void(const Tensor&)> on_packed;
+  /// For the packed weights of one program, bodies included.
+  std::shared_ptr<WeightSlabs> slabs = std::make_shared<WeightSlabs>();
 };
 
 class Backend {
@@ -106,16 +127,24 @@ class Backend {
   virtual std::string_view name() const = 0;
   /// Why the node is not supported; empty if it is. The answer never depends on a size that is a symbol.
   virtual std::string refusal(const Node& node) const = 0;
-  /// Kernels that cover the subgraph's nodes, in running order.
-  virtual std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const = 0;
+  /// Compiled ops that cover the subgraph's nodes, in running order.
+  virtual std::vector<CompiledOp> compile(const Subgraph& subgraph, const CompileOptions& options) const = 0;
   /// A step that moves elements between two layouts of one type and shape.
   virtual Step plan_copy(const Tensor& from, const Tensor& to, int threads) const = 0;
+
+  // For a back end whose tensors are on a device, and so have to be copied there and back.
+
+  /// Whether it is also to be offered the views and concatenations next to its nodes.
+  virtual bool takes_views() const { return false; }
+  /// Why a subgraph of nodes that it supports is not worth taking; empty if it is.
+  virtual std::string objection(const Subgraph& /*subgraph*/) const { return {}; }
+  /// Whether its steps can work on Call::device_handles.
+  virtual bool takes_device_memory() const { return false; }
+  /// The one that makes the runtime's own copies, in the host's memory.
+  virtual const Backend& host() const { return *this; }
 };
 
 /// In order of preference.
 using Backends = std::vector<const Backend*>;
-
-/// Fails, and lists the choices, if a name is unknown.
-Backends find_backends(std::span<const std::string> names);
 
 }  // namespace ferrule

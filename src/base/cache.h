@@ -4,7 +4,7 @@
 
 namespace ferrule {
 
-/// The second-level cache of one core, or a modest guess where the system does not say.
+/// The size that blocking aims at: one core's share of the second-level cache.
 int64_t core_cache_bytes();
 
 /// A distance between rows of that size which spreads them over the cache's sets. At a multiple of a large power of

@@ -16,8 +16,23 @@
 namespace ferrule {
 namespace {
 
-constexpr std::array<std::string_view, 9> kNames{"portable",   "avx2", "avxvnni", "avx512",  "avx512vnni",
-                                                 "avx512bf16", "neon", "neondot", "neoni8mm"};
+struct Definition {
+  std::string_view name;
+  /// The set that it adds to.
+  Isa base;
+};
+
+constexpr std::array<Definition, kIsaCount> kDefinitions{{
+    {"portable", Isa::Portable},
+    {"avx2", Isa::Portable},
+    {"avxvnni", Isa::Avx2},
+    {"avx512", Isa::Avx2},
+    {"avx512vnni", Isa::Avx512},
+    {"avx512bf16", Isa::Avx512Vnni},
+    {"neon", Isa::Portable},
+    {"neondot", Isa::Neon},
+    {"neoni8mm", Isa::NeonDot},
+}};
 
 #if defined(__x86_64__)
 /// Bits of CPUID's answers, and of XCR0, in which the system says whose registers it saves.
@@ -36,7 +51,7 @@ struct X86Features {
   }
 };
 
-// Each is all that kernels.cmake lets the compiler use, since a virtual machine can hide any one feature.
+// Each is all that instruction_sets.cmake lets the compiler use, since a virtual machine can hide any one feature.
 constexpr X86Features kLevel3{.leaf1_ecx = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT |
                                            bit_CMPXCHG16B | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE,
                               .leaf7_ebx = bit_AVX2 | bit_BMI | bit_BMI2,
@@ -62,7 +77,23 @@ X86Features read_features() {
 
 }  // namespace
 
-std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
+std::string_view name_of(Isa isa) { return kDefinitions[static_cast<size_t>(isa)].name; }
+
+Isa isa_named(std::string_view name) {
+  const auto* found = std::ranges::find(kDefinitions, name, &Definition::name);
+  if (found != kDefinitions.end()) return static_cast<Isa>(found - kDefinitions.begin());
+  std::vector<std::string_view> names;
+  names.reserve(kIsaCount);
+  for (const Definition& definition : kDefinitions) names.push_back(definition.name);
+  fail("FERRULE_ISA is '", name, "', which is none of ", names);
+}
+
+bool extends(Isa isa, Isa other) {
+#if defined(__aarch64__)
+  if (other == Isa::Neon) return true;  // Every processor has it, so no portable kernels are built.
+#endif
+  return isa == other || (isa != Isa::Portable && extends(kDefinitions[static_cast<size_t>(isa)].base, other));
+}
 
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas{Isa::Portable};
@@ -92,9 +123,7 @@ std::vector<Isa> available_isas() {
 Isa chosen_isa() {
   std::vector<Isa> isas = available_isas();
   if (const char* cap = std::getenv("FERRULE_ISA"); cap && *cap) {
-    const auto* name = std::find(kNames.begin(), kNames.end(), cap);
-    require(name != kNames.end(), "FERRULE_ISA is '", cap, "', which is none of ", kNames);
-    std::erase_if(isas, [&](Isa isa) { return static_cast<int>(isa) > name - kNames.begin(); });
+    std::erase_if(isas, [highest = isa_named(cap)](Isa isa) { return isa > highest; });
   }
   return isas.back();
 }

@@ -8,8 +8,14 @@ namespace ferrule {
 /// The instruction sets that have kernels. Within an architecture, later ones are preferred.
 enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Avx512Bf16, Neon, NeonDot, NeonI8mm };
 
+inline constexpr size_t kIsaCount = static_cast<size_t>(Isa::NeonI8mm) + 1;
+
 /// As FERRULE_ISA spells it, such as "avx2".
 std::string_view name_of(Isa isa);
+/// Fails, and lists the names, if there is no such set.
+Isa isa_named(std::string_view name);
+/// Whether every processor that has `isa` can run the kernels of `other`.
+bool extends(Isa isa, Isa other);
 
 /// Those that this processor and operating system can run, the preferred one last.
 std::vector<Isa> available_isas();

@@ -17,38 +17,35 @@ static_assert(std::endian::native == std::endian::little, "fields and weights ar
 
 constexpr size_t kLinkSize = sizeof(flatbuffers::uoffset_t);
 
-thread_local std::optional<uint64_t> bytes_allowed;
-
 const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
 flatbuffers::Verifier verifier_of(Bytes file) { return {raw(file.data()), file.size()}; }
 void check(bool verified) { require(verified, "the file is truncated or damaged: an offset in it is out of bounds"); }
 
 }  // namespace
 
-ReadingAllowance::ReadingAllowance(Bytes file) {
-  constexpr uint64_t kRereads = 16;
-  constexpr uint64_t kLeast = 1 << 20;
-  bytes_allowed = kLeast + kRereads * file.size();
-}
-
-ReadingAllowance::~ReadingAllowance() { bytes_allowed.reset(); }
-
-Bytes ReadingAllowance::spend(Bytes bytes) {
-  if (!bytes_allowed) return bytes;
-  require(bytes.size() <= *bytes_allowed, "the file is damaged: its tables describe far more than it holds");
-  *bytes_allowed -= bytes.size();
+Bytes FlatTable::spend(Bytes bytes) const {
+  if (!allowance_ || !*allowance_) return bytes;
+  uint64_t& left = **allowance_;
+  require(bytes.size() <= left, "the file is damaged: its tables describe far more than it holds");
+  left -= bytes.size();
   return bytes;
 }
 
 FlatTable FlatTable::root_of(Bytes file) {
-  // Tables lie in the first 2 GB. Only weights lie beyond.
+  constexpr uint64_t kRereads = 16;
+  constexpr uint64_t kLeast = 1 << 20;
   FlatTable start;
+  start.allowance_ = std::make_shared<std::optional<uint64_t>>(kLeast + kRereads * file.size());
+  // Tables lie in the first 2 GB. Only weights lie beyond.
   start.file_ = file.first(std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  return {start.file_, start.follow(file.data())};
+  return start.at(file.data());
 }
 
-FlatTable::FlatTable(Bytes file, const std::byte* table) : file_(file), table_(table) {
-  check(verifier_of(file).VerifyTableStart(raw(table)));
+FlatTable FlatTable::at(const std::byte* link) const {
+  FlatTable other = *this;
+  other.table_ = follow(link);
+  check(verifier_of(file_).VerifyTableStart(raw(other.table_)));
+  return other;
 }
 
 const std::byte* FlatTable::scalar_at(int field, size_t size) const {
@@ -77,19 +74,19 @@ Bytes FlatTable::bytes(int field, size_t item_size) const {
 }
 
 std::string_view FlatTable::string(int field) const {
-  const Bytes letters = ReadingAllowance::spend(bytes(field));
+  const Bytes letters = spend(bytes(field));
   return {reinterpret_cast<const char*>(letters.data()), letters.size()};
 }
 
 FlatTable FlatTable::table(int field) const {
   const std::byte* link = scalar_at(field, kLinkSize);
-  return link ? FlatTable(file_, follow(link)) : FlatTable();
+  return link ? at(link) : FlatTable();
 }
 
 std::vector<FlatTable> FlatTable::tables(int field) const {
-  const Bytes links = ReadingAllowance::spend(bytes(field, kLinkSize));
+  const Bytes links = spend(bytes(field, kLinkSize));
   std::vector<FlatTable> items;
-  for (size_t at = 0; at < links.size(); at += kLinkSize) items.push_back({file_, follow(&links[at])});
+  for (size_t k = 0; k < links.size(); k += kLinkSize) items.push_back(at(&links[k]));
   return items;
 }
 

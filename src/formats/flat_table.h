@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <cstring>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -12,25 +14,18 @@ namespace ferrule {
 
 using Bytes = std::span<const std::byte>;
 
-/// Tables may share their lists, so a small file can describe a vast amount. While one of these lives, the lists and
-/// strings that the thread reads may add up to only so many times the size of the file.
-class ReadingAllowance {
- public:
-  explicit ReadingAllowance(Bytes file);
-  ~ReadingAllowance();
-  ReadingAllowance(const ReadingAllowance&) = delete;
-  ReadingAllowance& operator=(const ReadingAllowance&) = delete;
-
-  /// Counts the bytes, and returns them.
-  static Bytes spend(Bytes bytes);
-};
-
 /// A FlatBuffers table whose fields are read by their numbers in the schema. Each read is verified as it is made, and
 /// fails if it would leave the file. An absent table has every field absent.
 class FlatTable {
  public:
   FlatTable() = default;
+  /// Tables may share their lists, so a small file can describe a vast amount. The lists and strings that are read
+  /// through the root and the tables below it may add up to only so many times the size of the file.
   static FlatTable root_of(Bytes file);
+  /// Counts bytes against that allowance, and returns them.
+  Bytes spend(Bytes bytes) const;
+  /// Ends the counting, for the tables that are kept to be read again, by any number of threads.
+  void lift_allowance() const { allowance_->reset(); }
 
   explicit operator bool() const { return table_ != nullptr; }
   bool has(int field) const { return scalar_at(field, 1) != nullptr; }
@@ -46,7 +41,7 @@ class FlatTable {
   /// A vector of `Stored`, widened to `T`.
   template <class Stored, class T = Stored>
   std::vector<T> list(int field) const {
-    const Bytes source = ReadingAllowance::spend(bytes(field, sizeof(Stored)));
+    const Bytes source = spend(bytes(field, sizeof(Stored)));
     std::vector<T> items(source.size() / sizeof(Stored));
     for (size_t i = 0; i < items.size(); ++i) {
       Stored item;
@@ -64,12 +59,14 @@ class FlatTable {
   std::vector<FlatTable> tables(int field) const;
 
  private:
-  FlatTable(Bytes file, const std::byte* table);
+  /// The table that the offset stored at `link` leads to.
+  FlatTable at(const std::byte* link) const;
   const std::byte* scalar_at(int field, size_t size) const;
   /// Where the offset stored at `link` leads.
   const std::byte* follow(const std::byte* link) const;
 
   Bytes file_;
+  std::shared_ptr<std::optional<uint64_t>> allowance_;
   const std::byte* table_ = nullptr;
 };
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "ferrule/ops/recurrent.h"
-#include "formats/term.h"
+#include "ops/term.h"
 
 // The LSTM of TFLite and Arm NN, which has a tensor for each gate.
 namespace ferrule {

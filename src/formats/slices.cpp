@@ -4,8 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
-#include "formats/compositions.h"
 #include "ops/compose.h"
+#include "ops/compositions.h"
 
 namespace ferrule {
 

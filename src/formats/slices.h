@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ferrule/ops/movement.h"
-#include "formats/term.h"
+#include "ops/term.h"
 
 namespace ferrule {
 

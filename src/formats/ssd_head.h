@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "formats/term.h"
+#include "ops/term.h"
 
 namespace ferrule {
 

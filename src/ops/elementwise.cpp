@@ -247,7 +247,11 @@ void Select::evaluate(const Evaluation& io) const {
     for (size_t i = 0; i < values.size(); ++i) values[i] = condition[i] ? values[i] : others[i];
     store(io.output(), values);
   };
-  is_real(io.output().type()) ? choose(reals) : choose(integers);
+  if (is_real(io.output().type())) {
+    choose(reals);
+  } else {
+    choose(integers);
+  }
 }
 
 void Cast::infer(Inference& in) const { in.output(to, in.input(0).shape).sizes = in.input(0).sizes; }

@@ -160,7 +160,11 @@ void Range::evaluate(const Evaluation& io) const {
     for (size_t i = 0; i < values.size(); ++i) values[i] = start + static_cast<decltype(step)>(i) * step;
     store(io.output(), values);
   };
-  is_real(io.input(0).type()) ? fill(reals) : fill(integers);
+  if (is_real(io.input(0).type())) {
+    fill(reals);
+  } else {
+    fill(integers);
+  }
 }
 
 FERRULE_DEFINE_OP(Identity);

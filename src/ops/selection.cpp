@@ -69,7 +69,11 @@ void TopK::evaluate(const Evaluation& io) const {
     for (const int64_t source : sources) picks.push_back(values[source]);
     store(io.output(0), picks);
   };
-  is_real(x.type()) ? store_picks(reals(x)) : store_picks(integers(x));
+  if (is_real(x.type())) {
+    store_picks(reals(x));
+  } else {
+    store_picks(integers(x));
+  }
   store(io.output(1), indices);
 }
 

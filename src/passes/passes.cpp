@@ -20,21 +20,21 @@ void apply(Graph& graph, std::initializer_list<Rule> rules) {
                         join_transposes,
                         measure_earlier};
   all.insert(all.end(), rules);
-  if (sweep(graph, all)) merge_twins(graph);
+  if (sweep(graph, all)) eliminate_common_subexpressions(graph);
 }
 
 void remove_transposes(Graph& graph) {
   for (int round = 0;; ++round) {
     apply(graph, {sink_transpose_past_elementwise, sink_transpose_past_reshape, join_transposes_across_reshape});
     if (round == kMaxLayoutRounds || !choose_layouts(graph)) break;
-    merge_twins(graph);  // Each reader of a region's input has made its own Transpose.
+    eliminate_common_subexpressions(graph);  // Each reader of a region's input has made its own Transpose.
   }
   apply(graph, {transpose_as_reshape});
 }
 
 void run_passes(Graph& graph) {
   widen_half_floats(graph);
-  merge_twins(graph);
+  eliminate_common_subexpressions(graph);
   apply(graph,
         {simplify_binary, gather_as_slice, scatter_as_concat, slice_one_part, tile_as_expand, multiply_rows_in_place});
   share_sizes(graph);

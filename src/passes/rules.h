@@ -25,7 +25,7 @@ Value* join_conversions(Graph& graph, Node& node);
 // twins.cpp
 
 /// Merges nodes that do the same work on the same inputs.
-void merge_twins(Graph& graph);
+void eliminate_common_subexpressions(Graph& graph);
 
 // half_floats.cpp
 

@@ -35,6 +35,7 @@ void copy_bits(const Tensor& from, const Tensor& to) {
 
 void copy(const Tensor& from, const Tensor& to) {
   require(from.shape() == to.shape(), "cannot copy shape ", from.shape(), " to ", to.shape());
+  require(!from.device_handle() && !to.device_handle(), "the host cannot copy a device tensor");
   if (from.size() == 0) return;
   if (from.type() == to.type()) {
     switch (bit_width(from.data_type())) {

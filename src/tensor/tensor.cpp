@@ -25,6 +25,13 @@ Tensor::Tensor(ElementType type, const Shape& shape, void* memory, std::shared_p
   strides_ = contiguous_strides(shape);
 }
 
+Tensor device_tensor(ElementType type, const Shape& shape, void* handle) {
+  require(handle != nullptr, "a device tensor needs a handle");
+  Tensor tensor(std::move(type), shape, nullptr);
+  tensor.device_handle_ = handle;
+  return tensor;
+}
+
 int64_t Tensor::size() const { return product(shape_, 0, rank()); }
 
 size_t Tensor::byte_size() const { return ferrule::byte_size(data_type(), size()); }

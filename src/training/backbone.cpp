@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "formats/term.h"
+#include "derive/source.h"
 #include "ops/product.h"
 #include "ops/replay.h"
+#include "ops/term.h"
 #include "passes/match.h"
 #include "tensor/types.h"
-#include "training/source.h"
 
 namespace ferrule::training {
 namespace {

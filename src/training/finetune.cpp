@@ -8,14 +8,14 @@
 #include <random>
 #include <utility>
 
+#include "derive/source.h"
 #include "ferrule/ops/normalization.h"
 #include "ferrule/training.h"
-#include "formats/term.h"
+#include "ops/term.h"
 #include "runtime/compile/ports.h"
 #include "runtime/model/model_impl.h"
 #include "tensor/elements.h"
 #include "training/backbone.h"
-#include "training/source.h"
 
 namespace ferrule {
 namespace {
@@ -95,7 +95,7 @@ class FineTuning {
  public:
   FineTuning(const Model& model, const Examples& examples, const FineTuningOptions& options,
              const SessionOptions& running)
-      : source_(public_call(origin_of(model), [&] { return Source(model); })),
+      : source_(public_call(origin_of(model), [&] { return SourceGraph(model); })),
         examples_(examples),
         options_(options),
         running_(running),
@@ -229,7 +229,7 @@ class FineTuning {
     return correct;
   }
 
-  const Source source_;
+  const SourceGraph source_;
   const Examples& examples_;
   const FineTuningOptions& options_;
   const SessionOptions& running_;

@@ -6,6 +6,7 @@
 
 #include "base/mapped_file.h"
 #include "base/thread_pool.h"
+#include "derive/source.h"
 #include "ferrule/ops/movement.h"
 #include "ferrule/training.h"
 #include "ops/replay.h"
@@ -17,7 +18,6 @@
 #include "tensor/types.h"
 #include "training/loss.h"
 #include "training/optimizer.h"
-#include "training/source.h"
 #include "training/weights.h"
 
 namespace ferrule {
@@ -25,7 +25,7 @@ namespace {
 
 using namespace training;
 
-Values chosen_weights(const Source& source, const TrainingOptions& options) {
+Values chosen_weights(const SourceGraph& source, const TrainingOptions& options) {
   Values weights;
   for (const std::string& name : options.weights) weights.push_back(find_constant(source.graph, name));
   if (weights.empty()) weights = find_weights(source.graph);
@@ -64,7 +64,7 @@ Graph loss_graph(const Thawed& forward, size_t output, const TrainingOptions& op
 
 /// Gives the loss, and then the gradients from the last weight's to the first's. Nodes run in the order of the outputs
 /// that need them, so each activation is dropped as early as can be.
-Model step_model(const Source& source, const Thawed& forward, const TrainingOptions& options) {
+Model step_model(const SourceGraph& source, const Thawed& forward, const TrainingOptions& options) {
   const auto loss = std::make_shared<const Graph>(loss_graph(forward, source.find_output(options.output), options));
   const size_t first = forward.first_weight();
   const size_t count = forward.initial.size();
@@ -162,7 +162,7 @@ class [[gnu::visibility("hidden")]] Trainer::Impl {
   }
 
   TrainingOptions options;
-  Source source;
+  SourceGraph source;
   Thawed forward;
   Session session;
   int threads;
@@ -224,7 +224,7 @@ Model Trainer::model() const {
   return public_call("", [&] {
     std::vector<Tensor> weights;
     for (const std::string& name : impl_->names) weights.push_back(weight(name));
-    const Source& source = impl_->source;
+    const SourceGraph& source = impl_->source;
     return model_of(freeze(impl_->forward.graph, weights), source.signature, source.metadata, source.options);
   });
 }

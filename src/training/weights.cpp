@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "derive/source.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/normalization.h"
@@ -17,7 +18,6 @@
 #include "passes/match.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
-#include "training/source.h"
 
 namespace ferrule::training {
 namespace {

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/core_traits.h"
 #include "base/cores.h"
 #include "base/fail.h"
 #include "base/float_mode.h"
@@ -125,6 +126,7 @@ class CoresTest : public ::testing::Test {
     std::ofstream(root_ + path) << content;
   }
   Cores find() const { return find_cores({0, 1, 2, 3, 6, 7}, root_); }
+  CoreTraits traits() const { return find_core_traits(std::array{0, 3}, root_); }
 
  private:
   std::string root_ = text(::testing::TempDir(), "ferrule_cores_", getpid());
@@ -133,6 +135,26 @@ class CoresTest : public ::testing::Test {
 TEST_F(CoresTest, AreTheAllowedOnesWhenTheSystemSaysNothing) {
   EXPECT_EQ(find().count, 6);
   EXPECT_FALSE(find().mixed);
+}
+
+TEST_F(CoresTest, HaveTheKindAndTheCachesThatTheSystemStates) {
+  const std::string core = "/sys/devices/system/cpu/cpu3/";
+  EXPECT_EQ(traits().kind, CoreKind::OutOfOrder);
+  write(core + "regs/identification/midr_el1", "0x00000000410fd034\n");
+  EXPECT_EQ(traits().kind, CoreKind::InOrder);
+  write(core + "regs/identification/midr_el1", "0x00000000410fd083\n");
+  const auto add_cache = [&](int index, const char* level, const char* type, const char* size, const char* sharers) {
+    for (const auto& [name, value] :
+         {std::pair{"level", level}, {"type", type}, {"size", size}, {"shared_cpu_map", sharers}}) {
+      write(text(core, "cache/index", index, "/", name), value);
+    }
+  };
+  add_cache(0, "1", "Data", "64K", "8");
+  add_cache(1, "1", "Instruction", "48K", "8");
+  add_cache(2, "2", "Unified", "1024K", "00000000,0000000f");
+  EXPECT_EQ(traits().kind, CoreKind::OutOfOrder);
+  EXPECT_EQ(traits().level1_bytes, 64 << 10);
+  EXPECT_EQ(traits().level2_bytes, 256 << 10);
 }
 
 TEST_F(CoresTest, LeaveOutTheLittleOnes) {

@@ -49,7 +49,7 @@ def test_a_cmake_project(prefix, tmp_path):
 def test_the_c_api_through_pkg_config(library, model, tmp_path):
     path = model("""(float[n] x, float[2] total) => (float[2] y, float[2] next) {
         scaled = my.Scale <by = 3, unit = "cm"> (x) next = Add(total, scaled) y = Neg(next) }""")
-    call("cc", *C_FLAGS, Path(__file__).with_name("c_api.c"), "-o", tmp_path / "test", *pkg_config(library))
+    call("cc", *C_FLAGS, ROOT / "tests/c_api/c_api.c", "-o", tmp_path / "test", *pkg_config(library))
     call(tmp_path / "test", path, LD_LIBRARY_PATH=library.parent)
 
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/term.h"
+#include "ops/term.h"
 #include "support/graphs.h"
 
 namespace ferrule::testing {

@@ -276,7 +276,11 @@ void Generator::expose_inner_value(size_t first_node) {
   if (first_node == nodes.size()) return;
   const Term inner{graph, nodes[between(static_cast<int64_t>(first_node), std::ssize(nodes) - 1)]->output()};
   if (inner->uses.empty() || !is_fit(inner)) return;
-  chance() ? outputs_.push_back(inner) : values_.push_back(inner);
+  if (chance()) {
+    outputs_.push_back(inner);
+  } else {
+    values_.push_back(inner);
+  }
 }
 
 bool Generator::try_motif() {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "ferrule/ops.h"
-#include "formats/term.h"
+#include "ops/term.h"
 #include "support/estimate.h"
 #include "tensor/types.h"
 

@@ -98,7 +98,7 @@ std::vector<Tensor> run_once(Execution& execution, Workspace& workspace, const V
     const ElementType& type = results[index]->type;
     void* memory = buffer(inputs.size() + index).take(byte_size(type.data_type(), element_count(shape)));
     outputs[index] = Tensor(type, shape, memory);
-    return memory;
+    return Binding{shape, memory};
   });
   for (size_t k = 0; k < inputs.size() + outputs.size(); ++k) {
     require(k >= inputs.size() || same_bytes(bindings[k].data, inputs[k]), "input ", k, " was overwritten");
@@ -109,12 +109,14 @@ std::vector<Tensor> run_once(Execution& execution, Workspace& workspace, const V
 
 }  // namespace
 
-std::vector<Kernel> GuardedBackend::compile(const Subgraph& subgraph, const CompileOptions& options) const {
-  std::vector<Kernel> kernels = inner_.compile(subgraph, options);
-  for (Kernel& kernel : kernels) {
-    kernel.plan = [plan = std::move(kernel.plan)](const Planning& sizes) { return with_guarded_scratch(plan(sizes)); };
+std::vector<CompiledOp> GuardedBackend::compile(const Subgraph& subgraph, const CompileOptions& options) const {
+  std::vector<CompiledOp> ops = inner_.compile(subgraph, options);
+  for (CompiledOp& compiled : ops) {
+    compiled.plan = [plan = std::move(compiled.plan)](const Planning& sizes) {
+      return with_guarded_scratch(plan(sizes));
+    };
   }
-  return kernels;
+  return ops;
 }
 
 Step GuardedBackend::plan_copy(const Tensor& from, const Tensor& to, int threads) const {

@@ -13,7 +13,7 @@ class GuardedBackend final : public Backend {
 
   std::string_view name() const override { return inner_.name(); }
   std::string refusal(const Node& node) const override { return inner_.refusal(node); }
-  std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const override;
+  std::vector<CompiledOp> compile(const Subgraph& subgraph, const CompileOptions& options) const override;
   Step plan_copy(const Tensor& from, const Tensor& to, int threads) const override;
 
  private:

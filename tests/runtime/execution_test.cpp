@@ -1,5 +1,6 @@
 #include "runtime/run/execution.h"
 
+#include "backends/built_in.h"
 #include "ops/compose.h"
 #include "ops/control_flow.h"
 #include "ops/custom.h"
@@ -65,7 +66,7 @@ class Runner {
   }
 
   /// The Destination.
-  void* operator()(size_t output, const Shape& shape) const { return outputs_[output].resize(type(output), shape); }
+  Binding operator()(size_t output, const Shape& shape) const { return outputs_[output].resize(type(output), shape); }
 
   Workspace workspace{.options = {.threads = 1}};
 

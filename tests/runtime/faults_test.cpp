@@ -2,8 +2,8 @@
 
 #include <cfenv>
 
+#include "backends/plugins/plain_backend.h"
 #include "base/float_mode.h"
-#include "plugins/plain_backend.h"
 #include "runtime/eventful_model.h"
 #include "runtime/model_files.h"
 

@@ -4,7 +4,7 @@
 namespace ferrule::testing {
 namespace {
 
-/// Grows a graph of views, concatenations and kernels, and works out each value on its own as it goes.
+/// Grows a graph of views, concatenations and compiled ops, and works out each value on its own as it goes.
 class RandomGraph {
  public:
   explicit RandomGraph(unsigned seed) : random_(seed) {

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "plugins/plain_backend.h"
+#include "backends/plugins/plain_backend.h"
 #include "runtime/models.h"
 
 namespace ferrule::testing {

@@ -1,3 +1,4 @@
+#include "backends/built_in.h"
 #include "passes/passes.h"
 #include "runtime/run/execution.h"
 #include "support/graphs.h"
@@ -16,7 +17,7 @@ Tensors run_graph(Graph graph, const Tensors& inputs, const Backends& backends, 
   Tensors outputs(program.graph->outputs().size());
   execution.run(workspace, bindings, [&](size_t index, const Shape& shape) {
     outputs[index] = Tensor(program.graph->outputs()[index]->type, shape);
-    return outputs[index].data();
+    return Binding{shape, outputs[index].data()};
   });
   return outputs;
 }

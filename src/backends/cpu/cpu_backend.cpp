@@ -31,11 +31,11 @@ const Operator* find_operator(const Node& node) {
 }
 
 /// Sums over nothing are too rare to repay every kernel's care, so the plain evaluation takes them.
-void leave_out_empty_inputs(Kernel& kernel) {
+void leave_out_empty_inputs(CompiledOp& compiled) {
   const auto has_no_empty_input = [](const Planning& planning) {
     return std::ranges::none_of(planning.inputs, [](const Tensor& input) { return input.size() == 0; });
   };
-  plan_plainly_unless(kernel, has_no_empty_input, "cpu: an input is empty");
+  fall_back_unless(compiled, has_no_empty_input, "cpu: an input is empty");
 }
 
 class CpuBackend final : public Backend {
@@ -54,20 +54,20 @@ class CpuBackend final : public Backend {
     return found->refusal(node);
   }
 
-  std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions& options) const override {
+  std::vector<CompiledOp> compile(const Subgraph& subgraph, const CompileOptions& options) const override {
     Fusion fusion(kernels_(), subgraph, options);
-    std::vector<Kernel> kernels;
+    std::vector<CompiledOp> ops;
     for (const Node* node : subgraph.nodes) {
       if (!fusion.is_free(node)) continue;
       Draft draft(fusion);
       draft.take(*node);
       find_operator(*node)->compile(*node, draft);
       if (options.on_packed) std::ranges::for_each(draft.packed, options.on_packed);
-      leave_out_empty_inputs(kernels.emplace_back(std::move(draft.kernel)));
+      leave_out_empty_inputs(ops.emplace_back(std::move(draft.compiled)));
     }
     // A fused kernel runs where its last node did, when all that it reads is ready.
-    std::ranges::sort(kernels, {}, [&](const Kernel& kernel) { return fusion.position(kernel.nodes.back()); });
-    return kernels;
+    std::ranges::sort(ops, {}, [&](const CompiledOp& compiled) { return fusion.position(compiled.nodes.back()); });
+    return ops;
   }
 
   Step plan_copy(const Tensor& from, const Tensor& to, int threads) const override {
@@ -84,7 +84,7 @@ class CpuBackend final : public Backend {
 const Backend& cpu_backend(Isa isa) {
   const auto& backends = made_once([] {
     std::vector<cpu::CpuBackend> all;
-    for (int k = 0; k <= static_cast<int>(Isa::NeonI8mm); ++k) {
+    for (size_t k = 0; k < kIsaCount; ++k) {
       all.emplace_back([k]() -> const cpu::Kernels& { return cpu::kernels_for(static_cast<Isa>(k)); });
     }
     return all;

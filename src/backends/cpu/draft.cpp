@@ -1,6 +1,6 @@
 #include "backends/cpu/draft.h"
 
-#include "backends/cpu/weight_slabs.h"
+#include "backends/weight_slabs.h"
 #include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/memory.h"
@@ -19,13 +19,13 @@ bool Fusion::is_free(const Node* node) const {
 
 void Draft::take(const Node& node) {
   fusion.take(&node);
-  kernel.nodes.push_back(&node);
+  compiled.nodes.push_back(&node);
 }
 
 size_t Draft::read(const Value* value, Layout layout, bool may_overwrite) {
   if (!value) return kAbsent;
-  kernel.inputs.push_back({value, layout, may_overwrite});
-  return kernel.inputs.size() - 1;
+  compiled.inputs.push_back({value, layout, may_overwrite});
+  return compiled.inputs.size() - 1;
 }
 
 const Node* Draft::free_reader(const Value* value) const {
@@ -36,8 +36,8 @@ const Node* Draft::free_reader(const Value* value) const {
 WeightBlock Draft::allocate_weights(size_t bytes) {
   bytes = round_up(static_cast<int64_t>(bytes), kAlignment);
   spend_weight_bytes(bytes);
-  kernel.weight_bytes += bytes;
-  auto [memory, end] = WeightSlabs::take(bytes);
+  compiled.weight_bytes += bytes;
+  auto [memory, end] = fusion.options.slabs->take(bytes);
   return {std::move(memory), end};
 }
 

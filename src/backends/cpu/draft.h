@@ -8,7 +8,7 @@
 
 namespace ferrule::cpu {
 
-/// Which nodes of a subgraph no kernel has taken yet.
+/// Which nodes of a subgraph no compiled op has taken yet.
 class Fusion {
  public:
   Fusion(const Kernels& kernels, const Subgraph& subgraph, const CompileOptions& options);
@@ -33,7 +33,7 @@ struct WeightBlock {
   const std::atomic<const std::byte*>* end = nullptr;
 };
 
-/// A kernel that is being put together.
+/// A compiled op that is being put together.
 class Draft {
  public:
   explicit Draft(Fusion& fusion) : kernels(fusion.kernels), fusion(fusion) {}
@@ -42,18 +42,18 @@ class Draft {
   void take(const Node& node);
   /// Adds an input, and returns its position in a Call. A null value gives kAbsent.
   size_t read(const Value* value, Layout layout = Layout::Dense, bool may_overwrite = false);
-  void write(const Value* value, Layout layout = Layout::Dense) { kernel.outputs.push_back({value, layout}); }
-  /// The node that alone reads `value`, if this kernel could take it.
+  void write(const Value* value, Layout layout = Layout::Dense) { compiled.outputs.push_back({value, layout}); }
+  /// The node that alone reads `value`, if this compiled op could take it.
   const Node* free_reader(const Value* value) const;
 
-  /// Successive calls mostly give adjoining blocks, so that what a kernel prefetches past the end of its weights is the
-  /// next kernel's.
+  /// Successive calls mostly give adjoining blocks, so that what a compiled op prefetches past the end of its weights
+  /// is the next compiled op's.
   WeightBlock allocate_weights(size_t bytes);
 
   const Kernels& kernels;
   Fusion& fusion;
-  Kernel kernel;
-  /// The constants that the kernel has its own copy of.
+  CompiledOp compiled;
+  /// The constants that the compiled op has its own copy of.
   std::vector<Tensor> packed;
 };
 

@@ -14,11 +14,6 @@ std::optional<Number> number_of(DataType type) {
   }
 }
 
-int64_t size_of(Number number) {
-  if (number == Number::Int8 || number == Number::UInt8) return 1;
-  return number == Number::Float || number == Number::Int32 ? 4 : 2;
-}
-
 bool is_coded(const ElementType& type) {
   if (type == DataType::Float32) return true;
   return is_quantized(type) && is_uniform(type) && (size_of(type) == 1 || size_of(type) == 2);
@@ -30,7 +25,7 @@ Coding coding_of(const ElementType& type) {
   return {number_of(type.data_type()).value(), scale_of(type), zero_point_of(type)};
 }
 
-Finish finish_of(const ElementType& type, const Unary& clamp) {
+OutputStage output_stage_of(const ElementType& type, const Unary& clamp) {
   const Coding coding = coding_of(type);
   if (!is_quantized(type)) return {coding.number, clamp.alpha, clamp.beta, 0};
   const auto steps = [&](float bound) {

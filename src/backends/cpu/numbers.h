@@ -12,7 +12,6 @@ namespace ferrule::cpu {
 
 std::optional<Number> number_of(DataType type);
 inline int64_t size_of(const ElementType& type) { return bit_width(type.data_type()) / 8; }
-int64_t size_of(Number number);
 
 /// float32, or integers of 8 or 16 bits with one scale: what vector kernels turn into floats and back.
 bool is_coded(const ElementType& type);
@@ -26,6 +25,6 @@ Coding coding_of(const ElementType& type);
 /// A Clamp that changes nothing.
 inline constexpr Unary kNoClamp{UnaryKind::Clamp, -kInfinity, kInfinity};
 /// How to store results of a coded type or of int32, with `clamp` applied to their real values.
-Finish finish_of(const ElementType& type, const Unary& clamp = kNoClamp);
+OutputStage output_stage_of(const ElementType& type, const Unary& clamp = kNoClamp);
 
 }  // namespace ferrule::cpu

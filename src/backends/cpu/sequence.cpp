@@ -87,12 +87,12 @@ void convert_operands_to_floats(Draft& draft) {
     return chains;
   };
   const auto chains = std::make_shared<const std::array<std::vector<Chain>, 2>>(
-      std::array{conversions(draft.kernel.inputs, true), conversions(draft.kernel.outputs, false)});
+      std::array{conversions(draft.compiled.inputs, true), conversions(draft.compiled.outputs, false)});
   const auto none = [](const std::vector<Chain>& side) { return std::ranges::all_of(side, &Chain::empty); };
   if (std::ranges::all_of(*chains, none)) return;
 
-  draft.kernel.plan = [chains, &kernels = draft.kernels,
-                       plan = std::move(draft.kernel.plan)](const Planning& planning) {
+  draft.compiled.plan = [chains, &kernels = draft.kernels,
+                         plan = std::move(draft.compiled.plan)](const Planning& planning) {
     const auto& [into, out_of] = *chains;
     Sequence sequence(kernels, planning);
     const auto in_floats = [&](const Chain& chain, const Place& place) {

@@ -10,10 +10,10 @@ namespace {
 /// Uploads `tensor`, laid out with these strides in a buffer of `count` elements.
 Constant upload_as(const Device& device, const Tensor& tensor, const ElementType& type, const Shape& strides,
                    int64_t count) {
-  const Tensor staged(type, {round_up(count + 3, 4)});
-  std::memset(staged.data(), 0, staged.byte_size());
-  copy(tensor, staged.as_strided(tensor.shape(), strides, 0));
-  return {device.upload(staged.data(), staged.byte_size()),
+  const Tensor padded(type, {round_up(count + 3, 4)});
+  std::memset(padded.data(), 0, padded.byte_size());
+  copy(tensor, padded.as_strided(tensor.shape(), strides, 0));
+  return {device.upload(padded.data(), padded.byte_size()),
           Tensor(type, {}, nullptr).as_strided(tensor.shape(), strides, 0)};
 }
 

@@ -20,16 +20,17 @@ double work_of(const Node& node) {
 
 class DeviceSubgraph final : public backend::Compiled {
  public:
-  DeviceSubgraph(Station& station, const Subgraph& subgraph)
-      : station_(station), subgraph_(subgraph), constants_(station.device, subgraph, station.halves) {}
+  DeviceSubgraph(DeviceContext& context, const Subgraph& subgraph)
+      : context_(context), subgraph_(subgraph), constants_(context.device, subgraph, context.halves) {}
 
   std::unique_ptr<backend::Plan> plan(const Subgraph& sized) const override {
-    return make_plan(station_, write_script(station_.device, constants_, sized, station_.halves), sized.inputs.size());
+    return make_plan(context_, write_commands(context_.device, constants_, sized, context_.halves),
+                     sized.inputs.size());
   }
 
   std::vector<backend::Step> steps() const override {
     std::vector<backend::Step> steps;
-    for (const Group& group : fuse(subgraph_, station_.device.traits())) {
+    for (const Group& group : fuse(subgraph_, context_.device.traits())) {
       if (!group.nodes.empty()) steps.push_back({group.nodes});
     }
     return steps;
@@ -38,22 +39,22 @@ class DeviceSubgraph final : public backend::Compiled {
   size_t weight_bytes() const override { return constants_.packed_bytes(); }
 
  private:
-  Station& station_;
+  DeviceContext& context_;
   const Subgraph& subgraph_;
   Constants constants_;
 };
 
-class DeviceContext final : public backend::Context {
+class OpenClContext final : public backend::Context {
  public:
-  DeviceContext(const BackendOptions& options, Precision precision) : station_(options, precision) {}
+  OpenClContext(const BackendOptions& options, Precision precision) : context_(options, precision) {}
 
   std::string refusal(const Node& node) const override { return refusal_of(node); }
 
   std::string objection(const Subgraph& subgraph) const override {
     // A processor does about this many operations in the time that it copies a byte.
     constexpr double kWorkOfACopiedByte = 8;
-    if (station_.settings.min_work == 0) return {};
-    double gain = -static_cast<double>(station_.settings.min_work);
+    if (context_.settings.min_work == 0) return {};
+    double gain = -static_cast<double>(context_.settings.min_work);
     for (const Node& node : subgraph.nodes) gain += work_of(node);
     for (const auto* ports : {&subgraph.inputs, &subgraph.outputs}) {
       for (const Value* port : *ports) {
@@ -64,20 +65,20 @@ class DeviceContext final : public backend::Context {
   }
 
   std::unique_ptr<backend::Compiled> compile(const Subgraph& subgraph) override {
-    return std::make_unique<DeviceSubgraph>(station_, subgraph);
+    return std::make_unique<DeviceSubgraph>(context_, subgraph);
   }
 
   bool takes_device_memory() const override { return true; }
 
  private:
-  Station station_;
+  DeviceContext context_;
 };
 
 class OpenClBackend final : public backend::Backend {
  public:
   std::vector<std::string> devices() const override { return describe_devices(); }
   std::unique_ptr<backend::Context> open(const BackendOptions& options, Precision precision) const override {
-    return std::make_unique<DeviceContext>(options, precision);
+    return std::make_unique<OpenClContext>(options, precision);
   }
 };
 

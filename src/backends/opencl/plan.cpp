@@ -30,25 +30,25 @@ struct Traffic {
 
 class DevicePlan final : public backend::Plan {
  public:
-  DevicePlan(Station& station, Script script, size_t inputs)
-      : station_(station),
-        blocks_(std::move(script.blocks)),
+  DevicePlan(DeviceContext& context, CommandList commands, size_t inputs)
+      : context_(context),
+        blocks_(std::move(commands.blocks)),
         inputs_(inputs),
-        maps_border_(station.device.traits().shares_memory && station.settings.arena),
-        needs_tuning_(station.tune) {
-    for (Launch& launch : script.launches)
-      dispatches_.emplace_back(std::move(launch), station.device, station.programs);
+        maps_transfer_buffer_(context.device.traits().shares_memory && context.settings.arena),
+        needs_tuning_(context.tune) {
+    for (Launch& launch : commands.launches)
+      dispatches_.emplace_back(std::move(launch), context.device, context.programs);
     lay_out();
-    const std::lock_guard lock(station.workspace.mutex);
-    station.workspace.reserve(arena_bytes_, border_bytes_);
+    const std::lock_guard lock(context.workspace.mutex);
+    context.workspace.reserve(arena_bytes_, transfer_buffer_bytes_);
   }
 
   void run(const backend::Call& call) override {
-    const std::lock_guard lock(station_.workspace.mutex);
+    const std::lock_guard lock(context_.workspace.mutex);
     const Clock::time_point start = Clock::now();
     bind(call);
     const bool timed = call.profile || needs_tuning_;
-    const Device& device = station_.device;
+    const Device& device = context_.device;
     // The caller may have work in the usual queue that makes the inputs.
     if (timed) check(clFinish(device.queue()), "finish its work");
     const cl_command_queue queue = timed ? device.timing_queue() : device.queue();
@@ -57,11 +57,15 @@ class DevicePlan final : public backend::Plan {
     Traffic up{{.label = "Upload"}};
     Traffic down{{.label = "Download"}};
     transfer(call, true, queue, up);
-    if (maps_border_) station_.workspace.unmap_border(queue);
+    if (maps_transfer_buffer_) context_.workspace.unmap_transfer_buffer(queue);
     const std::vector<Event> events = enqueue_kernels(queue, timed);
-    maps_border_ ? station_.workspace.map_border(queue) : transfer(call, false, queue, down);
+    if (maps_transfer_buffer_) {
+      context_.workspace.map_transfer_buffer(queue);
+    } else {
+      transfer(call, false, queue, down);
+    }
     check(clFinish(std::exchange(drain.queue, nullptr)), "run the kernels");
-    if (maps_border_) transfer(call, false, queue, down);
+    if (maps_transfer_buffer_) transfer(call, false, queue, down);
     if (call.profile) report(up, events, down, seconds_since(start), *call.profile);
   }
 
@@ -78,24 +82,28 @@ class DevicePlan final : public backend::Plan {
     }
     // An input that only gives sizes is in no launch, and so is never uploaded.
     std::vector<backend::Lifetime> in_arena;
-    std::vector<backend::Lifetime> in_border;
+    std::vector<backend::Lifetime> in_transfer_buffer;
     for (size_t k = 0; k < blocks_.size(); ++k) {
       block_bytes_.push_back(blocks_[k].bytes);
       const auto& lifetime = lifetimes[k];
       if (!lifetime || blocks_[k].constant) continue;
-      if (!station_.settings.arena) own_buffers_[k] = station_.device.allocate(lifetime->bytes);
+      if (!context_.settings.arena) own_buffers_[k] = context_.device.allocate(lifetime->bytes);
       (blocks_[k].port ? ports_ : temporaries_).push_back(k);
-      blocks_[k].port ? in_border.push_back({lifetime->bytes}) : in_arena.push_back(*lifetime);
+      if (blocks_[k].port) {
+        in_transfer_buffer.push_back({lifetime->bytes});
+      } else {
+        in_arena.push_back(*lifetime);
+      }
     }
     offsets_.resize(blocks_.size());
-    if (!station_.settings.arena) return;
+    if (!context_.settings.arena) return;
     const auto place = [&](const std::vector<size_t>& blocks, const std::vector<backend::Lifetime>& spans) {
       const auto [bytes, offsets] = backend::lay_out(spans);
       for (size_t k = 0; k < blocks.size(); ++k) offsets_[blocks[k]] = offsets[k];
       return bytes;
     };
     arena_bytes_ = place(temporaries_, in_arena);
-    border_bytes_ = place(ports_, in_border);
+    transfer_buffer_bytes_ = place(ports_, in_transfer_buffer);
   }
 
   const backend::Memory& memory_of(size_t block, const backend::Call& call) const {
@@ -106,17 +114,17 @@ class DevicePlan final : public backend::Plan {
   Location location_of(size_t block, const backend::Call& call) const {
     if (blocks_[block].constant) return {blocks_[block].constant.get()};
     if (void* handle = blocks_[block].port ? memory_of(block, call).device : nullptr) {
-      station_.device.check_buffer(static_cast<cl_mem>(handle), blocks_[block].bytes, blocks_[block].port >= inputs_);
+      context_.device.check_buffer(static_cast<cl_mem>(handle), blocks_[block].bytes, blocks_[block].port >= inputs_);
       return {static_cast<cl_mem>(handle)};
     }
     if (own_buffers_.contains(block)) return {own_buffers_.at(block).get()};
-    return {blocks_[block].port ? station_.workspace.border() : station_.workspace.arena(), offsets_[block]};
+    return {blocks_[block].port ? context_.workspace.transfer_buffer() : context_.workspace.arena(), offsets_[block]};
   }
 
   /// Arguments are set again only if the workspace has grown, or for the caller's buffers, which may be others now.
   void bind(const backend::Call& call) {
-    Workspace& workspace = station_.workspace;
-    workspace.reserve(arena_bytes_, border_bytes_);
+    Workspace& workspace = context_.workspace;
+    workspace.reserve(arena_bytes_, transfer_buffer_bytes_);
     const bool uses_callers = std::ranges::any_of(ports_, [&](size_t block) { return memory_of(block, call).device; });
     const bool is_bound = bound_generation_ == workspace.generation();
     if (is_bound && !uses_callers && !used_callers_) return;
@@ -136,7 +144,7 @@ class DevicePlan final : public backend::Plan {
     used_callers_ = uses_callers;
   }
 
-  /// Copies through the mapped border at once, or else adds the copies to the queue.
+  /// Copies through the mapped transfer buffer at once, or else adds the copies to the queue.
   void transfer(const backend::Call& call, bool upwards, cl_command_queue queue, Traffic& traffic) const {
     const Clock::time_point start = Clock::now();
     for (const size_t block : ports_) {
@@ -145,9 +153,13 @@ class DevicePlan final : public backend::Plan {
       const auto [buffer, offset] = locations_[block];
       const size_t bytes = blocks_[block].bytes;
       traffic.step.bytes += bytes;
-      if (maps_border_) {
-        std::byte* mapped = station_.workspace.mapped_border() + offset;
-        upwards ? std::memcpy(mapped, host, bytes) : std::memcpy(host, mapped, bytes);
+      if (maps_transfer_buffer_) {
+        std::byte* mapped = context_.workspace.mapped_transfer_buffer() + offset;
+        if (upwards) {
+          std::memcpy(mapped, host, bytes);
+        } else {
+          std::memcpy(host, mapped, bytes);
+        }
         continue;
       }
       cl_event event = nullptr;
@@ -157,7 +169,7 @@ class DevicePlan final : public backend::Plan {
             "copy a tensor");
       if (event) traffic.events.emplace_back(event);
     }
-    if (maps_border_) traffic.step.seconds = seconds_since(start);
+    if (maps_transfer_buffer_) traffic.step.seconds = seconds_since(start);
   }
 
   std::vector<Event> enqueue_kernels(cl_command_queue queue, bool timed) {
@@ -166,8 +178,8 @@ class DevicePlan final : public backend::Plan {
     std::vector<Event> events;
     for (size_t k = 0; k < dispatches_.size(); ++k) {
       if (needs_tuning_) {
-        dispatches_[k].tune(queue, station_.programs);
-        station_.tune(k + 1, dispatches_.size());
+        dispatches_[k].tune(queue, context_.programs);
+        context_.tune(k + 1, dispatches_.size());
       }
       if (Event event = dispatches_[k].enqueue(queue, timed)) events.push_back(std::move(event));
       if ((k + 1) % kLaunchesPerFlush == 0) check(clFlush(queue), "start the kernels");
@@ -189,10 +201,10 @@ class DevicePlan final : public backend::Plan {
     profile.push_back({.label = "Launching and waiting", .seconds = std::max(total, 0.0)});
   }
 
-  Station& station_;
+  DeviceContext& context_;
   std::vector<Block> blocks_;
   size_t inputs_;
-  bool maps_border_;
+  bool maps_transfer_buffer_;
   bool needs_tuning_;
   std::vector<Dispatch> dispatches_;
 
@@ -200,7 +212,7 @@ class DevicePlan final : public backend::Plan {
   std::vector<size_t> ports_;
   std::vector<size_t> temporaries_;
   size_t arena_bytes_ = 0;
-  size_t border_bytes_ = 0;
+  size_t transfer_buffer_bytes_ = 0;
   /// The next four go by a block's index.
   std::vector<size_t> block_bytes_;
   std::vector<size_t> offsets_;
@@ -212,8 +224,8 @@ class DevicePlan final : public backend::Plan {
 
 }  // namespace
 
-std::unique_ptr<backend::Plan> make_plan(Station& station, Script script, size_t inputs) {
-  return std::make_unique<DevicePlan>(station, std::move(script), inputs);
+std::unique_ptr<backend::Plan> make_plan(DeviceContext& context, CommandList commands, size_t inputs) {
+  return std::make_unique<DevicePlan>(context, std::move(commands), inputs);
 }
 
 }  // namespace ferrule::opencl

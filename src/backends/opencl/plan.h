@@ -1,13 +1,13 @@
 #pragma once
 
+#include "command_list.h"
 #include "device/workspace.h"
-#include "script.h"
 
 namespace ferrule::opencl {
 
 /// What the plans of one context share.
-struct Station {
-  Station(const BackendOptions& options, Precision precision)
+struct DeviceContext {
+  DeviceContext(const BackendOptions& options, Precision precision)
       : settings(options.settings),
         device(settings, options),
         programs(device, settings.cache),
@@ -24,7 +24,7 @@ struct Station {
   bool halves;
 };
 
-/// Compiles the script's kernels, and lays out its memory. Its first `inputs` ports are inputs.
-std::unique_ptr<backend::Plan> make_plan(Station& station, Script script, size_t inputs);
+/// Compiles the command list's kernels, and lays out its memory. Its first `inputs` ports are inputs.
+std::unique_ptr<backend::Plan> make_plan(DeviceContext& context, CommandList commands, size_t inputs);
 
 }  // namespace ferrule::opencl

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "command_list.h"
 #include "ferrule/ops.h"
 #include "fusion.h"
 #include "operators/operators.h"
-#include "script.h"
 
 namespace ferrule::opencl {
 namespace {
@@ -24,7 +24,7 @@ class Scheduler {
         uses_(count_uses(sized)),
         wanted_(uses_.size()) {}
 
-  Script write() && {
+  CommandList write() && {
     for (size_t k = 0; k < sized_.outputs.size(); ++k) {
       wanted_[sized_.outputs[k]->id] = writer_.port(sized_.inputs.size() + k, *sized_.outputs[k]);
     }
@@ -142,7 +142,7 @@ class Scheduler {
 
   const Subgraph& sized_;
   bool halves_;
-  ScriptWriter writer_;
+  CommandWriter writer_;
   /// These two go by a value's id.
   std::vector<size_t> uses_;
   std::vector<Place> wanted_;
@@ -150,7 +150,7 @@ class Scheduler {
 
 }  // namespace
 
-Script write_script(const Device& device, const Constants& constants, const Subgraph& sized, bool halves) {
+CommandList write_commands(const Device& device, const Constants& constants, const Subgraph& sized, bool halves) {
   return Scheduler(device, constants, sized, halves).write();
 }
 

@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "backends/aliases.h"
+#include "backends/built_in.h"
 #include "backends/cpu/cpu_backend.h"
-#include "backends/plugins/device_tensors.h"
 #include "backends/plugins/registry.h"
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
@@ -24,30 +24,30 @@ std::atomic<uint64_t> models_loaded = 0;
 
 constexpr auto as_stated = [](const Value* value) -> const TensorInfo& { return *value; };
 
-/// A kernel that lacks only its `plan`.
-Kernel kernel_over(const Nodes& nodes) {
-  Kernel kernel{.nodes = nodes};
+/// A compiled op that lacks only its `plan`.
+CompiledOp op_over(const Nodes& nodes) {
+  CompiledOp compiled{.nodes = nodes};
   const std::unordered_set<const Node*> inside(nodes.begin(), nodes.end());
   std::unordered_set<const Value*> read;
   for (const Node* node : nodes) {
     for (const Value* input : node->inputs) {
       if (!input || input->data || inside.contains(input->producer)) continue;
-      if (read.insert(input).second) kernel.inputs.push_back({input});
+      if (read.insert(input).second) compiled.inputs.push_back({input});
     }
     for (const Value* output : node->outputs) {
       if (std::ranges::any_of(output->uses, [&](Use use) { return !inside.contains(use.node); })) {
-        kernel.outputs.push_back({output});
+        compiled.outputs.push_back({output});
       }
     }
   }
-  return kernel;
+  return compiled;
 }
 
-/// The kernel's nodes as a back end sees them.
-std::shared_ptr<const backend::Subgraph> show(const Kernel& kernel, Known known) {
+/// The compiled op's nodes as a back end sees them.
+std::shared_ptr<const backend::Subgraph> show(const CompiledOp& compiled, Known known) {
   const auto shown = std::make_shared<backend::Subgraph>();
   size_t most_values = 0;
-  for (const Node* node : kernel.nodes) most_values += node->inputs.size() + node->outputs.size();
+  for (const Node* node : compiled.nodes) most_values += node->inputs.size() + node->outputs.size();
   shown->values.reserve(most_values);  // So that it never moves.
 
   std::unordered_map<const Value*, const backend::Value*> twins{{nullptr, nullptr}};
@@ -59,18 +59,18 @@ std::shared_ptr<const backend::Subgraph> show(const Kernel& kernel, Known known)
     }
     return twins[value];
   };
-  for (const Node* node : kernel.nodes) {
+  for (const Node* node : compiled.nodes) {
     backend::Node& added = shown->nodes.emplace_back(node->op);
     added.name = node->name;
     for (const Value* input : node->inputs) added.inputs.push_back(twin(input));
     for (const Value* output : node->outputs) added.outputs.push_back(twin(output));
   }
-  for (const Operand& input : kernel.inputs) shown->inputs.push_back(twin(input.value));
-  for (const Operand& output : kernel.outputs) shown->outputs.push_back(twin(output.value));
+  for (const Operand& input : compiled.inputs) shown->inputs.push_back(twin(input.value));
+  for (const Operand& output : compiled.outputs) shown->outputs.push_back(twin(output.value));
   return shown;
 }
 
-/// Cuts the nodes wherever a size depends on a result of theirs, since a kernel is planned as a whole.
+/// Cuts the nodes wherever a size depends on a result of theirs, since a compiled op is planned as a whole.
 std::vector<Nodes> plannable_pieces(const Nodes& nodes) {
   std::vector<Nodes> pieces(1);
   for (const Node* node : nodes) {
@@ -85,9 +85,9 @@ std::vector<Nodes> plannable_pieces(const Nodes& nodes) {
 }
 
 /// An empty part of a Concat does not count: that is how the cache of a decoder starts.
-bool has_empty_work(const Kernel& kernel, Known known) {
+bool has_empty_work(const CompiledOp& compiled, Known known) {
   const auto is_empty = [&](const Value* value) { return value && product(known(value).shape) == 0; };
-  return std::ranges::any_of(kernel.nodes, [&](const Node* node) {
+  return std::ranges::any_of(compiled.nodes, [&](const Node* node) {
     for (size_t k = 0; k < node->inputs.size(); ++k) {
       if (is_empty(node->input(k)) && !node->is_size_input(k) && !node->as<Concat>()) return true;
     }
@@ -105,6 +105,14 @@ void release_constants(const backend::Subgraph& subgraph) {
   }
 }
 
+std::vector<InnerStep> as_inner_steps(const std::vector<backend::Step>& steps) {
+  std::vector<InnerStep> inner;
+  inner.reserve(steps.size());
+  for (const auto& [nodes, label, bytes, flops, seconds] : steps)
+    inner.push_back({nodes, label, bytes, flops, seconds});
+  return inner;
+}
+
 struct PluginStep {
   std::shared_ptr<const backend::Subgraph> sized;
   std::shared_ptr<backend::Plan> plan;
@@ -112,34 +120,36 @@ struct PluginStep {
   mutable std::vector<backend::Memory> memory =
       std::vector<backend::Memory>(sized->inputs.size() + sized->outputs.size());
 
-  void operator()(const Call& call, std::vector<backend::Step>* profile = nullptr) const {
+  void operator()(const Call& call) const {
     const size_t inputs = sized->inputs.size();
     for (size_t k = 0; k < memory.size(); ++k) {
-      void* address = k < inputs ? call.inputs[k] : call.outputs[k - inputs];
-      memory[k] = {address, device_handle(address)};
+      memory[k] = {k < inputs ? call.inputs[k] : call.outputs[k - inputs],
+                   call.device_handles ? call.device_handles[k] : nullptr};
     }
-    plan->run({std::span(memory).first(inputs), std::span(memory).subspan(inputs), profile});
+    std::vector<backend::Step> timed;
+    plan->run({std::span(memory).first(inputs), std::span(memory).subspan(inputs), call.profile ? &timed : nullptr});
+    if (call.profile) *call.profile = as_inner_steps(timed);
   }
 };
 
-struct PluginKernel {
-  std::shared_ptr<const Kernel> kernel;
+struct PluginPlanner {
+  std::shared_ptr<const CompiledOp> op;
   std::shared_ptr<const backend::Subgraph> general;
   std::shared_ptr<const backend::Compiled> compiled;
 
   Step operator()(const Planning& planning) const {
-    if (has_empty_work(*kernel, planning.info)) return plan_on_host(planning);
-    const auto sized = show(*kernel, planning.info);
+    if (has_empty_work(*op, planning.info)) return plan_on_host(planning);
+    const auto sized = show(*op, planning.info);
     PluginStep step{sized, compiled->plan(*sized)};
     require(step.plan != nullptr, "the back end gave no plan");
     return {std::move(step)};
   }
 
   Step plan_on_host(const Planning& planning) const {
-    Step step = plan_plainly(*kernel, planning, "a tensor is empty");
+    Step step = plan_on_reference(*op, planning, "a tensor is empty");
     step.run = [this, plain = std::move(step.run)](const Call& call) {
-      require(std::none_of(call.inputs, call.inputs + kernel->inputs.size(), device_handle) &&
-                  std::none_of(call.outputs, call.outputs + kernel->outputs.size(), device_handle),
+      const std::span handles(call.device_handles, call.device_handles ? op->inputs.size() + op->outputs.size() : 0);
+      require(std::ranges::all_of(handles, std::logical_not()),
               "work on empty tensors is done on the host, so it cannot take a device tensor");
       plain(call);
     };
@@ -161,38 +171,25 @@ std::string PluginBackend::refusal(const Node& node) const {
 }
 
 std::string PluginBackend::objection(const Subgraph& subgraph) const {
-  return context_->objection(*show(kernel_over(subgraph.nodes), as_stated));
+  return context_->objection(*show(op_over(subgraph.nodes), as_stated));
 }
 
-std::vector<Kernel> PluginBackend::compile(const Subgraph& subgraph, const CompileOptions& /*options*/) const {
-  std::vector<Kernel> kernels;
+std::vector<CompiledOp> PluginBackend::compile(const Subgraph& subgraph, const CompileOptions& /*options*/) const {
+  std::vector<CompiledOp> ops;
   for (const Nodes& piece : plannable_pieces(subgraph.nodes)) {
-    Kernel& kernel = kernels.emplace_back(kernel_over(piece));
-    PluginKernel planner{std::make_shared<const Kernel>(kernel), show(kernel, as_stated)};
+    CompiledOp& compiled = ops.emplace_back(op_over(piece));
+    PluginPlanner planner{std::make_shared<const CompiledOp>(compiled), show(compiled, as_stated)};
     planner.compiled = context_->compile(*planner.general);
     require(planner.compiled != nullptr, "back end ", name_, " compiled nothing");
-    kernel.weight_bytes = planner.compiled->weight_bytes();
-    if (kernel.weight_bytes > 0) release_constants(*planner.general);
-    kernel.plan = std::move(planner);
+    compiled.weight_bytes = planner.compiled->weight_bytes();
+    if (compiled.weight_bytes > 0) release_constants(*planner.general);
+    compiled.inner_steps = as_inner_steps(planner.compiled->steps());
+    compiled.plan = std::move(planner);
   }
-  return kernels;
+  return ops;
 }
 
-Step PluginBackend::plan_copy(const Tensor& from, const Tensor& to, int threads) const {
-  return cpu_backend(chosen_isa()).plan_copy(from, to, threads);
-}
-
-std::vector<backend::Step> inner_steps(const Kernel& kernel) {
-  const auto* plugin = kernel.plan.target<PluginKernel>();
-  return plugin ? plugin->compiled->steps() : std::vector<backend::Step>();
-}
-
-std::vector<backend::Step> run_with_inner_steps(const Step& step, const Call& call) {
-  std::vector<backend::Step> steps;
-  const auto* plugin = step.run.target<PluginStep>();
-  plugin ? (*plugin)(call, &steps) : step.run(call);
-  return steps;
-}
+const Backend& PluginBackend::host() const { return cpu_backend(chosen_isa()); }
 
 ModelBackends::ModelBackends(const LoadOptions& given) {
   const LoadOptions options = without_aliases(given);

@@ -29,18 +29,18 @@ class ReferenceBackend final : public Backend {
   std::string_view name() const override { return "reference"; }
   std::string refusal(const Node& /*node*/) const override { return {}; }
 
-  std::vector<Kernel> compile(const Subgraph& subgraph, const CompileOptions&) const override {
-    std::vector<Kernel> kernels;
+  std::vector<CompiledOp> compile(const Subgraph& subgraph, const CompileOptions&) const override {
+    std::vector<CompiledOp> ops;
     for (const Node* node : subgraph.nodes) {
-      Kernel kernel{.nodes = {node}};
+      CompiledOp compiled{.nodes = {node}};
       for (const Value* input : node->inputs) {
-        if (input) kernel.inputs.push_back({input, Layout::Strided});
+        if (input) compiled.inputs.push_back({input, Layout::Strided});
       }
-      for (const Value* output : node->outputs) kernel.outputs.push_back({output});
-      kernel.plan = [kernel](const Planning& planning) { return plan_plainly(kernel, planning, nullptr); };
-      kernels.push_back(std::move(kernel));
+      for (const Value* output : node->outputs) compiled.outputs.push_back({output});
+      compiled.plan = [compiled](const Planning& planning) { return plan_on_reference(compiled, planning, nullptr); };
+      ops.push_back(std::move(compiled));
     }
-    return kernels;
+    return ops;
   }
 
   Step plan_copy(const Tensor& from, const Tensor& to, int /*threads*/) const override {
@@ -54,9 +54,9 @@ const Backend& reference_backend() {
   return made_once([] { return ReferenceBackend(); });
 }
 
-Step plan_plainly(const Kernel& kernel, const Planning& planning, const char* reason) {
+Step plan_on_reference(const CompiledOp& compiled, const Planning& planning, const char* reason) {
   TensorsByValue planned;
-  for (const Node* node : kernel.nodes) {
+  for (const Node* node : compiled.nodes) {
     for (const Value* input : node->inputs) {
       if (input && planning.info(input).data) planned[input] = planning.info(input).data;
     }
@@ -64,17 +64,17 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning, const char* re
       planned[output] = unbound_tensor(output->type, to_shape(planning.info(output).shape));
     }
   }
-  auto run = [&kernel, planned, inputs = Tensors(planning.inputs.begin(), planning.inputs.end()),
+  auto run = [&compiled, planned, inputs = Tensors(planning.inputs.begin(), planning.inputs.end()),
               outputs = Tensors(planning.outputs.begin(), planning.outputs.end())](const Call& call) {
     TensorsByValue known = planned;
-    for (size_t k = 0; k < inputs.size(); ++k) known[kernel.inputs[k].value] = bind(inputs[k], call.inputs[k]);
+    for (size_t k = 0; k < inputs.size(); ++k) known[compiled.inputs[k].value] = bind(inputs[k], call.inputs[k]);
     // Results go straight to their place where it is dense and is not also an input's.
     for (size_t k = 0; k < outputs.size(); ++k) {
       const bool shared =
           std::find(call.inputs, call.inputs + inputs.size(), call.outputs[k]) != call.inputs + inputs.size();
-      if (outputs[k].is_contiguous() && !shared) known[kernel.outputs[k].value] = bind(outputs[k], call.outputs[k]);
+      if (outputs[k].is_contiguous() && !shared) known[compiled.outputs[k].value] = bind(outputs[k], call.outputs[k]);
     }
-    for (const Node* node : kernel.nodes) {
+    for (const Node* node : compiled.nodes) {
       for (const Value* output : node->outputs) {
         Tensor& result = known[output];
         if (!result.storage()) result = Tensor(result.type(), result.shape());
@@ -82,17 +82,17 @@ Step plan_plainly(const Kernel& kernel, const Planning& planning, const char* re
       evaluate(node->op, {tensors_of(node->inputs, known), tensors_of(node->outputs, known), call.cancellation});
     }
     for (size_t k = 0; k < outputs.size(); ++k) {
-      const Tensor& result = known[kernel.outputs[k].value];
+      const Tensor& result = known[compiled.outputs[k].value];
       if (result.data() != call.outputs[k]) copy(result, bind(outputs[k], call.outputs[k]));
     }
   };
   return {.run = std::move(run), .fallback = reason};
 }
 
-void plan_plainly_unless(Kernel& kernel, std::function<bool(const Planning&)> suits, const char* reason) {
-  kernel.plan = [whole = std::make_shared<const Kernel>(kernel), suits = std::move(suits),
-                 reason](const Planning& planning) {
-    return suits(planning) ? whole->plan(planning) : plan_plainly(*whole, planning, reason);
+void fall_back_unless(CompiledOp& compiled, std::function<bool(const Planning&)> suits, const char* reason) {
+  compiled.plan = [whole = std::make_shared<const CompiledOp>(compiled), suits = std::move(suits),
+                   reason](const Planning& planning) {
+    return suits(planning) ? whole->plan(planning) : plan_on_reference(*whole, planning, reason);
   };
 }
 

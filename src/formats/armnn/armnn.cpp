@@ -3,7 +3,7 @@
 #include "base/budget.h"
 #include "formats/armnn/layers.h"
 #include "formats/armnn/lowering.h"
-#include "formats/unsupported.h"
+#include "graph/unsupported.h"
 
 namespace ferrule::armnn {
 namespace {

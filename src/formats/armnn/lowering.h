@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "formats/armnn/layers.h"
 #include "formats/armnn/records.h"
-#include "formats/compositions.h"
+#include "ops/compositions.h"
 #include "ops/custom.h"
 #include "tensor/types.h"
 

@@ -177,7 +177,6 @@ std::vector<size_t> running_order(const NetworkRecord& network) {
 NetworkRecord read_network(SharedBytes file) {
   enum { kLayers, kInputNumbers, kOutputNumbers, kVersions };
   enum { kBindingScheme, kWeightsScheme };
-  const ReadingAllowance allowance(file.bytes);
   const FlatTable root = FlatTable::root_of(file.bytes);
   const FlatTable versions = root.table(kVersions);
   NetworkRecord network{.file = std::move(file), .has_old_depthwise_weights = versions.integer(kWeightsScheme) == 0};
@@ -197,6 +196,7 @@ NetworkRecord read_network(SharedBytes file) {
     if (network.layers[k].name.empty()) network.layers[k].name = text(network.layers[k].type, "_", k);
   }
   network.running_order = running_order(network);
+  root.lift_allowance();
   return network;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/function_ref.h"
 #include "formats/onnx/scope.h"
-#include "formats/term.h"
 #include "ops/control_flow.h"
+#include "ops/term.h"
 
 // Building the nested graphs of If and Loop.
 namespace ferrule::onnx {

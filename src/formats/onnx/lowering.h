@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "formats/onnx/binding.h"
-#include "formats/term.h"
+#include "ops/term.h"
 
 namespace ferrule::onnx {
 

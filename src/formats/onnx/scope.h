@@ -5,7 +5,7 @@
 
 #include "formats/onnx/binding.h"
 #include "formats/onnx/file/proto.h"
-#include "formats/unsupported.h"
+#include "graph/unsupported.h"
 
 namespace ferrule::onnx {
 

@@ -1,10 +1,10 @@
 #include "formats/onnx/sequences.h"
 
 #include "ferrule/ops/indexing.h"
-#include "formats/compositions.h"
 #include "formats/onnx/lowering.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
+#include "ops/compositions.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

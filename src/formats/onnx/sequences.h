@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/onnx/binding.h"
-#include "formats/term.h"
+#include "ops/term.h"
 
 // ONNX's sequences, as tensors. A sequence stays a List for as long as its length is known, and then costs nothing in
 // a run. One that a loop carries, or whose length or positions depend on the run, is Packed.

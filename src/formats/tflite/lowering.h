@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/fail.h"
-#include "formats/compositions.h"
 #include "formats/tflite/operators.h"
 #include "formats/tflite/scope.h"
 #include "ops/compose.h"
+#include "ops/compositions.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

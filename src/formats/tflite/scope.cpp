@@ -6,7 +6,7 @@
 #include "formats/tflite/file/builtin_versions.h"
 #include "formats/tflite/file/tensors.h"
 #include "formats/tflite/lowering.h"
-#include "formats/unsupported.h"
+#include "graph/unsupported.h"
 
 namespace ferrule::tflite {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/fail.h"
 #include "ferrule/ops/reshaping.h"
-#include "formats/definitions.h"
 #include "ops/compose.h"
+#include "ops/definitions.h"
 #include "passes/gradients/gradient.h"
 
 namespace ferrule::gradients {

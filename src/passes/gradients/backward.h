@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "base/function_ref.h"
-#include "formats/term.h"
+#include "ops/term.h"
 
 // What gradient rules are written with. Each family of operators has a file of them.
 namespace ferrule::gradients {

@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "ferrule/ops/quantization.h"
 #include "ferrule/ops/reshaping.h"
-#include "formats/unsupported.h"
+#include "graph/unsupported.h"
 #include "passes/gradients/backward.h"
 #include "tensor/types.h"
 

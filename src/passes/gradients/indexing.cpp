@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "ferrule/ops/selection.h"
-#include "formats/definitions.h"
+#include "ops/definitions.h"
 #include "passes/gradients/backward.h"
 
 namespace ferrule::gradients {

@@ -1,7 +1,7 @@
 // Views and copies. The gradient goes back the way that the elements came, and is summed where they were repeated.
 
-#include "formats/definitions.h"
 #include "graph/evaluate.h"
+#include "ops/definitions.h"
 #include "ops/resize.h"
 #include "passes/gradients/backward.h"
 #include "tensor/elements.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/definitions.h"
 #include "ops/convolution.h"
+#include "ops/definitions.h"
 #include "ops/product.h"
 #include "ops/window_gradients.h"
 #include "passes/gradients/backward.h"

@@ -1,6 +1,6 @@
 // Reductions, and the norms that are made of them.
 
-#include "formats/definitions.h"
+#include "ops/definitions.h"
 #include "ops/reduction.h"
 #include "passes/gradients/backward.h"
 

@@ -5,7 +5,7 @@
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/reshaping.h"
 #include "ops/custom.h"
-#include "runtime/compile/custom_kernel.h"
+#include "runtime/compile/custom_op.h"
 #include "runtime/compile/placement.h"
 #include "tensor/types.h"
 
@@ -41,10 +41,10 @@ bool keeps_bits(const Node& node, const Value* input) {
   return kind_of(node.op) == OpKind::Elementwise || (input->type == type && is_uniform(type));
 }
 
-/// By a node's id. Kernel stands for the nodes that are left to the back ends.
+/// By a node's id. Compute stands for the nodes that are left to the back ends.
 std::vector<Task::Kind> classify(const std::vector<Node*>& nodes) {
   const std::vector<bool> feeds_size = find_size_arithmetic(nodes);
-  std::vector<Task::Kind> kinds(nodes.size(), Task::Kind::Kernel);
+  std::vector<Task::Kind> kinds(nodes.size(), Task::Kind::Compute);
   const auto known_when_planning = [&](const Value* value) {
     return !value || value->data || (value->producer && kinds[value->producer->id] == Task::Kind::Fold);
   };
@@ -68,13 +68,13 @@ std::vector<Task::Kind> classify(const std::vector<Node*>& nodes) {
 }
 
 Task runtime_task(const Node* node, Task::Kind kind) {
-  if (node->as<Custom>()) return {kind, custom_kernel(*node)};
+  if (node->as<Custom>()) return {kind, compile_custom(*node)};
   Task task{kind, {.nodes = {node}}};
   const Layout layout = kind == Task::Kind::ControlFlow ? Layout::Dense : Layout::Strided;
   for (const Value* input : node->inputs) {
-    if (input) task.kernel.inputs.push_back({input, layout});
+    if (input) task.compiled.inputs.push_back({input, layout});
   }
-  for (const Value* output : node->outputs) task.kernel.outputs.push_back({output, layout});
+  for (const Value* output : node->outputs) task.compiled.outputs.push_back({output, layout});
   return task;
 }
 
@@ -92,9 +92,9 @@ std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, con
       continue;
     }
     const Backend* backend = backends[subgraph.backend];
-    for (Kernel& kernel : backend->compile(subgraph, options)) {
-      Task& task = tasks.emplace_back(Task{Task::Kind::Kernel, std::move(kernel), backend});
-      for (const Node* node : task.kernel.nodes) task.fallbacks.push_back(fallbacks[node->id]);
+    for (CompiledOp& compiled : backend->compile(subgraph, options)) {
+      Task& task = tasks.emplace_back(Task{Task::Kind::Compute, std::move(compiled), backend});
+      for (const Node* node : task.compiled.nodes) task.fallbacks.push_back(fallbacks[node->id]);
     }
   }
   return tasks;

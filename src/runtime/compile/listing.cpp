@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backends/plugins/plugin_backend.h"
 #include "ferrule/ops/elementwise.h"
 #include "ops/custom.h"
 #include "runtime/compile/ports.h"
@@ -84,11 +83,11 @@ class NodeLister {
   std::vector<const Node*> seen_by_;
 };
 
-Task part_of(const Task& task, const backend::Step& step) {
-  Task part{Task::Kind::Kernel, {}, task.backend};
+Task part_of(const Task& task, const InnerStep& step) {
+  Task part{Task::Kind::Compute, {}, task.backend};
   for (const size_t position : step.nodes) {
-    part.kernel.nodes.push_back(task.kernel.nodes.at(position));
-    part.kernel.outputs = {{part.kernel.nodes.back()->output()}};
+    part.compiled.nodes.push_back(task.compiled.nodes.at(position));
+    part.compiled.outputs = {{part.compiled.nodes.back()->output()}};
     part.fallbacks.push_back(task.fallbacks[position]);
   }
   if (!step.nodes.empty()) part.id = task.id + step.nodes.front();
@@ -112,9 +111,9 @@ class StepLister {
   }
 
   void add(const Task& task) {
-    const std::vector<backend::Step> inner = inner_steps(task.kernel);
-    if (inner.empty()) add(describe(task), task.kernel.nodes);
-    for (const backend::Step& step : inner) add(describe(task, step), part_of(task, step).kernel.nodes);
+    const std::vector<InnerStep>& inner = task.compiled.inner_steps;
+    if (inner.empty()) add(describe(task), task.compiled.nodes);
+    for (const InnerStep& step : inner) add(describe(task, step), part_of(task, step).compiled.nodes);
   }
 
   void add(StepInfo step, std::span<const Node* const> nodes) {
@@ -153,19 +152,19 @@ class StepLister {
 std::vector<NodeInfo> list_nodes(const Graph& graph) { return NodeLister(graph).nodes; }
 
 StepInfo describe(const Task& task) {
-  const Value* result = task.kernel.outputs.front().value;
+  const Value* result = task.compiled.outputs.front().value;
   std::vector<std::string> sizes;
   for (const Dim& size : result->shape) sizes.push_back(size.known() ? text(size) : "?");
   const auto reason = std::ranges::find_if_not(task.fallbacks, &std::string::empty);
   return {.name = task.node().name,
-          .operators = operators_of(task.kernel.nodes),
+          .operators = operators_of(task.compiled.nodes),
           .backend = std::string(task.backend ? task.backend->name() : "runtime"),
           .output = text(result->type.data_type(), sizes),
           .fallback = reason == task.fallbacks.end() ? "" : *reason,
           .id = task.id};
 }
 
-StepInfo describe(const Task& task, const backend::Step& step) {
+StepInfo describe(const Task& task, const InnerStep& step) {
   StepInfo info = step.nodes.empty() ? StepInfo{.operators = step.label,
                                                 .backend = std::string(task.backend->name()),
                                                 .output = step.bytes ? text(step.bytes, " bytes") : ""}

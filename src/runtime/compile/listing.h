@@ -11,7 +11,7 @@ std::vector<NodeInfo> list_nodes(const Graph& graph);
 
 StepInfo describe(const Task& task);
 /// One of the steps within a plug-in's task.
-StepInfo describe(const Task& task, const backend::Step& step);
+StepInfo describe(const Task& task, const InnerStep& step);
 /// Those of nested graphs follow their control flow.
 std::vector<StepInfo> list_steps(const Program& program, const Signature& signature);
 /// Corrects `info` if the step's back end has left its sizes to the reference.

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/plugins/plugin_backend.h"
-#include "formats/unsupported.h"
+#include "graph/unsupported.h"
 #include "ops/custom.h"
 
 namespace ferrule {
@@ -41,8 +40,8 @@ class Placer {
   }
 
  private:
-  bool needs_backend(const Node& node) const { return kinds_[node.id] == Task::Kind::Kernel && !node.as<Custom>(); }
-  const PluginBackend* plugin(size_t index) const { return index == runtime_ ? nullptr : as_plugin(backends_[index]); }
+  bool needs_backend(const Node& node) const { return kinds_[node.id] == Task::Kind::Compute && !node.as<Custom>(); }
+  bool takes_views(size_t backend) const { return backend != runtime_ && backends_[backend]->takes_views(); }
 
   void add_reason(std::string& reasons, size_t backend, const std::string& reason) const {
     reasons += text(reasons.empty() ? "" : "; ", "back end ", backends_[backend]->name(), ": ", reason);
@@ -59,10 +58,11 @@ class Placer {
   }
 
   /// Views and concatenations cost the runtime little, but a device's tensor would have to come to the host for them.
-  /// So a plug-in is offered those that are next to its own nodes.
+  /// So its back end is offered those that are next to its own nodes.
   void offer(const Node& node, size_t backend) {
     const bool moves_only = kinds_[node.id] == Task::Kind::View || kinds_[node.id] == Task::Kind::Concat;
-    if (moves_only && backend_of_[node.id] == runtime_ && plugin(backend) && plugin(backend)->refusal(node).empty()) {
+    if (moves_only && backend_of_[node.id] == runtime_ && takes_views(backend) &&
+        backends_[backend]->refusal(node).empty()) {
       backend_of_[node.id] = backend;
     }
   }
@@ -85,9 +85,9 @@ class Placer {
   }
 
   bool pass_on_if_unwanted(const Subgraph& subgraph) {
-    if (!plugin(subgraph.backend)) return false;
+    if (subgraph.backend == runtime_) return false;
     const bool has_work = std::ranges::any_of(subgraph.nodes, [&](const Node* node) { return needs_backend(*node); });
-    const std::string objection = has_work ? plugin(subgraph.backend)->objection(subgraph) : "";
+    const std::string objection = has_work ? backends_[subgraph.backend]->objection(subgraph) : "";
     if (has_work && objection.empty()) return false;
     const auto is_stuck = [&](const Node* node) {
       std::string ignored;

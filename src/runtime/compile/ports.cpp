@@ -54,7 +54,7 @@ void check_tensor(const Tensor& tensor, const ElementType& type, std::string_vie
   require(static_cast<bool>(tensor), role, " '", name, "' is missing");
   const bool is_plain_form = !tensor.type().quantization() && tensor.data_type() == type.data_type();
   require(is_plain_form || tensor.type() == type, role, " '", name, "' must be ", type, ", not ", tensor.type());
-  require(tensor.storage() || tensor.size() == 0, role, " '", name, "' has no memory");
+  require(tensor.storage() || tensor.device_handle() || tensor.size() == 0, role, " '", name, "' has no memory");
 }
 
 }  // namespace ferrule

@@ -4,9 +4,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/weight_slabs.h"
-#include "backends/plugins/plugin_backend.h"
 #include "ferrule/ops/reshaping.h"
 #include "ops/control_flow.h"
 #include "runtime/compile/assign.h"
@@ -29,12 +26,12 @@ class Stager {
     });
     if (waits) stages_.emplace_back();
     for_each_input(task, [&](const Value* input, bool decides_sizes) { bring_in(input, decides_sizes); });
-    for (const Node* node : task.kernel.nodes) {
+    for (const Node* node : task.compiled.nodes) {
       for (const Value* output : node->outputs) {
         records_[output->id] = {.stage = current(), .folded = task.kind == Task::Kind::Fold};
       }
     }
-    for (const Operand& output : task.kernel.outputs) return_if_asked(output.value);
+    for (const Operand& output : task.compiled.outputs) return_if_asked(output.value);
     stages_.back().tasks.push_back(std::move(task));
   }
 
@@ -64,8 +61,8 @@ class Stager {
   size_t current() const { return stages_.size() - 1; }
 
   static void for_each_input(const Task& task, FunctionRef<void(const Value*, bool decides_sizes)> visit) {
-    const std::unordered_set<const Node*> fused(task.kernel.nodes.begin(), task.kernel.nodes.end());
-    for (const Node* node : task.kernel.nodes) {
+    const std::unordered_set<const Node*> fused(task.compiled.nodes.begin(), task.compiled.nodes.end());
+    for (const Node* node : task.compiled.nodes) {
       const bool reads_elements = task.kind == Task::Kind::Fold && !node->as<ShapeOf>();
       for (size_t k = 0; k < node->inputs.size(); ++k) {
         const Value* input = node->inputs[k];
@@ -104,7 +101,7 @@ class Stager {
   }
 
   void end_with(Task control_flow) {
-    for (const Operand& input : control_flow.kernel.inputs) send_out(input.value);
+    for (const Operand& input : control_flow.compiled.inputs) send_out(input.value);
     Stage& stage = stages_.back();
     const auto add_body = [&](const Body& body) { stage.bodies.push_back(compile(body.graph, backends_, options_)); };
     if (const auto* branch = control_flow.node().as<If>()) {
@@ -126,7 +123,7 @@ class Stager {
 std::vector<Layout> agreed_layouts(const Graph& graph, const std::vector<Task>& tasks) {
   std::vector<Layout> layouts(graph.value_count(), Layout::Strided);
   for (const Task& task : tasks) {
-    for (const auto* operands : {&task.kernel.inputs, &task.kernel.outputs}) {
+    for (const auto* operands : {&task.compiled.inputs, &task.compiled.outputs}) {
       for (const auto& operand : *operands)
         layouts[operand.value->id] = std::min(layouts[operand.value->id], operand.layout);
     }
@@ -137,7 +134,7 @@ std::vector<Layout> agreed_layouts(const Graph& graph, const std::vector<Task>& 
 std::vector<bool> skewed_values(const std::vector<Task>& tasks, const std::vector<Layout>& layouts) {
   std::vector<bool> skewed(layouts.size());
   for (const Task& task : tasks) {
-    for (const auto* operands : {&task.kernel.inputs, &task.kernel.outputs}) {
+    for (const auto* operands : {&task.compiled.inputs, &task.compiled.outputs}) {
       for (const auto& operand : *operands) {
         if (operand.prefers_skew && layouts[operand.value->id] >= Layout::Rows) skewed[operand.value->id] = true;
       }
@@ -150,7 +147,7 @@ std::vector<bool> skewed_values(const std::vector<Task>& tasks, const std::vecto
   return skewed;
 }
 
-/// Copies, once, the constants whose strides or alignment in the file do not suit a kernel that reads them.
+/// Copies, once, the constants whose strides or alignment in the file do not suit a compiled op that reads them.
 void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
   for (const Node* node : graph.nodes()) {
     for (Value* input : node->inputs) {
@@ -164,7 +161,7 @@ void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
 
 void number_tasks(std::vector<Stage>& stages, size_t& next) {
   for (Stage& stage : stages) {
-    for (Task& task : stage.tasks) task.id = std::exchange(next, next + task.kernel.nodes.size());
+    for (Task& task : stage.tasks) task.id = std::exchange(next, next + task.compiled.nodes.size());
     if (stage.control_flow) stage.control_flow->id = next++;
     for (Program& body : stage.bodies) number_tasks(body.stages, next);
   }
@@ -173,7 +170,6 @@ void number_tasks(std::vector<Stage>& stages, size_t& next) {
 }  // namespace
 
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
-  cpu::WeightSlabs slabs;  // NOLINT(misc-const-correctness): the cpu back end takes from it.
   std::vector<Task> tasks = assign_tasks(*graph, backends, options);
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
   std::vector<bool> skewed = skewed_values(tasks, layouts);
@@ -183,8 +179,7 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   std::vector<Stage> stages = stager.finish(graph->outputs());
   size_t next_id = 0;
   number_tasks(stages, next_id);
-  const Backend* copier = as_plugin(backends.front()) ? &cpu_backend(chosen_isa()) : backends.front();
-  return {std::move(graph), std::move(stages), std::move(layouts), std::move(skewed), copier};
+  return {std::move(graph), std::move(stages), std::move(layouts), std::move(skewed), &backends.front()->host()};
 }
 
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit) {

@@ -9,14 +9,11 @@
 
 namespace ferrule {
 
-namespace backend {
-struct Step;
-}
-
-/// A back end's kernel, or one node that the runtime does itself.
+/// A back end's compiled op, or one node that the runtime does itself.
 struct Task {
   enum class Kind : uint8_t {
-    Kernel,
+    /// A back end's, or a custom operator.
+    Compute,
     /// Shape arithmetic, which is worked out while planning.
     Fold,
     /// Other strides for the same memory.
@@ -26,15 +23,15 @@ struct Task {
     ControlFlow,
   };
   Kind kind;
-  /// Only the kind Kernel has a `plan`.
-  Kernel kernel;
+  /// Only the kind Compute has a `plan`.
+  CompiledOp compiled;
   const Backend* backend = nullptr;
-  /// For each node of a back end's kernel: why the back ends before that one did not take it.
+  /// For each node of a back end's compiled op: why the back ends before that one did not take it.
   std::vector<std::string> fallbacks;
   /// The number of nodes in all the tasks before it, in the outermost program.
   size_t id = 0;
 
-  const Node& node() const { return *kernel.nodes.front(); }
+  const Node& node() const { return *compiled.nodes.front(); }
 };
 
 struct Program;
@@ -65,7 +62,7 @@ struct Stage {
 struct Program {
   std::shared_ptr<Graph> graph;
   std::vector<Stage> stages;
-  /// By a value's id: the freest layout that suits every kernel which touches it.
+  /// By a value's id: the freest layout that suits every compiled op which touches it.
   std::vector<Layout> layouts;
   /// By a value's id: whether a temporary for it is best made with skewed rows.
   std::vector<bool> skewed;

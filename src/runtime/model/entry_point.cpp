@@ -169,7 +169,8 @@ std::shared_ptr<const Specialization> EntryPoint::compile_for(std::span<const Bi
 
   std::vector<TensorInfo> inputs = shapes;
   for (size_t k = 0; k < ports.size(); ++k) {
-    const auto& [shape, data] = given[k];
+    const Shape& shape = given[k].shape;
+    void* data = given[k].data;
     const int64_t count = element_count(shape);
     if ((data || count == 0) && count <= kMaxConstantInput) inputs[k].data = Tensor(ports[k].type, shape, data).clone();
   }

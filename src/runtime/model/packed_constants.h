@@ -5,7 +5,7 @@
 
 namespace ferrule {
 
-/// Frees the part of a file that holds a constant once a kernel has packed it, so that a weight is resident once.
+/// Frees the part of a file that holds a constant once a compiled op has packed it, so that a weight is resident once.
 class PackedConstants {
  public:
   /// `graph` is about to be compiled, and is the only reader of `copies`.

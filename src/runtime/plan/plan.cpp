@@ -12,7 +12,7 @@
 namespace ferrule {
 namespace {
 
-/// A kernel writes rows shorter than this more slowly than it writes them densely and a copy moves them.
+/// A compiled op writes rows shorter than this more slowly than it writes them densely and a copy moves them.
 constexpr size_t kShortestStridedRow = 32;
 
 bool same_elements(const Place& a, const Place& b) {
@@ -25,15 +25,15 @@ bool same_elements(const Place& a, const Place& b) {
 
 size_t count_operands(const Stage& stage) {
   size_t count = stage.inputs.size() + stage.outputs.size();
-  for (const Task& task : stage.tasks) count += task.kernel.inputs.size() + task.kernel.outputs.size();
+  for (const Task& task : stage.tasks) count += task.compiled.inputs.size() + task.compiled.outputs.size();
   return count;
 }
 
 /// Decides where each value of a stage lies, so that views and concatenations move as little data as they can.
 ///
 /// A backward sweep puts values where they are wanted later: in an output, or in their part of a concatenation. A
-/// forward sweep gives the rest memory of their own, plans the kernels, and adds a copy wherever a value is not in the
-/// place or the layout that its reader needs.
+/// forward sweep gives the rest memory of their own, plans the compiled ops, and adds a copy wherever a value is not in
+/// the place or the layout that its reader needs.
 class Planner {
  public:
   Planner(const Program& program, const Stage& stage, std::span<const Binding> bindings, int threads)
@@ -89,7 +89,7 @@ class Planner {
     return room.with(room.view.slice(shape.size() - 1, 0, shape.back()).reinterpret(value->type));
   }
 
-  /// Puts the value at `wanted`, unless it has a place already or its kernels cannot work there.
+  /// Puts the value at `wanted`, unless it has a place already or its compiled ops cannot work there.
   bool propose(const Value* value, const Place& wanted) {
     const Tensor& view = wanted.view;
     if (place(value) || !has_layout(view, program_.layouts[value->id])) return false;
@@ -146,7 +146,7 @@ class Planner {
     const Value* input = node.input(0);
     Place& result = place(node.output());
     if (const auto* transpose = node.as<Transpose>()) {
-      // Even a transpose that is wanted nowhere is best dense, if a kernel can write it so at no cost.
+      // Even a transpose that is wanted nowhere is best dense, if a compiled op can write it so at no cost.
       const bool is_made = input->producer && !is_view(input->producer->op);
       if (!result && !(is_made && input->sole_reader())) return;
       const Place wanted = result ? result : dense_slot(Address::kArena, node.output());
@@ -159,8 +159,8 @@ class Planner {
   }
 
   void plan_task(const Task& task) {
-    if (task.kind == Task::Kind::Kernel) {
-      plan_kernel(task);
+    if (task.kind == Task::Kind::Compute) {
+      plan_compute(task);
     } else if (task.kind == Task::Kind::View) {
       plan_view(task);
     } else if (task.kind == Task::Kind::Concat) {
@@ -188,24 +188,24 @@ class Planner {
     result = std::move(view);
   }
 
-  void plan_kernel(const Task& task) {
-    const Kernel& kernel = task.kernel;
+  void plan_compute(const Task& task) {
+    const CompiledOp& compiled = task.compiled;
     bool has_elements = false;
-    for (const Operand& output : kernel.outputs) has_elements |= place_or_allocate(output.value).view.size() > 0;
+    for (const Operand& output : compiled.outputs) has_elements |= place_or_allocate(output.value).view.size() > 0;
     if (!has_elements) return;
-    for (const Operand& input : kernel.inputs) {
+    for (const Operand& input : compiled.inputs) {
       if (!has_layout(place(input.value).view, input.layout)) make_dense(input.value, task);
     }
     operands_.clear();
     tensors_.clear();
-    for (const auto* side : {&kernel.inputs, &kernel.outputs}) {
+    for (const auto* side : {&compiled.inputs, &compiled.outputs}) {
       for (const Operand& operand : *side) tensors_.push_back(operands_.emplace_back(&place(operand.value))->view);
     }
     const std::span<const Tensor> tensors = tensors_;
-    const size_t inputs = kernel.inputs.size();
+    const size_t inputs = compiled.inputs.size();
     const auto info = [&](const Value* value) -> const TensorInfo& { return sizes_[value]; };
-    writer_.add(kernel.plan({tensors.first(inputs), tensors.subspan(inputs), info, threads_}), operands_, inputs, &task,
-                false);
+    writer_.add(compiled.plan({tensors.first(inputs), tensors.subspan(inputs), info, threads_}), operands_, inputs,
+                &task, false);
   }
 
   /// Later readers use the dense copy too.

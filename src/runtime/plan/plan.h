@@ -8,6 +8,8 @@ namespace ferrule {
 struct Binding {
   Shape shape;
   void* data = nullptr;
+  /// In place of `data`, for a tensor of the caller's in a device's memory.
+  void* device_handle = nullptr;
 };
 
 /// Where an operand lies. Plans hold no address but those of constants, so they outlive the buffers of any one run.

@@ -48,16 +48,16 @@ bool PlanWriter::starts_temporary(const Place& place) const {
   return place.block != Place::kConstant && blocks_[place.block].slot == Address::kArena && place.view.offset() == 0;
 }
 
-void PlanWriter::offer_inheritance(std::span<const Place* const> operands, const Kernel& kernel) {
-  const Place& output = *operands[kernel.inputs.size()];
+void PlanWriter::offer_in_place_reuse(std::span<const Place* const> operands, const CompiledOp& compiled) {
+  const Place& output = *operands[compiled.inputs.size()];
   if (!starts_temporary(output) || blocks_[output.block].used) return;
-  for (size_t k = 0; k < kernel.inputs.size(); ++k) {
+  for (size_t k = 0; k < compiled.inputs.size(); ++k) {
     const Place& input = *operands[k];
     const auto shares_block = [&](const Place* other) { return other->block == input.block; };
-    if (kernel.inputs[k].may_overwrite && starts_temporary(input) && lie_alike(input.view, output.view) &&
+    if (compiled.inputs[k].may_overwrite && starts_temporary(input) && lie_alike(input.view, output.view) &&
         blocks_[input.block].bytes == blocks_[output.block].bytes &&
         std::count_if(operands.begin(), operands.end(), shares_block) == 1) {
-      blocks_[output.block].heir_of = input.block;
+      blocks_[output.block].reuses = input.block;
       return;
     }
   }
@@ -65,9 +65,9 @@ void PlanWriter::offer_inheritance(std::span<const Place* const> operands, const
 
 void PlanWriter::add(Step step, std::span<const Place* const> operands, size_t input_count, const Task* task,
                      bool is_copy) {
-  if (!is_copy) offer_inheritance(operands, task->kernel);
+  if (!is_copy) offer_in_place_reuse(operands, task->compiled);
   const Tensor& result = operands[input_count]->view;
-  size_t bytes = is_copy ? 0 : task->kernel.weight_bytes;
+  size_t bytes = is_copy ? 0 : task->compiled.weight_bytes;
   for (const Place* place : operands) {
     const Tensor& view = place->view;
     const int64_t offset = view.offset() * bit_width(view.data_type()) / 8;
@@ -78,7 +78,7 @@ void PlanWriter::add(Step step, std::span<const Place* const> operands, size_t i
   }
   add_address(step.scratch_bytes ? add_block(Address::kArena, step.scratch_bytes) : Place::kConstant, 0);
   plan_.most_operands = std::max(plan_.most_operands, operands.size() + 1);
-  const Denormals denormals = is_copy ? Denormals::Keep : task->kernel.denormals;
+  const Denormals denormals = is_copy ? Denormals::Keep : task->compiled.denormals;
   plan_.steps.push_back({std::move(step), input_count, operands.size() - input_count, task, is_copy, result.data_type(),
                          result.shape(), bytes, denormals});
 }
@@ -93,16 +93,16 @@ Plan PlanWriter::finish(std::vector<Shape> output_shapes) && {
 
   // A result that overwrites its input stays in the cache lines that were just read.
   const auto owner = [&](Block& block) -> Block& {
-    return block.heir_of == Place::kConstant ? block : blocks_[block.heir_of];
+    return block.reuses == Place::kConstant ? block : blocks_[block.reuses];
   };
   std::vector<ArenaBlock*> owners;
   for (Block* block : temporaries) {
-    Block* previous = block->heir_of == Place::kConstant ? nullptr : &owner(blocks_[block->heir_of]);
+    Block* previous = block->reuses == Place::kConstant ? nullptr : &owner(blocks_[block->reuses]);
     if (previous && previous->last_step == block->first_step) {
       previous->last_step = block->last_step;
-      block->heir_of = previous - blocks_.data();
+      block->reuses = previous - blocks_.data();
     } else {
-      block->heir_of = Place::kConstant;
+      block->reuses = Place::kConstant;
       owners.push_back(block);
     }
   }

@@ -34,13 +34,13 @@ class PlanWriter {
     size_t slot = Address::kArena;
     bool used = false;
     /// The block whose memory this one takes over, or may take over if that is not used again.
-    size_t heir_of = Place::kConstant;
+    size_t reuses = Place::kConstant;
   };
 
   size_t add_block(size_t slot, size_t bytes);
   /// Until the end, the address of a block holds the block's index as its slot.
   void add_address(size_t block, uintptr_t offset);
-  void offer_inheritance(std::span<const Place* const> operands, const Kernel& kernel);
+  void offer_in_place_reuse(std::span<const Place* const> operands, const CompiledOp& compiled);
   bool starts_temporary(const Place& place) const;
 
   Plan plan_;

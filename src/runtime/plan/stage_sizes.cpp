@@ -11,7 +11,7 @@ namespace {
 size_t count_values(const Stage& stage) {
   size_t values = stage.inputs.size();
   for (const Task& task : stage.tasks) {
-    for (const Node* node : task.kernel.nodes) values += node->outputs.size();
+    for (const Node* node : task.compiled.nodes) values += node->outputs.size();
   }
   return values;
 }
@@ -27,7 +27,7 @@ StageSizes::StageSizes(const Stage& stage, std::span<const Binding> bindings) : 
     bind(value, std::move(info));
   }
   for (const Task& task : stage.tasks) {
-    for (const Node* node : task.kernel.nodes) {
+    for (const Node* node : task.compiled.nodes) {
       try {
         infer(*node, task.kind == Task::Kind::Fold);
       } catch (const Error& error) {
@@ -57,7 +57,7 @@ void StageSizes::infer(const Node& node, bool folds) {
 }
 
 void StageSizes::bind(const Value* value, TensorInfo&& info) {
-  // Kernels were compiled for the sizes that the graph states, so nothing may contradict those.
+  // Ops were compiled for the sizes that the graph states, so nothing may contradict those.
   const Dims& stated = value->shape;
   if (stated.size() != info.rank() || !all_known(info.shape) ||
       !std::equal(stated.begin(), stated.end(), info.shape.begin(), [](Dim a, Dim b) { return !conflict(a, b); })) {

@@ -52,7 +52,8 @@ ControlFlowRunner::ControlFlowRunner(const Stage& stage, const std::shared_ptr<d
 void ControlFlowRunner::run(Workspace& workspace, std::span<Binding> bindings) {
   try {
     arguments_.clear();
-    node_.as<If>() ? run_if(workspace, bindings) : run_loop(workspace, bindings);
+    if (node_.as<If>()) return run_if(workspace, bindings);
+    run_loop(workspace, bindings);
   } catch (const Cancelled&) {
     throw;
   } catch (const Error& error) {

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstring>
 
-#include "backends/plugins/plugin_backend.h"
 #include "base/budget.h"
 #include "base/fail.h"
 #include "base/scoped_value.h"
@@ -15,11 +14,13 @@
 namespace ferrule {
 namespace {
 
-void run_and_time(const PlannedStep& planned, const Call& call, const Backend& copier, std::vector<StepInfo>& profile) {
+void run_and_time(const PlannedStep& planned, Call call, const Backend& copier, std::vector<StepInfo>& profile) {
+  std::vector<InnerStep> inner;
+  call.profile = &inner;
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<backend::Step> inner = run_with_inner_steps(planned.step, call);
+  planned.step.run(call);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  for (const backend::Step& step : inner) {
+  for (const InnerStep& step : inner) {
     profile.emplace_back(describe(*planned.task, step)).arena_bytes = planned.arena_in_use;
   }
   if (!inner.empty()) return;
@@ -40,9 +41,9 @@ void run_and_time(const PlannedStep& planned, const Call& call, const Backend& c
 
 }  // namespace
 
-void* HeldTensor::resize(DataType type, const Shape& shape) {
+const Binding& HeldTensor::resize(DataType type, const Shape& shape) {
   binding = {shape, buffer.reserve(byte_size(type, element_count(shape)))};
-  return binding.data;
+  return binding;
 }
 
 bool succeeds(FunctionRef<void()> action) {
@@ -116,19 +117,26 @@ const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
 const Plan& Execution::bind_stage(size_t index, Workspace& workspace, Destination destination) {
   const Stage& stage = program_.stages[index];
   const Plan& plan = plan_for(index, workspace);
-  const auto add_slot = [&](const void* memory) { slots_.push_back(reinterpret_cast<uintptr_t>(memory)); };
-  slots_.clear();
-  add_slot(nullptr);
-  add_slot(workspace.arena.data());
-  for (const Stage::Input& input : stage.inputs) add_slot(bindings_[input.value->id].data);
+  const auto add_slot = [&](const Binding& binding) {
+    if (binding.device_handle) {
+      slot_handles_.resize(Address::kFirstInput + stage.inputs.size() + stage.outputs.size());
+      slot_handles_[slots_.size()] = binding.device_handle;
+    }
+    slots_.push_back(reinterpret_cast<uintptr_t>(binding.data));
+  };
+  slots_.assign({0, reinterpret_cast<uintptr_t>(workspace.arena.data())});
+  slot_handles_.clear();
+  for (const Stage::Input& input : stage.inputs) add_slot(bindings_[input.value->id]);
   for (size_t k = 0; k < stage.outputs.size(); ++k) {
     const auto& [value, graph_output] = stage.outputs[k];
     const Shape& shape = plan.output_shapes[k];
-    void* memory = graph_output
-                       ? destination(*graph_output, shape)
-                       : stages_[index].outputs[k].reserve(byte_size(value->type.data_type(), element_count(shape)));
-    bindings_[value->id] = {shape, memory};
-    add_slot(memory);
+    Binding& binding = bindings_[value->id];
+    if (graph_output) {
+      binding = destination(*graph_output, shape);
+    } else {
+      binding = {shape, stages_[index].outputs[k].reserve(byte_size(value->type.data_type(), element_count(shape)))};
+    }
+    add_slot(binding);
   }
   return plan;
 }
@@ -190,7 +198,13 @@ void Execution::run_steps(const Plan& plan, Workspace& workspace) {
     for (size_t k = 0; k <= count; ++k, ++address) {
       operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)
     }
-    const Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count]), cancellation};
+    Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count]), cancellation};
+    if (!slot_handles_.empty()) [[unlikely]] {
+      operand_handles_.clear();
+      for (const Address& own : std::span(address - count - 1, count))
+        operand_handles_.push_back(slot_handles_[own.slot]);
+      call.device_handles = operand_handles_.data();
+    }
     try {
       if (workspace.profile) [[unlikely]] {
         run_and_time(planned, call, *program_.copier, *workspace.profile);

@@ -31,14 +31,14 @@ struct Workspace {
 };
 
 /// Gives the memory for an output, once its shape is known.
-using Destination = FunctionRef<void*(size_t output, const Shape& shape)>;
+using Destination = FunctionRef<Binding(size_t output, const Shape& shape)>;
 
 /// A dense tensor whose memory is kept from run to run.
 struct HeldTensor {
   Binding binding;
   Buffer buffer;
 
-  void* resize(DataType type, const Shape& shape);
+  const Binding& resize(DataType type, const Shape& shape);
 };
 
 /// Whether `action` ends without an Error. Cancellation passes through.
@@ -94,6 +94,9 @@ class Execution {
   Ints key_;
   std::vector<uintptr_t> slots_;
   std::vector<void*> operands_;
+  /// Beside those two. The first is empty unless a slot is in a device's memory.
+  std::vector<void*> slot_handles_;
+  std::vector<void*> operand_handles_;
 };
 
 }  // namespace ferrule

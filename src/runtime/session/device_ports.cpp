@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/plugins/device_tensors.h"
-#include "backends/plugins/plugin_backend.h"
 #include "base/fail.h"
 #include "ferrule/ops/reshaping.h"
 #include "runtime/compile/listing.h"
@@ -11,7 +9,7 @@
 namespace ferrule {
 
 void check_device_tensor(const Tensor& tensor, const Program& program, const Value* value, const Port& port) {
-  if (!device_handle(tensor.storage())) return;
+  if (!tensor.device_handle()) return;
   const auto refuse = [&](const auto&... reason) { fail("'", port.name, "' is a device tensor, but ", reason...); };
   if (!tensor.is_contiguous() || tensor.offset() != 0) refuse("only a part of one");
   const auto times_returned = std::ranges::count(program.graph->outputs(), value);
@@ -20,11 +18,10 @@ void check_device_tensor(const Tensor& tensor, const Program& program, const Val
     if (use.node && use.node->is_size_input(use.index)) refuse("a size depends on it");
   }
   for_each_task(program, [&](const Task& task) {
-    const bool touches = std::ranges::any_of(task.kernel.nodes, [&](const Node* node) {
+    const bool touches = std::ranges::any_of(task.compiled.nodes, [&](const Node* node) {
       return node == value->producer || (std::ranges::count(node->inputs, value) > 0 && !node->as<ShapeOf>());
     });
-    const PluginBackend* plugin = as_plugin(task.backend);
-    if (touches && !(plugin && plugin->takes_device_memory())) {
+    if (touches && !(task.backend && task.backend->takes_device_memory())) {
       refuse(describe(task.node()), " is on ", describe(task).backend, ", which works in the host's memory");
     }
   });

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "backends/plugins/device_tensors.h"
 #include "base/budget.h"
 #include "base/fail.h"
 #include "runtime/compile/listing.h"
@@ -21,8 +20,11 @@ bool is_usable_in_place(const Tensor& tensor) {
          (reinterpret_cast<uintptr_t>(tensor.data()) & (byte_size(tensor.data_type()) - 1)) == 0;
 }
 
+Binding binding_of(const Tensor& dense) { return {dense.shape(), dense.data(), dense.device_handle()}; }
+
 /// Of contiguous tensors.
 bool overlap(const Tensor& a, const Tensor& b) {
+  if (a.device_handle() || b.device_handle()) return false;
   const auto first = [](const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data()); };
   return first(a) < first(b) + b.byte_size() && first(b) < first(a) + a.byte_size();
 }
@@ -42,9 +44,9 @@ EntryRunner::EntryRunner(const EntryPoint& entry, States& states, Workspace& wor
       workspace_(workspace),
       tied_inputs_(entry.declared().inputs.size()),
       tied_outputs_(entry.declared().outputs.size()),
-      staged_inputs_(entry.visible().inputs.size()),
-      staged_outputs_(entry.visible().outputs.size()),
-      output_memory_(staged_outputs_.size()) {
+      dense_inputs_(entry.visible().inputs.size()),
+      dense_outputs_(entry.visible().outputs.size()),
+      output_memory_(dense_outputs_.size()) {
   for (size_t k = 0; k < entry.ties().size(); ++k) {
     const auto [output, input] = entry.ties()[k];
     const Port& port = entry.declared().inputs[input];
@@ -116,16 +118,17 @@ EntryRunner::Running& EntryRunner::bind_tensors(std::span<const Tensor> inputs) 
   return bind([&](size_t position, const Port& port) {
     const Tensor& input = inputs[position];
     check_tensor(input, port.type, "input", port.name);
-    if (is_usable_in_place(input)) return Binding{input.shape(), input.data()};
-    HeldTensor& staged = staged_inputs_[position];
-    copy(input, Tensor(input.type(), input.shape(), staged.resize(input.data_type(), input.shape())));
-    return staged.binding;
+    if (input.device_handle() || is_usable_in_place(input)) return binding_of(input);
+    HeldTensor& dense = dense_inputs_[position];
+    copy(input, Tensor(input.type(), input.shape(), dense.resize(input.data_type(), input.shape()).data));
+    return dense.binding;
   });
 }
 
 void EntryRunner::check_device_tensors(const Running& running, std::span<const Tensor> inputs,
                                        std::span<const Tensor> outputs) const {
-  if (!device_tensors_exist()) return;
+  if (std::ranges::none_of(inputs, &Tensor::device_handle) && std::ranges::none_of(outputs, &Tensor::device_handle))
+    return;
   const Program& program = running.specialization->program;
   for (size_t k = 0, position = 0; k < tied_inputs_.size(); ++k) {
     if (tied_inputs_[k]) continue;
@@ -136,12 +139,12 @@ void EntryRunner::check_device_tensors(const Running& running, std::span<const T
     const Tensor& output = outputs[position++];
     const Port& port = entry_.declared().outputs[k];
     check_device_tensor(output, program, program.graph->outputs()[k], port);
-    require(!device_handle(output.storage()) || std::ranges::count(inputs, output.storage(), &Tensor::storage) == 0,
+    require(!output.device_handle() || std::ranges::count(inputs, output.device_handle(), &Tensor::device_handle) == 0,
             "the device tensor for output '", port.name, "' is an input too");
   }
 }
 
-void* EntryRunner::memory_for(const Running& running, size_t output, const Shape& shape, Target target) {
+Binding EntryRunner::memory_for(const Running& running, size_t output, const Shape& shape, Target target) {
   const auto& [state, position] = running.routes[output];
   const ElementType& type = running.specialization->program.graph->outputs()[output]->type;
   return state ? state->next.resize(type.data_type(), shape) : target(position, type, shape);
@@ -165,7 +168,7 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
   std::vector<Tensor> outputs(entry_.visible().outputs.size());
   execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
     outputs[position] = output_memory_[position].make(type, shape);
-    return outputs[position].storage();
+    return binding_of(outputs[position]);
   });
   commit_states(running);
   return outputs;
@@ -178,20 +181,20 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
   check_device_tensors(running, inputs, outputs);
   execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
     const Tensor& output = outputs[position];
-    HeldTensor& staged = staged_outputs_[position];
-    if (!output) return staged.resize(type.data_type(), shape);
+    HeldTensor& dense = dense_outputs_[position];
+    if (!output) return dense.resize(type.data_type(), shape);
     check_tensor(output, type, "output", ports[position].name);
     require(output.shape() == shape, "output '", ports[position].name, "' has shape ", shape,
             ", but the tensor for it has ", output.shape());
     const auto is_in_the_way = [&](const Tensor& input) { return input.is_contiguous() && overlap(input, output); };
     if (!is_usable_in_place(output) || std::any_of(inputs.begin(), inputs.end(), is_in_the_way)) {
-      return staged.resize(type.data_type(), shape);
+      return dense.resize(type.data_type(), shape);
     }
-    staged.binding.data = nullptr;
-    return output.data();
+    dense.binding.data = nullptr;
+    return binding_of(output);
   });
   for (size_t k = 0; k < outputs.size(); ++k) {
-    const auto& [shape, data] = staged_outputs_[k].binding;
+    const auto& [shape, data, handle] = dense_outputs_[k].binding;
     if (outputs[k] && data) copy(Tensor(outputs[k].type(), shape, data), outputs[k]);
   }
   commit_states(running);
@@ -225,7 +228,7 @@ void EntryRunner::prepare(std::span<const Shape> shapes) {
   std::vector<Tensor> outputs;
   running->execution.prepare(workspace_, bindings_, [&](size_t output, const Shape& shape) {
     return memory_for(*running, output, shape, [&](size_t /*position*/, const ElementType& type, const Shape& sizes) {
-      return outputs.emplace_back(type, sizes).storage();
+      return binding_of(outputs.emplace_back(type, sizes));
     });
   });
 }

@@ -38,7 +38,7 @@ class EntryRunner {
   /// As many as a stage has plans.
   static constexpr size_t kMostStarts = 16;
   /// Gives the memory for the caller's output at a position.
-  using Target = FunctionRef<void*(size_t position, const ElementType& type, const Shape& shape)>;
+  using Target = FunctionRef<Binding(size_t position, const ElementType& type, const Shape& shape)>;
 
   Running& start(const std::shared_ptr<const Specialization>& specialization);
   /// Fills `bindings_` with all the graph's inputs, and returns the program that suits them.
@@ -48,7 +48,7 @@ class EntryRunner {
   Running& bind_tensors(std::span<const Tensor> inputs);
   void check_device_tensors(const Running& running, std::span<const Tensor> inputs,
                             std::span<const Tensor> outputs) const;
-  static void* memory_for(const Running& running, size_t output, const Shape& shape, Target target);
+  static Binding memory_for(const Running& running, size_t output, const Shape& shape, Target target);
   void execute(Running& running, Target target);
   /// The last thing that a run does, so that one which fails changes no state.
   static void commit_states(const Running& running);
@@ -63,8 +63,8 @@ class EntryRunner {
   RecentlyUsed<Start, kMostStarts> starts_;
   std::vector<Binding> bindings_;
   /// Dense stand-ins for the caller's tensors that cannot be used in place.
-  std::vector<HeldTensor> staged_inputs_;
-  std::vector<HeldTensor> staged_outputs_;
+  std::vector<HeldTensor> dense_inputs_;
+  std::vector<HeldTensor> dense_outputs_;
   std::vector<OutputMemory> output_memory_;
 };
 

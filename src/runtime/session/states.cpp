@@ -10,7 +10,7 @@
 namespace ferrule {
 
 void SessionState::propose(const Tensor& value) {
-  void* memory = next.resize(value.data_type(), value.shape());
+  void* memory = next.resize(value.data_type(), value.shape()).data;
   copy(value.reinterpret(initial.type()), {initial.type(), value.shape(), memory});
 }
 

@@ -37,7 +37,8 @@ const Unary* clamp_of(const Node& node, const Value* value) {
 
 }  // namespace
 
-Epilogue::Epilogue(const Value* value, Abilities abilities, Draft& draft) : finish_(finish_of(value->type)) {
+Epilogue::Epilogue(const Value* value, Abilities abilities, Draft& draft)
+    : output_stage_(output_stage_of(value->type)) {
   const std::vector<const Node*> nodes = Chain::take_followers(
       value, draft, [&](const Value* input) { return broadcasts_as_matrix(input->shape, value->shape); },
       [&](const Value* result) { return size_of(result->type) == size_of(value->type); });
@@ -53,7 +54,7 @@ Epilogue::Epilogue(const Value* value, Abilities abilities, Draft& draft) : fini
     absorb();
   }
   if (const Unary* clamp = abilities.clamps && !rest.empty() ? clamp_of(*rest[0], value) : nullptr) {
-    finish_ = finish_of(value->type, *clamp);
+    output_stage_ = output_stage_of(value->type, *clamp);
     absorb();
   }
   if (rest.empty()) return;
@@ -65,7 +66,7 @@ Epilogue::Epilogue(const Value* value, Abilities abilities, Draft& draft) : fini
   }
 }
 
-Epilogue::Epilogue(const Value* value) : result_(value), finish_(finish_of(DataType::Float32)) {}
+Epilogue::Epilogue(const Value* value) : result_(value), output_stage_(output_stage_of(DataType::Float32)) {}
 
 Epilogue::Planned::Planned(const Epilogue& epilogue, const Planning& planning) : epilogue_(&epilogue) {
   const auto stride_of = [&](size_t position) {

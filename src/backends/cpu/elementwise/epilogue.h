@@ -22,7 +22,7 @@ class Epilogue {
 
   /// What the last fused node makes. Its elements are as wide as those of the layer's own result.
   const Value* result() const { return result_; }
-  const Finish& finish() const { return finish_; }
+  const OutputStage& output_stage() const { return output_stage_; }
   /// The position in a Call of the residual, or kAbsent.
   size_t addend() const { return addend_; }
   double cycles_per_element() const { return chain_.cycles_per_element(); }
@@ -54,7 +54,7 @@ class Epilogue {
   };
 
   const Value* result_;
-  Finish finish_;
+  OutputStage output_stage_;
   size_t addend_ = kAbsent;
   Chain chain_;
   std::vector<ChainInput> chain_inputs_;

@@ -112,9 +112,10 @@ class Writer {
   }
 
   static MapConstants stored_as(const ElementType& type, const Unary& clamp = kNoClamp) {
-    const Finish finish = finish_of(type, clamp);
-    const auto zero_point = static_cast<float>(finish.zero_point);
-    return {.alpha = finish.lowest + zero_point, .beta = finish.highest + zero_point, .out = coding_of(type)};
+    const OutputStage output_stage = output_stage_of(type, clamp);
+    const auto zero_point = static_cast<float>(output_stage.zero_point);
+    return {
+        .alpha = output_stage.lowest + zero_point, .beta = output_stage.highest + zero_point, .out = coding_of(type)};
   }
 
   Slot from_floats(Slot slot, const ElementType& type) {

@@ -34,7 +34,11 @@ const T* row_of(const MapInput& input, int64_t row) {
 /// Calls `use` with a row that can be indexed by column.
 template <class T, class Use>
 void with_row(const MapInput& input, int64_t row, Use use) {
-  input.repeats ? use(Repeated<T>{*row_of<T>(input, row)}) : use(row_of<T>(input, row));
+  if (input.repeats) {
+    use(Repeated<T>{*row_of<T>(input, row)});
+  } else {
+    use(row_of<T>(input, row));
+  }
 }
 
 /// Compilers turn runs of a fixed length into vector instructions, as long as no store can touch an operand.

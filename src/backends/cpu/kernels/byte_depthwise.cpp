@@ -1,5 +1,5 @@
-#include "backends/cpu/kernels/integer_multiply.h"
 #include "backends/cpu/kernels/pixel_tile.h"
+#include "simd/integer_multiply.h"
 
 // Depthwise convolution with the instructions that sum four products of bytes. Each lane holds one channel of one input
 // column, from the last four lines. Going down a line shifts the oldest out and the next in, so every input is loaded
@@ -79,7 +79,7 @@ struct Strip {
 template <int Size, int Stride, int Pixels, bool Flips>
 void slide_strips(const Slide& given, const std::byte* packed) {
   const Slide slide = given;  // Stores cannot alias a copy.
-  const ByteRounder round(slide.finish);
+  const ByteRounder round(slide.output_stage);
   const UInt8s padding = UInt8s{} + static_cast<uint8_t>(slide.zero_point);
   for (int64_t first = 0; first < slide.out_pixels; first += Pixels) {
     const int64_t x = first * Stride - slide.pad;
@@ -120,13 +120,16 @@ void slide_size(const Slide& slide, const std::byte* weights) {
 }
 
 void byte_depthwise(const Slide& slide, const std::byte* weights) {
-  const bool flips = slide.number != MultiplyBytes::kFormat.number;
+  const bool flips = slide.number != MultiplyBytes::kInput;
   if (slide.width == 3) return (flips ? slide_size<3, true> : slide_size<3, false>)(slide, weights);
   (flips ? slide_size<5, true> : slide_size<5, false>)(slide, weights);
 }
 
 }  // namespace
 
-void add_byte_depthwise(Kernels& kernels) { kernels.byte_depthwise = byte_depthwise; }
+void add_byte_depthwise(Kernels& kernels) {
+  kernels.byte_depthwise_input = MultiplyBytes::kInput;
+  kernels.byte_depthwise = byte_depthwise;
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -23,9 +23,9 @@ struct FloatSums {
   FERRULE_INLINE static void finish(const Slide& slide, const Sum* weights, const Sum (&sums)[Pixels], std::byte* out,
                                     int64_t count, Lanes lanes) {
     const int64_t stride = slide.out_pixel_stride;
-    if (!kQuantized || slide.finish.number == Number::Int32) {
-      const Floats lowest = splat(slide.finish.lowest);
-      const Floats highest = splat(slide.finish.highest);
+    if (!kQuantized || slide.output_stage.number == Number::Int32) {
+      const Floats lowest = splat(slide.output_stage.lowest);
+      const Floats highest = splat(slide.output_stage.highest);
       FERRULE_UNROLL
       for (int p = 0; p < Pixels; ++p, out += stride) {
         if (p == count) break;
@@ -40,7 +40,7 @@ struct FloatSums {
     }
     const Floats bias = weights[kHighBias];
     const Floats multiplier = weights[kMultiplier];
-    store_pixels<Pixels>(ByteRounder(slide.finish), out, stride, count, lanes,
+    store_pixels<Pixels>(ByteRounder(slide.output_stage), out, stride, count, lanes,
                          [&](int p) { return (sums[p] + bias) * multiplier; });
   }
 };
@@ -63,7 +63,7 @@ struct IntegerSums {
                                     int64_t count, Lanes lanes) {
     for (int p = 0; p < count; ++p, out += slide.out_pixel_stride) {
       const Floats sum = to_floats(bits_as<Int32s>(sums[p] + weights[kHighBias]));
-      store_rounded(out, sum * bits_as<Floats>(weights[kMultiplier]), slide.finish, lanes);
+      store_rounded(out, sum * bits_as<Floats>(weights[kMultiplier]), slide.output_stage, lanes);
     }
   }
 };
@@ -134,7 +134,11 @@ FERRULE_INLINE void exchange_lanes(Sum (&sums)[Pixels]) {
 template <class Sum, int Pixels>
 FERRULE_INLINE void end_turn(int64_t turn, int64_t group, Sum (&sums)[Pixels]) {
   const int64_t distance = least((turn + 1) & -(turn + 1), group / 2);
-  distance == 1 ? exchange_lanes<1>(sums) : distance == 2 ? exchange_lanes<2>(sums) : exchange_lanes<4>(sums);
+  if (distance == 1) {
+    exchange_lanes<1>(sums);
+  } else {
+    distance == 2 ? exchange_lanes<2>(sums) : exchange_lanes<4>(sums);
+  }
 }
 
 template <class Sums, class Window, class Lanes, bool Grouped = false>
@@ -143,7 +147,7 @@ void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
   constexpr int kPixels = Window::kPixels;
   const Slide slide = given;  // Stores cannot alias a copy.
   const int64_t group = Grouped ? slide.group : 1;
-  const int64_t out_size = size_of(slide.finish.number);
+  const int64_t out_size = size_of(slide.output_stage.number);
   const Sum padding = Sums::kQuantized ? Sums::repeat(slide.zero_point) : Sum{};
 
   for (int64_t first = 0; first < slide.out_pixels; first += kPixels) {
@@ -198,7 +202,8 @@ bool try_slide(const Slide& slide, const std::byte* weights) {
       return true;
     }
   }
-  slide_tiles<Sums, FixedWindow<Stride == 1 ? 8 : 4, Width, Stride>>(slide, weights, Whole{});
+  constexpr int kPixels = Stride == 1 ? 8 : 4;
+  slide_tiles<Sums, FixedWindow<kPixels, Width, Stride>>(slide, weights, Whole{});
   return true;
 }
 

@@ -3,19 +3,15 @@
 #include "backends/cpu/kernels/kernels.h"
 
 /// Each source file of this folder enters its kernels into the table, from the namespace of the instruction set that it
-/// is being built for. kernels.cmake says which files are built for which.
+/// is being built for. src/CMakeLists.txt says which files are built for which.
 #define FERRULE_DECLARE_KERNELS(isa)         \
   namespace ferrule::cpu::isa {              \
-  void add_float_dot(Kernels& kernels);      \
-  void add_half_dot(Kernels& kernels);       \
-  void add_integer_dot(Kernels& kernels);    \
   void add_depthwise(Kernels& kernels);      \
   void add_byte_depthwise(Kernels& kernels); \
   void add_pooling(Kernels& kernels);        \
   void add_winograd(Kernels& kernels);       \
   void add_map(Kernels& kernels);            \
   void add_rows(Kernels& kernels);           \
-  void add_move(Kernels& kernels);           \
   void add_recurrent(Kernels& kernels);      \
   void add_probe(Kernels& kernels);          \
   }

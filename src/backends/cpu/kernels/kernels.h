@@ -1,115 +1,19 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "simd/moves.h"
 
-// The border between the planning code, which is built for the baseline processor, and the kernels, which are built
-// once for each instruction set. Only plain data crosses it: an inline function here could be linked from a copy that
-// this processor cannot run. Strides are in bytes. No kernel touches memory outside its operands.
+namespace ferrule::gemm {
+class Library;
+}
+
+// The vector kernels of everything but matrix products. As in simd/operands.h, there is only plain data here.
 namespace ferrule::cpu {
 
-/// A Half is the 16-bit float that the processor multiplies: bfloat16 on x86, and float16 on Arm.
-enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32, Half };
-
-struct Source {
-  const std::byte* data;
-  int64_t stride;
-};
-
-struct Target {
-  std::byte* data;
-  int64_t stride;
-};
-
-/// How sums become results. Floats are clamped. Integer sums are stored as they are if `number` is Int32, and else as
-/// `round_even(clamp(float(sum) * multiplier)) + zero_point`.
-struct Finish {
-  Number number;
-  float lowest;
-  float highest;
-  int32_t zero_point;
-};
-
-// Matrix products
-
-/// What a dot kernel multiplies. A panel of weights holds `group` consecutive elements of each column in turn.
-struct DotFormat {
-  Number number;
-  int group;
-  /// Whether a vector holds the first elements of its columns' groups, and then the second ones.
-  bool planar = false;
-};
-
-struct Loop {
-  int64_t count = 1;
-  int64_t stride = 0;
-};
-
-/// The left matrix of a product. Its rows lie along the lines of an image, and each is gathered from runs of bytes by
-/// two loops. So a convolution's windows are such rows, with no copy.
-struct Patches {
-  const std::byte* data;
-  int64_t row_stride;
-  int64_t run;
-  Loop inner{};
-  Loop outer{};
-  int64_t rows_per_line = INT64_MAX;
-  int64_t line_stride = 0;
-  /// Where in its line the first row is. `data` is the start of that line.
-  int64_t first_row = 0;
-};
-
-/// out = finish(patches * panel + bias + addend), for one panel of weights.
-struct Dot {
-  Patches patches;
-  int64_t rows;
-  int64_t columns;
-  /// As wide as `columns` rounded up to whole vectors, as are the arrays with an element for each column.
-  const std::byte* panel;
-  /// If not null, the weights that follow the panel are fetched into the cache meanwhile, as far as this. Prefetching
-  /// memory that was never touched is slow.
-  const std::byte* weights_end;
-  /// If the panel is an unpacked copy: where those weights start.
-  const std::byte* next_weights;
-  /// Floats or int32, or null.
-  const void* bias;
-  /// Floats only. May be null, or `out` itself.
-  Source addend;
-  const float* multipliers;
-  /// For Int32 results, or null: int32 zero points of the rows, which are subtracted times `column_sums`.
-  Source row_zero_points;
-  const int32_t* column_sums;
-  Finish finish;
-  Target out;
-  /// Whether the output and the addend are unlikely to be in the core's cache.
-  bool out_is_cold;
-};
-
-struct DotKernel {
-  void (*run)(const Dot&);
-  DotFormat format;
-  /// On a typical core. It guides the choice of algorithm and the sharing of work.
-  int products_per_cycle;
-};
-
-/// Products of floats that are rounded to halves first.
-struct HalfKernels {
-  DotKernel dot;
-  /// Longer sums would lose too much, and are taken in pieces.
-  int64_t most_depth;
-  void (*narrow_rows)(Source from, Target to, int64_t rows, int64_t columns);
-};
-
-/// Rows of 4-bit or 8-bit unsigned weights, widened to `weight * scale + offset`. A byte of 4-bit weights holds an even
-/// row's in its low half and the next row's in its high half.
-struct NarrowPanel {
-  const uint8_t* weights;
-  int bits;
-  int64_t width;
-  /// For each run of `block_rows` rows: `width` scales, then `width` offsets.
-  const float* parameters;
-  int64_t block_rows;
-};
+using simd::Number;
+using simd::OutputStage;
+using simd::size_of;
+using simd::Source;
+using simd::Target;
 
 // Sliding windows
 
@@ -130,7 +34,7 @@ struct Slide {
   int64_t channels;
   Number number;
   int32_t zero_point;
-  Finish finish;
+  OutputStage output_stage;
   Target out;
   /// For a depthwise convolution: where each input line's first pixel is.
   int64_t line_offset;
@@ -177,7 +81,7 @@ struct WinogradOutput {
   int64_t columns;
   const void* bias;
   const float* multipliers;
-  Finish finish;
+  OutputStage output_stage;
   /// The part of the tile that is inside the image.
   int height;
   int width;
@@ -315,35 +219,11 @@ struct RowKernels {
   /// A sum may also be of 8-bit numbers' real values.
   void (*fold_columns)(Fold fold, Source x, const Coding& coding, int64_t rows, int64_t columns, float divisor,
                        float* out);
-  /// out[i] is the dot product of `x` with row `i`.
-  void (*dot_rows)(const float* x, Source matrix, int64_t rows, int64_t columns, float* out);
-  /// The sum of the rows, each times its element of `x`.
-  void (*weigh_rows)(const float* x, Source matrix, int64_t rows, int64_t columns, float* out);
   void (*resample)(const Resample&);
   /// As Rotary does, for the first `2 * pairs` elements.
   void (*rotate)(const float* x, const float* cos, const float* sin, int64_t pairs, bool interleaved, float* out);
   /// The least and the greatest element, with NaN taken as 0.
   void (*find_range)(const float* x, int64_t length, float* range);
-};
-
-// Moving data
-
-inline constexpr int kNibbleRun = 64;
-
-struct MoveKernels {
-  /// Copies rows of `bytes`, flipping the bits of `flip`, which repeats every two bytes.
-  void (*copy_rows)(Source from, Target to, int64_t rows, int64_t bytes, uint16_t flip);
-  /// From 8 bits to int16.
-  void (*widen_rows)(Source from, Target to, int64_t rows, int64_t columns, Number number);
-  /// Of elements of four bytes. `from` has `rows` rows.
-  void (*transpose)(Source from, Target to, int64_t rows, int64_t columns);
-  /// The even elements of four bytes, `columns` of them from each row.
-  void (*take_every_other)(Source from, Target to, int64_t rows, int64_t columns);
-  /// Three planes of bytes into pixels.
-  void (*interleave_bytes)(Source from, std::byte* to, int64_t pixels);
-  void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);
-  /// Each run of bytes gives the signed numbers in its low halves, then those in its high halves. Runs are whole.
-  void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);
 };
 
 // Measuring the machine
@@ -361,23 +241,17 @@ struct CellKernels;
 
 /// Everything that one instruction set has.
 struct Kernels {
-  /// The floats in a vector, and the most columns in a panel.
+  /// The floats in a vector.
   int lanes;
-  int panel_width;
   /// The same for shorter vectors, which suit few channels better. May be null.
   const Kernels* narrower;
 
-  DotKernel float_dot;
-  /// For int16 on both sides. `byte_dot` is for int8 weights, and is null without an instruction that sums bytes.
-  DotKernel short_dot;
-  DotKernel byte_dot;
-  /// As `short_dot`, for one row of one run, and a panel whose weights are kept as int8.
-  void (*short_row_by_bytes)(const Dot&);
-  /// Null without such instructions.
-  HalfKernels half;
+  const gemm::Library* gemm;
   void (*depthwise)(const Slide& slide, const std::byte* weights);
-  /// For square windows of 3 or 5 with a stride of 1 or 2, and at least a vector of channels. Null if `byte_dot` is.
+  /// For square windows of 3 or 5 with a stride of 1 or 2, and at least a vector of channels. Null without an
+  /// instruction that sums bytes. Its inputs are multiplied as `byte_depthwise_input`.
   void (*byte_depthwise)(const Slide& slide, const std::byte* weights);
+  Number byte_depthwise_input;
   void (*max_pool)(const Slide& slide);
   /// Each result is its window's sum, less the zero points, over a divisor for its line and one for its pixel.
   void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);
@@ -385,7 +259,7 @@ struct Kernels {
   WinogradKernels winograd[2];
   MapKernels map;
   RowKernels row;
-  MoveKernels move;
+  simd::MoveKernels move;
   ProbeKernels probe;
   /// See recurrent.h.
   const CellKernels* cell;

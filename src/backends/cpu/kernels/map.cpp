@@ -1,5 +1,6 @@
-#include "backends/cpu/kernels/functions.h"
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/functions.h"
+#include "simd/narrow.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
@@ -116,7 +117,7 @@ void convert_halves(const Map& map) {
 #endif
 
 /// Alpha and beta bound the stored result.
-Finish finish_of(const MapConstants& constants) {
+OutputStage output_stage_of(const MapConstants& constants) {
   const auto zero_point = static_cast<float>(constants.out.zero_point);
   return {constants.out.number, constants.alpha - zero_point, constants.beta - zero_point, constants.out.zero_point};
 }
@@ -136,7 +137,7 @@ FERRULE_INLINE void round_row(const ByteRounder& round, std::byte* out, int64_t 
 }
 
 void quantize(const Map& map) {
-  const Finish finish = finish_of(*map.constants);
+  const OutputStage output_stage = output_stage_of(*map.constants);
   const float scale = map.constants->out.scale;
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
@@ -144,9 +145,9 @@ void quantize(const Map& map) {
       const Floats steps = load(in + i * 4, lanes) / scale;
       return steps >= -kInfinity ? steps : Floats{};
     };
-    if (is_byte(finish.number)) return round_row(ByteRounder(finish), out, columns, scaled);
+    if (is_byte(output_stage.number)) return round_row(ByteRounder(output_stage), out, columns, scaled);
     for_each_vector(columns,
-                    [&](int64_t i, auto lanes) { store_rounded(out + i * 2, scaled(i, lanes), finish, lanes); });
+                    [&](int64_t i, auto lanes) { store_rounded(out + i * 2, scaled(i, lanes), output_stage, lanes); });
   });
 }
 
@@ -168,7 +169,7 @@ void quantize_away_from_zero(const Map& map) {
 /// `combine` takes the stored numbers of two 8-bit operands, and gives the result in its own steps.
 template <class Combine>
 FERRULE_INLINE void map_bytes(const Map& map, Combine combine) {
-  const ByteRounder round(finish_of(*map.constants));
+  const ByteRounder round(output_stage_of(*map.constants));
   const int64_t columns = map.columns;
   const bool first_repeats = map.in[0].repeats;
   const bool second_repeats = map.in[1].repeats;
@@ -182,7 +183,11 @@ FERRULE_INLINE void map_bytes(const Map& map, Combine combine) {
       });
     });
   };
-  map.constants->in[0].number == Number::Int8 ? run(int8_t{}) : run(uint8_t{});
+  if (map.constants->in[0].number == Number::Int8) {
+    run(int8_t{});
+  } else {
+    run(uint8_t{});
+  }
 }
 
 void add_bytes(const Map& map) {

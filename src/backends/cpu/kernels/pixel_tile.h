@@ -1,6 +1,7 @@
 #pragma once
 
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/narrow.h"
 
 // What the depthwise kernels share. Their tile is a few neighbouring output pixels, for one vector of channels.
 namespace ferrule::cpu::FERRULE_ISA {

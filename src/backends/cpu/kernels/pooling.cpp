@@ -1,4 +1,5 @@
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/narrow.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
@@ -75,7 +76,7 @@ void max_pool(const Slide& slide) {
 }
 
 void average_pool(const Slide& slide, const float* line_divisors, const float* pixel_divisors) {
-  const int64_t out_size = size_of(slide.finish.number);
+  const int64_t out_size = size_of(slide.output_stage.number);
   with_type(slide.number, [&]<class T>(T /*type*/) {
     for_each_window(slide, [&](int64_t line, int64_t pixel, const Taps& taps, std::byte* out) {
       // A division, since a rounded reciprocal would turn the many exact ties of quantised averages either way.
@@ -84,8 +85,8 @@ void average_pool(const Slide& slide, const float* line_divisors, const float* p
       for_each_vector(slide.channels, [&](int64_t channel, auto lanes) {
         Floats sum = splat(-zero_points);
         taps.for_each(channel * sizeof(T), [&](const std::byte* tap) { sum += load_floats<T>(tap, lanes); });
-        if (slide.finish.number == Number::Float) return store(out + channel * out_size, sum / divisor, lanes);
-        store_rounded(out + channel * out_size, sum / divisor, slide.finish, lanes);
+        if (slide.output_stage.number == Number::Float) return store(out + channel * out_size, sum / divisor, lanes);
+        store_rounded(out + channel * out_size, sum / divisor, slide.output_stage, lanes);
       });
     });
   });

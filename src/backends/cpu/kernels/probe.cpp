@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/family.h"
 
 // Loops that do nothing but keep one part of the core as busy as it can be.
 namespace ferrule::cpu::FERRULE_ISA {
@@ -41,6 +41,9 @@ void read(const std::byte* from, int64_t bytes) {
 
 }  // namespace
 
-void add_probe(Kernels& kernels) { kernels.probe = {multiply_add, read}; }
+void add_probe(Kernels& kernels) {
+  kernels.lanes = kLanes;
+  kernels.probe = {multiply_add, read};
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA

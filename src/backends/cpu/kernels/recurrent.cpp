@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/recurrent.h"
 
-#include "backends/cpu/kernels/functions.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/functions.h"
 
 // A small cell is bound by the latency from one state to the next. So each vector of units goes through all its gates
 // in registers, and states are stored as whole vectors, which the next loads can take without waiting for the cache.
@@ -41,7 +42,11 @@ struct Units {
   }
   FERRULE_INLINE void write(float* gates, int gate, Floats value) const {
     float* to = gates + gate * cell.units + first;
-    lanes.count == kLanes ? store(to, value) : store(to, value, lanes);
+    if (lanes.count == kLanes) {
+      store(to, value);
+    } else {
+      store(to, value, lanes);
+    }
   }
   FERRULE_INLINE Floats total(int gate) const { return read(row.inputs, gate) + read(row.sums, gate); }
   FERRULE_INLINE Floats open(const Activation& activation, Floats x) const {
@@ -132,7 +137,11 @@ void advance_lstm(const Cell& cell, const CellRow& row, bool projects) {
   if (cell.norm_scale) normalize_gate(cell, row, kOutput);
   for_each_units(cell, row, cell.units, [&](const Units& units) {
     const Floats result = activate(cell.squash, load(row.cell + units.first)) * open_gate(units, kOutput);
-    projects ? store(row.operand + units.first, result) : units.set_hidden(result);
+    if (projects) {
+      store(row.operand + units.first, result);
+    } else {
+      units.set_hidden(result);
+    }
   });
 }
 

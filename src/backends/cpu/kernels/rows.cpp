@@ -1,5 +1,6 @@
-#include "backends/cpu/kernels/functions.h"
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/functions.h"
+#include "simd/narrow.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
@@ -15,7 +16,8 @@ struct Folding {
 template <class Use>
 FERRULE_INLINE void with_folding(Fold fold, Use use) {
   if (fold == Fold::Sum) return use(Folding<Fold::Sum>{});
-  fold == Fold::Min ? use(Folding<Fold::Min>{}) : use(Folding<Fold::Max>{});
+  if (fold == Fold::Min) return use(Folding<Fold::Min>{});
+  use(Folding<Fold::Max>{});
 }
 
 /// Folds `term(index, lanes)` over a row. Four partial results keep four operations in flight.
@@ -245,8 +247,10 @@ void fold_columns(Fold fold, Source x, const Coding& coding, int64_t rows, int64
   };
   if (coding.number == Number::Float) {
     with_folding(fold, [&](auto combine) { run(float{}, combine); });
+  } else if (coding.number == Number::Int8) {
+    run(int8_t{}, Folding<Fold::Sum>{});
   } else {
-    coding.number == Number::Int8 ? run(int8_t{}, Folding<Fold::Sum>{}) : run(uint8_t{}, Folding<Fold::Sum>{});
+    run(uint8_t{}, Folding<Fold::Sum>{});
   }
   for_each_vector(columns,
                   [&](int64_t i, auto lanes) { store(out + i, load(out + i, lanes) / divisor * coding.scale, lanes); });
@@ -287,22 +291,6 @@ void normalize_columns(const Normalization& given) {
       store_normalized(job, r, i, lanes, means[i / kLanes], factors[i / kLanes]);
     });
   }
-}
-
-void dot_rows(const float* x, Source matrix, int64_t rows, int64_t columns, float* out) {
-  for (int64_t r = 0; r < rows; ++r) {
-    const std::byte* row = matrix.data + r * matrix.stride;
-    Floats sum{};
-    for_each_vector(columns,
-                    [&](int64_t i, auto lanes) { sum = fma(load(x + i, lanes), load(row + i * 4, lanes), sum); });
-    out[r] = sum_lanes(sum);
-  }
-}
-
-void weigh_rows(const float* x, Source matrix, int64_t rows, int64_t columns, float* out) {
-  fold_down(rows, columns, out, Folding<Fold::Sum>{}, [&](int64_t r, int64_t column, auto lanes) {
-    return x[r] * load(matrix.data + r * matrix.stride + column * 4, lanes);
-  });
 }
 
 void resample(const Resample& given) {
@@ -365,8 +353,7 @@ void find_range(const float* x, int64_t length, float* range) {
 
 void add_rows(Kernels& kernels) {
   kernels.row = {softmax,   softmax_columns, attention_weights, normalize_rows, normalize_columns,
-                 fold_rows, fold_columns,    dot_rows,          weigh_rows,     resample,
-                 rotate,    find_range};
+                 fold_rows, fold_columns,    resample,          rotate,         find_range};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

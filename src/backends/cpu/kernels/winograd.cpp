@@ -1,4 +1,5 @@
-#include "backends/cpu/kernels/narrow.h"
+#include "backends/cpu/kernels/family.h"
+#include "simd/narrow.h"
 
 // Winograd's minimal filtering for 3 x 3 windows. Tiles of 2 interpolate at 0 and ±1, and integer tiles of 4 at ±2 as
 // well. Those transforms have whole coefficients, and so are exact; the fractions are in the weights
@@ -156,8 +157,8 @@ template <int Tile, class Lanes>
 FERRULE_INLINE void gather_floats(const WinogradOutput& output, int64_t column, Lanes lanes) {
   const std::byte* sums = output.sums.data + column * 4;
   const Floats bias = load(static_cast<const float*>(output.bias) + column);
-  const Floats lowest = splat(output.finish.lowest);
-  const Floats highest = splat(output.finish.highest);
+  const Floats lowest = splat(output.output_stage.lowest);
+  const Floats highest = splat(output.output_stage.highest);
   transform_square<Floats, Tile + 2, Tile>(
       gather, output.height, [&](int i) { return load(sums + i * output.sums.stride); },
       [&](int y, const Floats(&row)[Tile]) {
@@ -184,7 +185,7 @@ FERRULE_INLINE void gather_integers(const WinogradOutput& output, int64_t column
   const std::byte* sums = output.sums.data + column * 4;
   const auto bias = load<Int32s>(static_cast<const int32_t*>(output.bias) + column);
   const Floats multiplier = load(output.multipliers + column);
-  const ByteRounder round(output.finish);
+  const ByteRounder round(output.output_stage);
   transform_square<UInt32s, Tile + 2, Tile>(
       gather, output.height, [&](int i) { return load<UInt32s>(sums + i * output.sums.stride); },
       [&](int y, const UInt32s(&row)[Tile]) {
@@ -202,7 +203,7 @@ template <int Tile>
 void transform_output(const WinogradOutput& given) {
   const WinogradOutput output = given;  // Stores cannot alias a copy.
   for_each_vector(output.columns, [&](int64_t column, auto lanes) {
-    if (output.finish.number == Number::Float) return gather_floats<Tile>(output, column, lanes);
+    if (output.output_stage.number == Number::Float) return gather_floats<Tile>(output, column, lanes);
     gather_integers<Tile>(output, column, lanes);
   });
 }

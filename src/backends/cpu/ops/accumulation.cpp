@@ -150,7 +150,7 @@ Planner planner_of(const Node& node) {
 void compile(const Node& node, Draft& draft) {
   for (const Value* input : node.inputs) draft.read(input);
   draft.write(node.output());
-  draft.kernel.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
+  draft.compiled.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
   convert_operands_to_floats(draft);
 }
 

@@ -4,9 +4,9 @@
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
-#include "backends/cpu/product/panels.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
+#include "gemm/gemm.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -22,13 +22,15 @@ class PlannedAttention {
  public:
   PlannedAttention(const Kernels& kernels, const Attention& op, const Positions& positions, const Planning& planning)
       : kernels_(kernels),
+        dispatch_(kernels.gemm->floats()),
+        gemv_(*kernels.gemm),
         op_(op),
         positions_(positions),
         shape_(planning.outputs[0].shape()),
         keys_(planning.inputs[kValues].shape()[2]),
         depth_(planning.inputs[kKeys].shape()[3]),
-        key_panels_(kernels, kernels.float_dot.format, {1, keys_, 1, depth_}),
-        value_panels_(kernels, kernels.float_dot.format, {1, shape_[3], 1, keys_}),
+        key_panels_(kernels.gemm->floats(), {1, keys_, 1, depth_}),
+        value_panels_(kernels.gemm->floats(), {1, shape_[3], 1, keys_}),
         out_strides_(byte_strides(planning.outputs[0])) {
     for (size_t k = 0; k < kInputCount; ++k) {
       strides_[k] = has(k) ? broadcast_strides(planning.inputs[positions[k]], 4) : Shape(4, 0);
@@ -75,8 +77,8 @@ class PlannedAttention {
 
   struct Head {
     const std::byte* queries;
-    FloatMatrix keys;
-    FloatMatrix values;
+    gemm::FloatMatrix keys;
+    gemm::FloatMatrix values;
     /// Null if absent.
     const std::byte* bias;
     const std::byte* visible;
@@ -116,30 +118,29 @@ class PlannedAttention {
   /// The unused rows of a KV cache are left out.
   void pack(const Head& head) const {
     for (int64_t p = 0; p < key_panels_.count() && key_panels_[p].columns.begin < head.band.length(); ++p) {
-      const Panel panel = key_panels_[p];
-      pack_float_panel(kernels_.move, head.keys, panel,
-                       floats_at(head.scratch + packed_keys_) + panel.first_slot * depth_);
+      const gemm::Panel panel = key_panels_[p];
+      key_panels_.pack_floats(head.keys, panel, floats_at(head.scratch + packed_keys_) + panel.first_slot * depth_);
     }
     for (int64_t p = 0; p < value_panels_.count() && head.band.length() > 0; ++p) {
-      const Panel panel = value_panels_[p];
-      pack_float_panel(kernels_.move, head.values, panel,
-                       floats_at(head.scratch + packed_values_) + panel.first_slot * keys_);
+      const gemm::Panel panel = value_panels_[p];
+      value_panels_.pack_floats(head.values, panel,
+                                floats_at(head.scratch + packed_values_) + panel.first_slot * keys_);
     }
   }
 
   /// `left` times some rows of the panels that hold some columns. The columns of `left` count from the first row.
-  void multiply(Source left, int64_t count, const Panels& panels, const std::byte* packed, Range rows, Range columns,
-                Target out) const {
-    Dot dot{.patches = {left.data + rows.begin * 4, left.stride, rows.size() * 4},
-            .rows = count,
-            .finish = {Number::Float, -kInfinity, kInfinity}};
+  void multiply(Source left, int64_t count, const gemm::Panels& panels, const std::byte* packed, Range rows,
+                Range columns, Target out) const {
+    gemm::Operands operands{.a = {left.data + rows.begin * 4, left.stride, rows.size() * 4},
+                            .m = count,
+                            .output_stage = simd::kPlainFloats};
     for (int64_t p = columns.begin / panels.widest(); p < panels.count() && panels[p].columns.begin < columns.end;
          ++p) {
-      const Panel panel = panels[p];
-      dot.columns = panel.columns.size();
-      dot.panel = packed + (panel.first_slot * panels.depth() + rows.begin * panel.width) * 4;
-      dot.out = {out.data + panel.columns.begin * 4, out.stride};
-      kernels_.float_dot.run(dot);
+      const gemm::Panel panel = panels[p];
+      operands.n = panel.columns.size();
+      operands.b = packed + (panel.first_slot * panels.padded_k() + rows.begin * panel.width) * 4;
+      operands.c = {out.data + panel.columns.begin * 4, out.stride};
+      dispatch_.run(operands);
     }
   }
 
@@ -148,9 +149,7 @@ class PlannedAttention {
     if (packs_) {
       multiply(rows, queries.size(), key_panels_, head.scratch + packed_keys_, {0, depth_}, keys, products);
     } else {
-      kernels_.row.dot_rows(floats_at(rows.data),
-                            {head.keys.data + keys.begin * head.keys.column_stride, head.keys.column_stride},
-                            keys.size(), depth_, floats_at(products.data) + keys.begin);
+      gemv_.multiply(floats_at(rows.data), head.keys, keys, floats_at(products.data) + keys.begin);
     }
     if (op_.softcap == 0) return;
     const float factor = op_.scale / op_.softcap;
@@ -165,9 +164,9 @@ class PlannedAttention {
   void multiply_by_values(const Head& head, Source weights, int64_t count, Range keys, Target out) const {
     if (packs_)
       return multiply(weights, count, value_panels_, head.scratch + packed_values_, keys, {0, shape_[3]}, out);
-    kernels_.row.weigh_rows(floats_at(weights.data) + keys.begin,
-                            {head.values.data + keys.begin * head.values.depth_stride, head.values.depth_stride},
-                            keys.size(), shape_[3], floats_at(out.data));
+    const gemm::FloatMatrix seen{head.values.data + keys.begin * head.values.row_stride, keys.size(),
+                                 head.values.row_stride, 4};
+    gemv_.multiply(floats_at(weights.data) + keys.begin, seen, {0, shape_[3]}, floats_at(out.data));
   }
 
   bool sees(const Head& head, int64_t query, int64_t key) const {
@@ -239,7 +238,7 @@ class PlannedAttention {
       std::fill_n(result, shape_[3], 0);
       for (int64_t key = keys.begin; key < keys.end; ++key) {
         if (weight[key] == 0 && !sees(head, queries.begin + r, key)) continue;
-        const float* value = floats_at(head.values.data + key * head.values.depth_stride);
+        const float* value = floats_at(head.values.data + key * head.values.row_stride);
         for (int64_t d = 0; d < shape_[3]; ++d) result[d] += weight[key] * value[d];
       }
     }
@@ -266,6 +265,8 @@ class PlannedAttention {
   }
 
   const Kernels& kernels_;
+  const gemm::Dispatch& dispatch_;
+  gemm::Gemv gemv_;
   Attention op_;
   Positions positions_;
   /// Of the output.
@@ -274,8 +275,8 @@ class PlannedAttention {
   int64_t depth_;
   /// For the keys and the values: how many heads share each of theirs.
   std::array<int64_t, kValues + 1> sharing_{};
-  Panels key_panels_;
-  Panels value_panels_;
+  gemm::Panels key_panels_;
+  gemm::Panels value_panels_;
   /// Packing does not repay for a few queries, as when a decoder adds a token.
   bool packs_;
   /// In bytes, as if each input had four axes.
@@ -297,8 +298,8 @@ void compile(const Node& node, Draft& draft) {
     positions[k] = draft.read(node.input(k), k == kKeys ? Layout::Strided : Layout::DenseLastAxis);
   }
   draft.write(node.output(), Layout::DenseLastAxis);
-  draft.kernel.denormals = Denormals::Flush;
-  draft.kernel.plan = [&node, positions, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.denormals = Denormals::Flush;
+  draft.compiled.plan = [&node, positions, &kernels = draft.kernels](const Planning& planning) {
     const PlannedAttention attention(kernels, *node.as<Attention>(), positions, planning);
     return Step{attention, attention.scratch_bytes, attention.flops};
   };

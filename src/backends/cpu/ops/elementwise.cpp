@@ -1,5 +1,5 @@
+#include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/elementwise/instructions.h"
-#include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/operators.h"
 #include "tensor/types.h"
 
@@ -10,10 +10,10 @@ void compile(const Node& node, Draft& draft) {
   if (compile_scaled_layers(node, draft)) return;
   const auto always = [](const Value* /*value*/) { return true; };
   Chain::take_followers(node.output(), draft, always, always);
-  const auto chain = std::make_shared<const Chain>(draft.kernels, draft.kernel.nodes);
+  const auto chain = std::make_shared<const Chain>(draft.kernels, draft.compiled.nodes);
   for (const Value* input : chain->inputs()) draft.read(input, Layout::DenseLastAxis, true);
-  draft.write(draft.kernel.nodes.back()->output(), Layout::DenseLastAxis);
-  draft.kernel.plan = [chain](const Planning& planning) { return plan_chain(*chain, planning); };
+  draft.write(draft.compiled.nodes.back()->output(), Layout::DenseLastAxis);
+  draft.compiled.plan = [chain](const Planning& planning) { return plan_chain(*chain, planning); };
 }
 
 std::string refusal(const Node& node) {

@@ -214,10 +214,10 @@ Step plan_transform(const Node& node, const Planning& planning) {
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   draft.write(node.output());
-  draft.kernel.plan = [&node](const Planning& planning) { return plan_transform(node, planning); };
+  draft.compiled.plan = [&node](const Planning& planning) { return plan_transform(node, planning); };
   convert_operands_to_floats(draft);
-  plan_plainly_unless(
-      draft.kernel,
+  fall_back_unless(
+      draft.compiled,
       [&node](const Planning& planning) {
         const Ints factors = factors_of(length_of(node, planning));
         return factors.empty() || factors.back() <= kLargestFactor;

@@ -1,14 +1,15 @@
 // The gradient of a convolution's weights is a product that sums over the pixels: the output's gradient, transposed,
-// times the windows of the input. Both sides are laid out for the dot kernel a block of pixels at a time.
+// times the windows of the input. Both sides are laid out for the microkernel a block of pixels at a time.
 
 #include <algorithm>
 #include <utility>
 
 #include "backends/cpu/operators.h"
-#include "backends/cpu/product/panels.h"
 #include "backends/cpu/sequence.h"
+#include "backends/cpu/work.h"
 #include "base/cache.h"
 #include "ferrule/ops/elementwise.h"
+#include "gemm/panels.h"
 #include "ops/window_gradients.h"
 #include "tensor/layout.h"
 
@@ -71,8 +72,8 @@ struct Windows {
 };
 
 /// Writes a row of the panel's columns for each pixel of the block.
-void pack_windows(const MoveKernels& move, const Windows& windows, const float* input, Range block, const Panel& panel,
-                  float* packed) {
+void pack_windows(const simd::MoveKernels& move, const Windows& windows, const float* input, Range block,
+                  const gemm::Panel& panel, float* packed) {
   const WindowAxis& x = windows.x;
   const int64_t line_size = x.input * windows.channels;
   const int64_t step = x.stride * windows.channels;
@@ -111,8 +112,9 @@ class WeightProduct {
  public:
   WeightProduct(const Kernels& kernels, Windows windows)
       : windows(std::move(windows)),
-        panels(kernels, kernels.float_dot.format, {this->windows.groups, this->windows.depth(), 1, 1}),
+        panels(kernels.gemm->floats(), {this->windows.groups, this->windows.depth(), 1, 1}),
         kernels_(kernels),
+        dispatch_(kernels.gemm->floats()),
         // The transposed gradients stay in the cache while the panels pass.
         block_(std::clamp<int64_t>(core_cache_bytes() / 2 / ((this->windows.outputs + panels.widest()) * 4), 64, 448)),
         row_bytes_(round_up(block_ * 4, kAlignment) | kAlignment) {}
@@ -131,31 +133,32 @@ class WeightProduct {
     for (int64_t b = 0; b < blocks; ++b) {
       const Range block = pixels.part(b, blocks);
       for (int64_t p = own_panels.begin, group = -1; p < own_panels.end; ++p) {
-        const Panel panel = panels[p];
+        const gemm::Panel panel = panels[p];
         if (std::exchange(group, panel.group) != panel.group) {
           kernels_.move.transpose({bytes_of(dy + block.begin * channels + group * windows.outputs), channels * 4},
                                   {scratch, row_bytes_}, block.size(), windows.outputs);
         }
         pack_windows(kernels_.move, windows, x, block, panel, floats_at(packed));
         const Target out{bytes_of(sums + group * windows.outputs * depth + panel.columns.begin % depth), depth * 4};
-        kernels_.float_dot.run({.patches = {scratch, row_bytes_, block.size() * 4},
-                                .rows = windows.outputs,
-                                .columns = panel.columns.size(),
-                                .panel = packed,
-                                .addend = b == 0 ? Source{} : Source{out.data, out.stride},
-                                .finish = {Number::Float, -kInfinity, kInfinity},
-                                .out = out,
-                                .out_is_cold = true});
+        dispatch_.run({.a = {scratch, row_bytes_, block.size() * 4},
+                       .m = windows.outputs,
+                       .n = panel.columns.size(),
+                       .b = packed,
+                       .addend = b == 0 ? Source{} : Source{out.data, out.stride},
+                       .output_stage = simd::kPlainFloats,
+                       .c = out,
+                       .c_is_cold = true});
         call.may_stop_after(block.size() * windows.outputs * panel.width);
       }
     }
   }
 
   const Windows windows;
-  const Panels panels;
+  const gemm::Panels panels;
 
  private:
   const Kernels& kernels_;
+  const gemm::Dispatch& dispatch_;
   int64_t block_;
   /// An odd number of cache lines, so that the rows of a tile fall into different sets of the cache.
   int64_t row_bytes_;
@@ -191,7 +194,7 @@ Step plan_weight_gradient(const Kernels& kernels, const WeightGradient& op, cons
   const double products = static_cast<double>(count) * static_cast<double>(windows.pixels());
   const bool is_depthwise = windows.inputs == 1 && windows.outputs == 1;
   const int threads =
-      useful_threads(planning.threads, products / (is_depthwise ? 2 : kernels.float_dot.products_per_cycle));
+      useful_threads(planning.threads, products / (is_depthwise ? 2 : kernels.gemm->floats().macs_per_cycle()));
   // Threads share the pixels if each can keep sums of its own in its cache, and else the panels.
   const bool by_pixels = is_depthwise || count * 4 < core_cache_bytes();
   const int64_t parts = std::min<int64_t>(threads, by_pixels ? windows.pixels() : product->panels.count());
@@ -242,8 +245,8 @@ template <class Descriptor, Step (*Plan)(const Kernels&, const Descriptor&, cons
 void compile(const Node& node, Draft& draft) {
   for (const Value* input : node.inputs) draft.read(input);
   draft.write(node.output());
-  draft.kernel.denormals = Denormals::Flush;
-  draft.kernel.plan = [&op = *node.as<Descriptor>(), &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.denormals = Denormals::Flush;
+  draft.compiled.plan = [&op = *node.as<Descriptor>(), &kernels = draft.kernels](const Planning& planning) {
     return Plan(kernels, op, planning);
   };
   convert_operands_to_floats(draft);

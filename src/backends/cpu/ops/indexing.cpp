@@ -157,7 +157,7 @@ void compile_gather(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   draft.read(node.input(1));
   draft.write(node.output());
-  draft.kernel.plan = [&node](const Planning& planning) -> Step {
+  draft.compiled.plan = [&node](const Planning& planning) -> Step {
     const Addressing addressing(node, planning.inputs[0], planning.inputs[1]);
     const int64_t bytes = addressing.row_bytes;
     const int64_t cycles = addressing.rows * (bytes / 8 + 4);
@@ -178,7 +178,7 @@ void compile_scatter(const Node& node, Draft& draft) {
   draft.read(node.input(1));
   draft.read(node.input(2));
   draft.write(node.output());
-  draft.kernel.plan = [&node, &kernels = draft.kernels](const Planning& planning) -> Step {
+  draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) -> Step {
     const Addressing addressing(node, planning.outputs[0], planning.inputs[1]);
     const int64_t bytes = addressing.row_bytes;
     const Step copy = plan_copy(kernels, planning.inputs[0], planning.outputs[0], planning.threads);

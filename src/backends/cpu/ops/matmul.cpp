@@ -1,10 +1,11 @@
-#include "backends/cpu/layers/convolution.h"
-#include "backends/cpu/layers/stage.h"
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
-#include "backends/cpu/product/product.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
+#include "gemm/gemm.h"
 
 // A product with one constant matrix is a pointwise layer. This file has the rest, whose right sides are packed in the
 // run.
@@ -15,7 +16,7 @@ bool is_layer(const Node& node) {
   const Value* bias = node.input(kBias);
   const bool is_real = ProductKind(node, node.input(kWeights)->rank() - 1).is_real();
   const bool has_constants = node.input(kWeights)->data && (!bias || bias->data);
-  return (has_constants || !is_real) && Stage::refusal(node).empty();
+  return (has_constants || !is_real) && layer_refusal(node).empty();
 }
 
 /// The matrices of a batched product. Strides are in bytes.
@@ -47,9 +48,13 @@ struct Matrices {
 
 Step plan_floats(const Kernels& kernels, const Planning& planning) {
   const Matrices m(planning);
-  const Panels panels(kernels, kernels.float_dot.format, {1, m.columns, 1, m.depth});
-  const int threads = useful_threads(planning.threads, m.flops / 2 / kernels.float_dot.products_per_cycle * 1.5);
-  // An item packs one panel, and multiplies a band of rows by it.
+  const gemm::Panels panels(kernels.gemm->floats(), {1, m.columns, 1, m.depth});
+  const gemm::Dispatch& dispatch = kernels.gemm->floats();
+  const gemm::Gemv gemv(*kernels.gemm);
+  // Packing in the run adds about half to the time of a small product.
+  const int threads = useful_threads(planning.threads, m.flops / 2 / kernels.gemm->floats().macs_per_cycle() * 1.5);
+  // An item packs one panel, and multiplies a band of rows by it. Below 48 rows, which is 8 tiles, packing would
+  // dominate.
   const int64_t panel_count = element_count(m.batch) * panels.count();
   const int64_t bands =
       std::clamp<int64_t>(ceil_div(threads == 1 ? 1 : 2 * threads, panel_count), 1, ceil_div(m.rows, 48));
@@ -57,37 +62,33 @@ Step plan_floats(const Kernels& kernels, const Planning& planning) {
   const bool has_bias = planning.inputs.size() > 2;
   const bool one_row = m.rows == 1 && !has_bias;
 
-  auto run = [=, &kernels](const Call& call) {
+  auto run = [=, &dispatch](const Call& call) {
     for_each_range(threads, panel_count * bands, [&](Range items, int thread) {
       float* bias = floats_at(call.scratch + thread * thread_bytes);
       float* packed = bias + panels.widest();
       for (int64_t item = items.begin; item < items.end; ++item) {
         const Walk walk(m.batch, item / bands / panels.count());
-        const Panel panel = panels[item / bands % panels.count()];
+        const gemm::Panel panel = panels[item / bands % panels.count()];
         const Range rows = Range{0, m.rows}.part(item % bands, bands);
         const std::byte* left = call.input(0) + walk.offset(m.left) + rows.begin * m.row_stride(m.left);
-        const FloatMatrix right{call.input(1) + walk.offset(m.right), m.depth, m.row_stride(m.right), m.right.back()};
+        const gemm::FloatMatrix right{call.input(1) + walk.offset(m.right), m.depth, m.row_stride(m.right),
+                                      m.right.back()};
         std::byte* out =
             call.output() + walk.offset(m.result) + rows.begin * m.row_stride(m.result) + panel.columns.begin * 4;
-        const std::byte* first_column = right.data + panel.columns.begin * right.column_stride;
         call.may_stop_after(rows.size() * panel.width * m.depth);
         // One row would use each packed weight once.
-        if (one_row && right.depth_stride == 4) {
-          kernels.row.dot_rows(floats_at(left), {first_column, right.column_stride}, panel.columns.size(), m.depth,
-                               floats_at(out));
-        } else if (one_row && right.column_stride == 4) {
-          kernels.row.weigh_rows(floats_at(left), {first_column, right.depth_stride}, m.depth, panel.columns.size(),
-                                 floats_at(out));
+        if (one_row && gemm::Gemv::takes(right)) {
+          gemv.multiply(floats_at(left), right, panel.columns, floats_at(out));
         } else {
-          if (has_bias) pack_float_panel(kernels.move, {call.input(2), 1, 0, 4}, panel, bias);
-          pack_float_panel(kernels.move, right, panel, packed);
-          kernels.float_dot.run({.patches = {left, m.row_stride(m.left), m.depth * 4},
-                                 .rows = rows.size(),
-                                 .columns = panel.columns.size(),
-                                 .panel = bytes_of(packed),
-                                 .bias = has_bias ? bias : nullptr,
-                                 .finish = {Number::Float, -kInfinity, kInfinity},
-                                 .out = {out, m.row_stride(m.result)}});
+          if (has_bias) panels.pack_floats(gemm::FloatMatrix{call.input(2), 1, 0, 4}, panel, bias);
+          panels.pack_floats(right, panel, packed);
+          dispatch.run({.a = {left, m.row_stride(m.left), m.depth * 4},
+                        .m = rows.size(),
+                        .n = panel.columns.size(),
+                        .b = bytes_of(packed),
+                        .bias = has_bias ? bias : nullptr,
+                        .output_stage = simd::kPlainFloats,
+                        .c = {out, m.row_stride(m.result)}});
         }
       }
     });
@@ -98,12 +99,14 @@ Step plan_floats(const Kernels& kernels, const Planning& planning) {
 Step plan_integers(const Kernels& kernels, const Node& node, const Planning& planning) {
   const Matrices m(planning);
   const ProductKind kind(node, node.input(kWeights)->rank() - 1);
-  const std::shared_ptr product = Product::make(kernels, kind, {1, m.columns, 1, m.depth}, nullptr);
+  const std::shared_ptr product =
+      gemm::Gemm::make(*kernels.gemm, kind.gemm_types(), {1, m.columns, 1, m.depth}, nullptr);
+  // About 8 multiply-adds a cycle, with the packing of both sides.
   const int threads = useful_threads(planning.threads, m.flops / 16);
-  const int64_t staged_row = product->panels.padded_run() * product->staged_size;
+  const int64_t packed_row = product->panels.padded_run() * product->a_size;
   Regions scratch;
   scratch.add(product->packed_bytes());
-  const int64_t staged = scratch.add(m.rows * staged_row);
+  const int64_t packed_a = scratch.add(m.rows * packed_row);
   const int64_t spare = scratch.add(product->scratch_bytes());
   const int64_t packing_bytes = Filters::scratch_bytes(m.columns) + product->panels.packing_bytes();
   const int64_t packing = scratch.add(packing_bytes);
@@ -118,16 +121,17 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
       const Shape strides{m.right.back() / size, m.row_stride(m.right) / size};
       ScratchStack stack(std::span(memory + packing, packing_bytes));
       product->pack(
-          {kind, stored.as_strided({m.columns, m.depth}, strides, 0), m.columns, bias, zero_points, {1, &stack}},
+          Filters{kind, stored.as_strided({m.columns, m.depth}, strides, 0), m.columns, bias, zero_points, {1, &stack}},
           memory);
-      product->stage({call.input(0) + walk.offset(m.left), m.row_stride(m.left)}, {memory + staged, staged_row}, m.rows,
-                     m.depth);
-      Dot dot{.patches = {memory + staged, staged_row, staged_row}, .rows = m.rows, .finish = finish_of(kind.output)};
+      product->pack_a({call.input(0) + walk.offset(m.left), m.row_stride(m.left)}, {memory + packed_a, packed_row},
+                      m.rows, m.depth);
+      gemm::Operands operands{
+          .a = {memory + packed_a, packed_row, packed_row}, .m = m.rows, .output_stage = output_stage_of(kind.output)};
       for (int64_t p = 0; p < product->panels.count(); ++p) {
-        const Panel panel = product->panels[p];
-        dot.out = {call.output() + walk.offset(m.result) + panel.columns.begin * size_of(kind.output),
-                   m.row_stride(m.result)};
-        product->multiply(memory, panel, dot, memory + spare);
+        const gemm::Panel panel = product->panels[p];
+        operands.c = {call.output() + walk.offset(m.result) + panel.columns.begin * size_of(kind.output),
+                      m.row_stride(m.result)};
+        product->multiply(memory, panel, operands, memory + spare);
         call.may_stop_after(m.rows * panel.width * m.depth);
       }
     });
@@ -154,12 +158,12 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output(), Layout::DenseLastAxis);
   const Kernels& kernels = draft.kernels;
   if (!ProductKind(node, node.input(kWeights)->rank() - 1).is_real()) {
-    draft.kernel.plan = [&](const Planning& planning) { return plan_integers(kernels, node, planning); };
+    draft.compiled.plan = [&](const Planning& planning) { return plan_integers(kernels, node, planning); };
     return;
   }
   draft.read(node.input(kBias));
-  draft.kernel.denormals = Denormals::Flush;
-  draft.kernel.plan = [&](const Planning& planning) { return plan_floats(kernels, planning); };
+  draft.compiled.denormals = Denormals::Flush;
+  draft.compiled.plan = [&](const Planning& planning) { return plan_floats(kernels, planning); };
   convert_operands_to_floats(draft);
 }
 

@@ -77,11 +77,11 @@ std::optional<Step> plan_pad(const Kernels& kernels, const Node& node, const Pla
 void compile_pad(const Node& node, Draft& draft) {
   draft.read(node.input(0), Layout::Strided);
   draft.write(node.output(), Layout::DenseLastAxis);
-  draft.kernel.plan = [&node, &kernels = draft.kernels,
-                       plain = std::make_shared<Kernel>(draft.kernel)](const Planning& planning) {
+  draft.compiled.plan = [&node, &kernels = draft.kernels,
+                         plain = std::make_shared<CompiledOp>(draft.compiled)](const Planning& planning) {
     std::optional<Step> step = plan_pad(kernels, node, planning);
     return step ? std::move(*step)
-                : plan_plainly(*plain, planning, "cpu: the padding crops, or is wider than its source");
+                : plan_on_reference(*plain, planning, "cpu: the padding crops, or is wider than its source");
   };
 }
 
@@ -100,7 +100,7 @@ void compile_concat(const Node& node, Draft& draft) {
     chains->push_back(input->type == type ? Chain() : Chain::conversion(draft.kernels, input->type, type));
   }
   draft.write(node.output(), Layout::DenseLastAxis);
-  draft.kernel.plan = [chains, axis = node.as<Concat>()->axis, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [chains, axis = node.as<Concat>()->axis, &kernels = draft.kernels](const Planning& planning) {
     Sequence sequence(kernels, planning);
     const Place out = sequence.output();
     int64_t start = 0;
@@ -140,7 +140,11 @@ Step plan_gather(size_t axis, const Chain& conversion, const Planning& planning)
         if (!conversion.empty()) {
           conversion.run(&from, {to, 0}, 1, split.inner);
         } else {
-          in_bytes == 4 ? std::memcpy(to, from.data, 4) : std::memcpy(to, from.data, in_bytes);
+          if (in_bytes == 4) {
+            std::memcpy(to, from.data, 4);
+          } else {
+            std::memcpy(to, from.data, in_bytes);
+          }
         }
         if (++i < count) continue;
         i = 0;
@@ -160,7 +164,7 @@ void compile_gather(const Node& node, Draft& draft) {
   const auto conversion = std::make_shared<const Chain>(
       keeps_type(node) ? Chain() : Chain::conversion(draft.kernels, table->type, node.output()->type));
   const auto plan = node.input(1)->type == DataType::Int32 ? plan_gather<int32_t> : plan_gather<int64_t>;
-  draft.kernel.plan = [=, axis = node.as<Gather>()->axis](const Planning& planning) {
+  draft.compiled.plan = [=, axis = node.as<Gather>()->axis](const Planning& planning) {
     return plan(axis, *conversion, planning);
   };
 }

@@ -109,7 +109,7 @@ Step plan_softmax(const Kernels& kernels, const Softmax& op, const Planning& pla
 void compile_softmax(const Node& node, Draft& draft) {
   const Softmax& op = *node.as<Softmax>();
   take_rows(node, {op.axis}, draft);
-  draft.kernel.plan = [&op, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [&op, &kernels = draft.kernels](const Planning& planning) {
     return plan_softmax(kernels, op, planning);
   };
   convert_operands_to_floats(draft);
@@ -167,7 +167,7 @@ void compile_normalize(const Node& node, Draft& draft) {
   const Dims& shape = node.input(0)->shape;
   const bool by_columns = suits_columns(op.axes, shape);
   take_rows(node, op.axes, draft);
-  if (by_columns) draft.kernel.inputs[0].layout = draft.kernel.outputs[0].layout = Layout::Dense;
+  if (by_columns) draft.compiled.inputs[0].layout = draft.compiled.outputs[0].layout = Layout::Dense;
   const size_t scale = draft.read(node.input(1));
   const size_t bias = draft.read(node.input(2));
   const auto normalize = [&op, &kernels](size_t scale, size_t bias) {
@@ -180,17 +180,17 @@ void compile_normalize(const Node& node, Draft& draft) {
   const size_t count = by_columns ? 1 : op.axes.size();
   const bool has_plain_parameters = is_one_row(node.input(1), shape, count) && is_one_row(node.input(2), shape, count);
   if (has_plain_parameters && by_columns) {
-    draft.kernel.plan = [=, &op, &kernels](const Planning& planning) {
+    draft.compiled.plan = [=, &op, &kernels](const Planning& planning) {
       return plan_normalize_columns(kernels, op, scale, bias, planning);
     };
   } else if (has_plain_parameters && are_last(op.axes, shape.size())) {
-    draft.kernel.plan = [=](const Planning& planning) { return plan_rows(planning, count, normalize(scale, bias)); };
+    draft.compiled.plan = [=](const Planning& planning) { return plan_rows(planning, count, normalize(scale, bias)); };
   } else {
     std::vector<Chain::Instruction> steps;
     if (scale != kAbsent) steps.push_back({kernels.map.multiply, {0, scale}, 4});
     if (bias != kAbsent) steps.push_back({kernels.map.add, {steps.empty() ? 0 : Chain::kMostInputs, bias}, 4});
-    const auto affine = std::make_shared<const Chain>(std::move(steps), Ints(draft.kernel.inputs.size(), 4));
-    draft.kernel.plan = [=, &op, &kernels](const Planning& planning) {
+    const auto affine = std::make_shared<const Chain>(std::move(steps), Ints(draft.compiled.inputs.size(), 4));
+    draft.compiled.plan = [=, &op, &kernels](const Planning& planning) {
       Sequence sequence(kernels, planning);
       add_rows(sequence, op.axes, normalize(kAbsent, kAbsent));
       std::vector<Place> operands{sequence.output()};

@@ -55,7 +55,7 @@ Step plan_dynamic(const Kernels& kernels, const DynamicQuantize& op, const Plann
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   for (const Value* output : node.outputs) draft.write(output);
-  draft.kernel.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
     return plan_dynamic(kernels, *node.as<DynamicQuantize>(), planning);
   };
 }

@@ -3,15 +3,16 @@
 #include <list>
 
 #include "backends/cpu/elementwise/instructions.h"
+#include "backends/cpu/filters.h"
 #include "backends/cpu/indices.h"
 #include "backends/cpu/kernels/recurrent.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
-#include "backends/cpu/product/product.h"
 #include "backends/cpu/sequence.h"
 #include "base/cache.h"
 #include "base/fail.h"
 #include "ferrule/ops/matmul.h"
+#include "gemm/gemm.h"
 
 // Each step multiplies the hidden states of all the sequences by their weights, and a cell kernel does the rest. A GRU
 // that resets before its product, and an LSTM that projects, have a second product in the middle of the step.
@@ -30,7 +31,7 @@ const float* data_or_null(const Tensor& floats) { return floats ? floats.data<fl
 class Weights {
  public:
   Weights(const Kernels& kernels, const Tensor& matrix, const Tensor& bias, float clip, Draft& draft)
-      : finish_{Number::Float, -clip, clip, 0}, size_(static_cast<double>(matrix.size())) {
+      : output_stage_{Number::Float, -clip, clip, 0}, size_(static_cast<double>(matrix.size())) {
     const int64_t depth = matrix.shape()[0];
     Graph graph;
     const Node* node =
@@ -39,55 +40,56 @@ class Weights {
     const Filters filters(kind, matrix.permute(Ints{1, 0}), matrix.shape()[1], bias, {}, {});
     // Quantised weights would be widened again in every step, which pays only if floats do not fit the cache.
     const bool is_large = matrix.size() * 4 > core_cache_bytes();
-    product_ = make_float_product(kernels, kind, {1, matrix.shape()[1], 1, depth}, is_large ? &filters : nullptr);
-    packed_ = draft.allocate_weights(product_->packed_bytes()).memory;
-    product_->pack(filters, packed_.get());
-    for (int64_t p = 0; p < product_->panels.count(); ++p) panels_.push_back(product_->panels[p]);
+    gemm_ = gemm::Gemm::make(*kernels.gemm, kind.gemm_types(), {1, matrix.shape()[1], 1, depth},
+                             is_large ? &filters : nullptr);
+    packed_ = draft.allocate_weights(gemm_->packed_bytes()).memory;
+    gemm_->pack(filters, packed_.get());
+    for (int64_t p = 0; p < gemm_->panels.count(); ++p) panels_.push_back(gemm_->panels[p]);
   }
 
   double size() const { return size_; }
   /// A few rows take as long as it does to read the weights.
   double cycles(int64_t rows) const {
-    return size_ * static_cast<double>(std::max<int64_t>(rows, 4)) / product_->kernel.products_per_cycle;
+    return size_ * static_cast<double>(std::max<int64_t>(rows, 4)) / gemm_->dispatch.macs_per_cycle();
   }
   /// For each thread.
-  int64_t scratch_bytes() const { return round_up(product_->scratch_bytes(), kAlignment); }
+  int64_t scratch_bytes() const { return round_up(gemm_->scratch_bytes(), kAlignment); }
 
   /// For rows that are `stride` bytes apart. Filling this in takes as long as a small product, so all steps share it.
-  Dot prepare(const float* in, int64_t rows, int64_t stride) const {
-    return {.patches = {bytes_of(in), stride, product_->panels.depth() * 4}, .rows = rows, .finish = finish_};
+  gemm::Operands prepare(const float* in, int64_t rows, int64_t stride) const {
+    return {.a = {bytes_of(in), stride, gemm_->panels.padded_k() * 4}, .m = rows, .output_stage = output_stage_};
   }
 
   /// The rows of `out` are as far apart as the input's. Odd steps go backwards, and so start with the weights that are
   /// still in the cache.
-  void multiply(Dot& dot, float* out, int64_t step, int threads, std::byte* scratch) const {
-    const auto multiply_panel = [&](Dot& own, const Panel& panel, std::byte* spare) {
-      own.out = {bytes_of(out + panel.columns.begin), own.patches.row_stride};
-      product_->multiply(packed_.get(), panel, own, spare);
+  void multiply(gemm::Operands& operands, float* out, int64_t step, int threads, std::byte* scratch) const {
+    const auto multiply_panel = [&](gemm::Operands& own, const gemm::Panel& panel, std::byte* spare) {
+      own.c = {bytes_of(out + panel.columns.begin), own.a.row_stride};
+      gemm_->multiply(packed_.get(), panel, own, spare);
     };
     if (threads == 1) {
       const size_t last = panels_.size() - 1;
-      for (size_t p = 0; p <= last; ++p) multiply_panel(dot, panels_[step % 2 == 0 ? p : last - p], scratch);
+      for (size_t p = 0; p <= last; ++p) multiply_panel(operands, panels_[step % 2 == 0 ? p : last - p], scratch);
       return;
     }
     parallel_for(threads, std::ssize(panels_), [&](int64_t p, int thread) {
-      Dot own = dot;
+      gemm::Operands own = operands;
       multiply_panel(own, panels_[p], scratch + thread * scratch_bytes());
     });
   }
 
  private:
-  std::unique_ptr<const Product> product_;
+  std::unique_ptr<const gemm::Gemm> gemm_;
   std::shared_ptr<std::byte> packed_;
-  std::vector<Panel> panels_;
-  Finish finish_;
+  std::vector<gemm::Panel> panels_;
+  OutputStage output_stage_;
   double size_;
 };
 
 Rounding rounding_of(const Value* initial) {
   if (!initial || !is_quantized(initial->type)) return {};
-  const Finish finish = finish_of(initial->type);
-  return {scale_of(initial->type), finish.lowest, finish.highest};
+  const OutputStage output_stage = output_stage_of(initial->type);
+  return {scale_of(initial->type), output_stage.lowest, output_stage.highest};
 }
 
 /// A cell, compiled.
@@ -250,8 +252,8 @@ class Recurrence {
     const auto prepare = [&](const Weights& weights, int64_t from) {
       return weights.prepare(part(sequences.begin, from), sequences.size(), layout.row_bytes);
     };
-    Dot first = prepare(*first_, 0);
-    Dot second = second_ ? prepare(*second_, layout.operand) : first;
+    gemm::Operands first = prepare(*first_, 0);
+    gemm::Operands second = second_ ? prepare(*second_, layout.operand) : first;
     float* const sums = part(sequences.begin, layout.sums);
     for (int64_t count = 0; count < longest; ++count) {
       const auto for_each_row = [&](auto visit) {
@@ -268,7 +270,11 @@ class Recurrence {
       if (!second_) continue;
       second_->multiply(second, sums + (is_lstm_ ? 0 : 2 * units), count, layout.threads, spare);
       for_each_row([&](const CellRow& row) {
-        is_lstm_ ? kernels_.cell->keep_sums(cell_, row, hidden_) : kernels_.cell->gru(cell_, row);
+        if (is_lstm_) {
+          kernels_.cell->keep_sums(cell_, row, hidden_);
+        } else {
+          kernels_.cell->gru(cell_, row);
+        }
       });
     }
 
@@ -299,8 +305,8 @@ class Recurrence {
 void compile(const Node& node, Draft& draft) {
   const auto recurrence = std::make_shared<const Recurrence>(node, draft);
   draft.packed.push_back(node.input(kRecurrentWeights)->data);
-  draft.kernel.denormals = Denormals::Flush;
-  draft.kernel.plan = [recurrence](const Planning& planning) { return recurrence->plan(planning); };
+  draft.compiled.denormals = Denormals::Flush;
+  draft.compiled.plan = [recurrence](const Planning& planning) { return recurrence->plan(planning); };
   convert_operands_to_floats(draft);
 }
 

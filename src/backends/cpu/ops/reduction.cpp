@@ -85,7 +85,7 @@ void compile(const Node& node, Draft& draft) {
   const auto to_output = std::make_shared<const Chain>(sums_bytes && output != DataType::Float32
                                                            ? Chain::conversion(draft.kernels, DataType::Float32, output)
                                                            : Chain());
-  draft.kernel.plan = [&op, to_output, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [&op, to_output, &kernels = draft.kernels](const Planning& planning) {
     return plan_reduce(kernels, op, *to_output, planning);
   };
   if (!sums_bytes) convert_operands_to_floats(draft);

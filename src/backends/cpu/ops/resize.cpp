@@ -35,7 +35,11 @@ void resample(const Kernels& kernels, const Taps& taps, Range range, const std::
   }
   for (int64_t i = range.begin; i < range.end; ++i, out.data += out.stride) {
     const std::byte* row = in + taps.positions[i] * bytes;
-    bytes == 4 ? std::memcpy(out.data, row, 4) : std::memcpy(out.data, row, bytes);
+    if (bytes == 4) {
+      std::memcpy(out.data, row, 4);
+    } else {
+      std::memcpy(out.data, row, bytes);
+    }
   }
 }
 
@@ -91,12 +95,12 @@ bool only_moves(const Node& node) {
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   draft.write(node.output());
-  draft.kernel.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
     return plan_resize(kernels, node, planning);
   };
   if (!only_moves(node)) convert_operands_to_floats(draft);
-  plan_plainly_unless(
-      draft.kernel,
+  fall_back_unless(
+      draft.compiled,
       [](const Planning& planning) {
         return std::ranges::all_of(planning.inputs[0].shape(), [](int64_t size) { return size <= INT32_MAX; });
       },

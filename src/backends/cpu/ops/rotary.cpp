@@ -30,8 +30,8 @@ Step plan_rotary(const Kernels& kernels, bool interleaved, const Planning& plann
 void compile_rotary(const Node& node, Draft& draft) {
   for (const Value* input : node.inputs) draft.read(input, Layout::DenseLastAxis);
   draft.write(node.output(), Layout::DenseLastAxis);
-  draft.kernel.plan = [interleaved = node.as<Rotary>()->interleaved, &kernels = draft.kernels](
-                          const Planning& planning) { return plan_rotary(kernels, interleaved, planning); };
+  draft.compiled.plan = [interleaved = node.as<Rotary>()->interleaved, &kernels = draft.kernels](
+                            const Planning& planning) { return plan_rotary(kernels, interleaved, planning); };
   convert_operands_to_floats(draft);
 }
 

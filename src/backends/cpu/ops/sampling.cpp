@@ -63,12 +63,12 @@ void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   draft.read(node.input(1));
   draft.write(node.output());
-  draft.kernel.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
     return plan_samples(kernels, *node.as<GridSample>(), planning);
   };
   convert_operands_to_floats(draft);
-  plan_plainly_unless(
-      draft.kernel,
+  fall_back_unless(
+      draft.compiled,
       [](const Planning& planning) {
         const Shape& shape = planning.inputs[0].shape();
         return product(shape, 1, shape.size() - 1) <= INT32_MAX;

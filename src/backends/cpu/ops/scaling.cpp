@@ -38,7 +38,7 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output(), Layout::DenseLastAxis);
   const auto chain = std::make_shared<const Chain>(
       quantizer(draft.kernels.map, node.as<Quantize>()->to, node.input(kZeroPoint) != nullptr));
-  draft.kernel.plan = [chain](const Planning& planning) { return plan_chain(*chain, planning); };
+  draft.compiled.plan = [chain](const Planning& planning) { return plan_chain(*chain, planning); };
   convert_operands_to_floats(draft);
 }
 

@@ -156,7 +156,7 @@ Planner planner_of(const Node& node) {
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   for (const Value* output : node.outputs) draft.write(output);
-  draft.kernel.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
+  draft.compiled.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
   if (node.input(0)->type == DataType::Float16) convert_operands_to_floats(draft);
 }
 

@@ -37,7 +37,7 @@ void compile(const Node& node, Draft& draft) {
     if (k != NonMaxSuppression::kMostKept) draft.read(node.input(k));
   }
   for (const Value* output : node.outputs) draft.write(output);
-  draft.kernel.plan = [&node](const Planning& planning) { return plan(*node.as<NonMaxSuppression>(), planning); };
+  draft.compiled.plan = [&node](const Planning& planning) { return plan(*node.as<NonMaxSuppression>(), planning); };
   convert_operands_to_floats(draft);
 }
 

@@ -39,11 +39,11 @@ Tensor viewed(const Node& node, const Tensor& x, const Planning& planning) {
   return view_of(node.op, inputs, result);
 }
 
-Step plan_view(const Kernels& kernels, const Kernel& kernel, const Chain& conversion, const Planning& planning) {
+Step plan_view(const Kernels& kernels, const CompiledOp& compiled, const Chain& conversion, const Planning& planning) {
   Sequence sequence(kernels, planning);
   Place from = sequence.input();
-  from.view = viewed(*kernel.nodes[0], from.view, planning);
-  if (!from.view) return plan_plainly(kernel, planning, "cpu: too many axes are repeated");
+  from.view = viewed(*compiled.nodes[0], from.view, planning);
+  if (!from.view) return plan_on_reference(compiled, planning, "cpu: too many axes are repeated");
   const Place to = sequence.output().with(sequence.output().view.reshape(from.view.shape()));
   if (conversion.empty()) {
     sequence.copy(from, to);
@@ -64,8 +64,10 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output());
   const auto conversion =
       std::make_shared<const Chain>(from == to ? Chain() : Chain::conversion(draft.kernels, from, to));
-  draft.kernel.plan = [conversion, &kernels = draft.kernels, plain = std::make_shared<const Kernel>(draft.kernel)](
-                          const Planning& planning) { return plan_view(kernels, *plain, *conversion, planning); };
+  draft.compiled.plan = [conversion, &kernels = draft.kernels,
+                         plain = std::make_shared<const CompiledOp>(draft.compiled)](const Planning& planning) {
+    return plan_view(kernels, *plain, *conversion, planning);
+  };
 }
 
 std::string refusal(const Node& node) {

@@ -1,9 +1,10 @@
+#include "backends/cpu/conv/convolution.h"
+#include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/support.h"
 #include "backends/cpu/copy.h"
-#include "backends/cpu/layers/convolution.h"
-#include "backends/cpu/layers/stage.h"
+#include "backends/cpu/filters.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
-#include "backends/cpu/product/filters.h"
 #include "backends/cpu/sequence.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -33,12 +34,12 @@ struct SliceLayer {
     Draft draft(fusion);
     draft.take(*node);
     compile_layers(*node, draft);
-    kernel = std::move(draft.kernel);
-    outer.kernel.weight_bytes += kernel.weight_bytes;
+    compiled = std::move(draft.compiled);
+    outer.compiled.weight_bytes += compiled.weight_bytes;
   }
 
   Graph graph;
-  Kernel kernel;
+  CompiledOp compiled;
 };
 
 /// Makes the image for one output slice from a whole volume.
@@ -53,7 +54,7 @@ Step plan_slices(const SliceLayer& layer, const Tensor& image, Merge merge, cons
   // Threads share out the slices if there are enough of them, and else each slice.
   const bool by_slice = slices >= int64_t{2} * planning.threads;
   const auto info = [&](const Value* /*result*/) -> const TensorInfo& { return result_info; };
-  const Step step = layer.kernel.plan({{&image, 1}, {&result, 1}, info, by_slice ? 1 : planning.threads});
+  const Step step = layer.compiled.plan({{&image, 1}, {&result, 1}, info, by_slice ? 1 : planning.threads});
   const double flops = step.flops * static_cast<double>(slices);
   const double cycles = flops / 32 + static_cast<double>(image.size() * slices) / 4;
   const int threads = by_slice ? useful_threads(planning.threads, cycles) : 1;
@@ -105,10 +106,10 @@ void compile_convolution(const Node& node, Draft& draft) {
                                                         TensorInfo{x->type, {1, x->shape[2], x->shape[3], channels}},
                                                         constants, node.output()->type, draft);
   draft.packed.push_back(weights);
-  draft.kernel.denormals = Denormals::Flush;
+  draft.compiled.denormals = Denormals::Flush;
   draft.read(x);
   draft.write(node.output());
-  draft.kernel.plan = [=, &op, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [=, &op, &kernels = draft.kernels](const Planning& planning) {
     const Tensor& volume = planning.inputs[0];
     const Shape& shape = volume.shape();
     return plan_slices(*layer, unbound_tensor(volume.type(), {1, shape[2], shape[3], channels}),
@@ -138,7 +139,7 @@ void compile_pool(const Node& node, Draft& draft) {
       TensorInfo{DataType::Float32, {1, x[2], x[3], x[4]}}, std::vector<Tensor>{}, DataType::Float32, draft);
   draft.read(node.input(0));
   draft.write(node.output());
-  draft.kernel.plan = [layer, &op, &kernels = draft.kernels](const Planning& planning) {
+  draft.compiled.plan = [layer, &op, &kernels = draft.kernels](const Planning& planning) {
     const Shape& shape = planning.inputs[0].shape();
     const Tensor image = unbound_tensor(DataType::Float32, {1, shape[2], shape[3], shape[4]});
     return plan_slices(*layer, image,
@@ -148,7 +149,7 @@ void compile_pool(const Node& node, Draft& draft) {
 }
 
 std::string convolution_refusal(const Node& node) {
-  if (!Stage::has_short_steps(node)) return Stage::refusal(node);
+  if (!has_short_steps(node)) return layer_refusal(node);
   const Value* weights = node.input(kWeights);
   const Value* bias = node.input(kBias);
   const Quantization* scales = weights->type.quantization();
@@ -159,7 +160,7 @@ std::string convolution_refusal(const Node& node) {
 }
 
 std::string pool_refusal(const Node& node) {
-  if (!Stage::has_short_steps(node)) return Stage::refusal(node);
+  if (!has_short_steps(node)) return layer_refusal(node);
   const Ints& kernel = node.as<Pool>()->kernel;
   const bool fits = kernel.size() == 3 && std::ranges::max(kernel) <= 1 << 16 && node.input(0)->shape.back().known();
   return fits ? refusal_unless_like_floats(node) : "it takes only three spatial axes and a fixed number of channels";

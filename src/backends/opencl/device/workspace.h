@@ -16,26 +16,26 @@ class Workspace {
   /// Held throughout a run, and for any of the calls below.
   std::mutex mutex;
 
-  void reserve(size_t arena_bytes, size_t border_bytes);
+  void reserve(size_t arena_bytes, size_t transfer_buffer_bytes);
   /// Changes whenever either buffer does.
   uint64_t generation() const { return generation_; }
   /// For the temporaries.
   cl_mem arena() const { return arena_.get(); }
   /// For the inputs and outputs. Where the host shares the device's memory, it stays mapped between runs.
-  cl_mem border() const { return border_.get(); }
+  cl_mem transfer_buffer() const { return transfer_buffer_.get(); }
 
-  /// The border as the host sees it. It waits only if the border is not mapped yet.
-  std::byte* mapped_border();
+  /// The transfer_buffer as the host sees it. It waits only if the transfer buffer is not mapped yet.
+  std::byte* mapped_transfer_buffer();
   /// These two only add to the queue.
-  void unmap_border(cl_command_queue queue);
-  void map_border(cl_command_queue queue);
+  void unmap_transfer_buffer(cl_command_queue queue);
+  void map_transfer_buffer(cl_command_queue queue);
 
  private:
   const Device& device_;
   Buffer arena_;
-  Buffer border_;
+  Buffer transfer_buffer_;
   size_t arena_bytes_ = 0;
-  size_t border_bytes_ = 0;
+  size_t transfer_buffer_bytes_ = 0;
   void* mapping_ = nullptr;
   uint64_t generation_ = 0;
 };

@@ -7,7 +7,7 @@ namespace {
 
 struct Operator {
   std::string (*refusal)(const Node&);
-  void (*write)(ScriptWriter&, const Node&, const Epilogue&);
+  void (*write)(CommandWriter&, const Node&, const Epilogue&);
 };
 
 std::string unless_real(const Node& node) {
@@ -58,8 +58,8 @@ std::string refusal_of(const Node& node) {
   return found == kOperators.end() ? "" : found->second.refusal(node);
 }
 
-void write_launches(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
-  kOperators.at(node.operator_name()).write(script, node, epilogue);
+void write_launches(CommandWriter& commands, const Node& node, const Epilogue& epilogue) {
+  kOperators.at(node.operator_name()).write(commands, node, epilogue);
 }
 
 }  // namespace ferrule::opencl

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "command_list.h"
 #include "ferrule/ops/window.h"
-#include "script.h"
 
 // Each operator that has a kernel gives its refusal, beyond that of types which no kernel has, and its launches. The
 // last of these hands its results to the epilogue.
@@ -9,7 +9,7 @@ namespace ferrule::opencl {
 
 /// Why the node is not supported; empty if it is.
 std::string refusal_of(const Node& node);
-void write_launches(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_launches(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 
 // products.cpp
 
@@ -18,10 +18,10 @@ std::string product_refusal(const Node& node);
 PackedProduct pack_product(const Device& device, const Node& node, bool halves);
 /// How many products each result adds up at most, with typical numbers for free sizes.
 double summed_terms(const Node& node);
-void write_product(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_product(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 /// Floats x [..., depth] by w [images..., depth, columns]. The rows of x and of the result go through the images in
 /// turn.
-void write_batched_product(ScriptWriter& script, const Place& x, const Place& w, const Epilogue& epilogue);
+void write_batched_product(CommandWriter& commands, const Place& x, const Place& w, const Epilogue& epilogue);
 
 // windows.cpp
 
@@ -36,19 +36,19 @@ struct Window2d {
 };
 std::string window_refusal(const Node& node, const Window& window);
 std::string pool_refusal(const Node& node);
-void write_pool(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_pool(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 
 // rows.cpp
 
-void write_softmax(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
-void write_normalize(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
-void write_reduce(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
-void write_attention(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
-void write_rotary(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_softmax(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+void write_normalize(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+void write_reduce(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+void write_attention(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+void write_rotary(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 
 // resampling.cpp: Resize, Pad, Tile and Gather.
 
 std::string resampling_refusal(const Node& node);
-void write_resampling(ScriptWriter& script, const Node& node, const Epilogue& epilogue);
+void write_resampling(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 
 }  // namespace ferrule::opencl

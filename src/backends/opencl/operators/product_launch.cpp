@@ -82,18 +82,18 @@ Launch tiled_launch(const Product& product, const DeviceTraits& device, const Ep
 
 }  // namespace
 
-void launch_product(ScriptWriter& script, Product product, const Epilogue& epilogue) {
+void launch_product(CommandWriter& commands, Product product, const Epilogue& epilogue) {
   // Each input is read many times, so one whose channels are apart repays a copy.
-  if (product.x.shape().back() > 1 && product.x.view.strides().back() != 1) product.x = script.dense(product.x);
+  if (product.x.shape().back() > 1 && product.x.view.strides().back() != 1) product.x = commands.dense(product.x);
   const bool has_narrow_groups =
       product.groups > 1 && (product.depth() % 4 != 0 || product.columns() / product.groups % 4 != 0);
   const backend::Slide& down = product.window.down;
   const backend::Slide& across = product.window.across;
   const int64_t places = product.transposed ? down.input * across.input : down.output * across.output;
-  script.add(has_narrow_groups ? depthwise_launch(product, epilogue)
-                               : tiled_launch(product, script.device().traits(), epilogue),
-             2 * static_cast<double>(product.images * places * product.columns()) *
-                 static_cast<double>(product.taps() * product.depth()));
+  commands.add(has_narrow_groups ? depthwise_launch(product, epilogue)
+                                 : tiled_launch(product, commands.device().traits(), epilogue),
+               2 * static_cast<double>(product.images * places * product.columns()) *
+                   static_cast<double>(product.taps() * product.depth()));
 }
 
 }  // namespace ferrule::opencl

@@ -38,6 +38,6 @@ struct Product {
 };
 
 /// Picks the kernel and its tiles.
-void launch_product(ScriptWriter& script, Product product, const Epilogue& epilogue);
+void launch_product(CommandWriter& commands, Product product, const Epilogue& epilogue);
 
 }  // namespace ferrule::opencl

@@ -83,10 +83,10 @@ Tensor plain_weights(const Node& node, bool halves) {
 }
 
 /// Matrices whose rows can be loaded four columns at a time.
-Place with_aligned_rows(ScriptWriter& script, const Place& w) {
+Place with_aligned_rows(CommandWriter& commands, const Place& w) {
   if (w.shape().back() == 1 || w.view.strides().back() == 1) return w;
-  Place copy = script.padded_temporary(w.type(), w.shape());
-  script.copy(w, copy);
+  Place copy = commands.padded_temporary(w.type(), w.shape());
+  commands.copy(w, copy);
   return copy;
 }
 
@@ -170,41 +170,45 @@ PackedProduct pack_product(const Device& device, const Node& node, bool halves) 
   return packed;
 }
 
-void write_product(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
-  const PackedProduct& packed = script.packed(node);
+void write_product(CommandWriter& commands, const Node& node, const Epilogue& epilogue) {
+  const PackedProduct& packed = commands.packed(node);
   Product product{.arithmetic = backend::arithmetic(node)};
   const auto operand = [&](size_t index) {
-    const Place place = script.place(*node.input(index));
+    const Place place = commands.place(*node.input(index));
     return product.arithmetic == Arithmetic::Real ? place : place.as(centered_type(node, index));
   };
   product.x = operand(kInput);
   product.w_split = node.input(kWeights)->shape.size() - 1;
   if (packed.weights) {
-    product.w = script.constant(*packed.weights);
+    product.w = commands.constant(*packed.weights);
   } else if (const Place w = operand(kWeights); node.as<MatMul>()) {
-    product.w = with_aligned_rows(script, w);
+    product.w = with_aligned_rows(commands, w);
   } else {
-    product.w = script.dense(w.with(filters_of(node, w.view).view));
+    product.w = commands.dense(w.with(filters_of(node, w.view).view));
   }
   if (packed.bias && packed.multipliers) {
-    product.bias = script.constant(*packed.bias);
-    product.multipliers = script.constant(*packed.multipliers);
+    product.bias = commands.constant(*packed.bias);
+    product.multipliers = commands.constant(*packed.multipliers);
   } else if (node.input(kBias)) {
-    product.bias = script.place(*node.input(kBias));
+    product.bias = commands.place(*node.input(kBias));
   }
-  node.as<MatMul>() ? shape_as_matrices(product, node.output().shape) : shape_as_convolution(product, node);
-  launch_product(script, product, epilogue);
+  if (node.as<MatMul>()) {
+    shape_as_matrices(product, node.output().shape);
+  } else {
+    shape_as_convolution(product, node);
+  }
+  launch_product(commands, product, epilogue);
 }
 
-void write_batched_product(ScriptWriter& script, const Place& x, const Place& w, const Epilogue& epilogue) {
+void write_batched_product(CommandWriter& commands, const Place& x, const Place& w, const Epilogue& epilogue) {
   const size_t rank = w.view.rank();
   Product batch{.x = x,
-                .w = with_aligned_rows(script, w),
+                .w = with_aligned_rows(commands, w),
                 .w_split = rank - 1,
                 .images = product(w.shape(), 0, rank - 2),
                 .batched = true};
   batch.drop_window();
-  launch_product(script, batch, epilogue);
+  launch_product(commands, batch, epilogue);
 }
 
 }  // namespace ferrule::opencl

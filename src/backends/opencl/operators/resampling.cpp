@@ -53,7 +53,8 @@ float fill_of(const Node& node) {
 int64_t output_size(const Taps& taps) { return std::ssize(taps.positions) / taps.width; }
 
 /// `axes` are one, or two neighbours.
-void add_pass(ScriptWriter& script, const Place& x, std::span<const Taps> axes, float fill, const Epilogue& epilogue) {
+void add_pass(CommandWriter& commands, const Place& x, std::span<const Taps> axes, float fill,
+              const Epilogue& epilogue) {
   // A lone axis is paired with a dummy, whose one tap comes first in the tables.
   Ints positions{0};
   std::vector<double> weights{1};
@@ -66,19 +67,20 @@ void add_pass(ScriptWriter& script, const Place& x, std::span<const Taps> axes, 
     weights.insert(weights.end(), taps.weights.begin(), taps.weights.end());
   }
   const auto table = [&](const Tensor& numbers, DataType type) {
-    return script.constant(upload(script.device(), numbers, type));
+    return commands.constant(upload(commands.device(), numbers, type));
   };
   const size_t split = axes.back().axis + 1;
   const int64_t columns = product(x.shape(), split, x.view.rank());
   const Tensor& result = epilogue.writes.front().place.view;
   const int64_t rows = result.size() / columns;
-  script.add(Launch("resample")
-                 .input("x", x, {split})
-                 .input("positions", table(tensor_of(DataType::Int64, positions), DataType::Int32), {}, Reading::Stored)
-                 .input("weights", table(tensor_of(DataType::Float64, weights), DataType::Float32), {})
-                 .output(epilogue, {result.rank() - (x.view.rank() - split)})
-                 .with(sizes[0], sizes[1], rows, columns, fill)
-                 .over(ceil_div(columns, 4), rows));
+  commands.add(
+      Launch("resample")
+          .input("x", x, {split})
+          .input("positions", table(tensor_of(DataType::Int64, positions), DataType::Int32), {}, Reading::Stored)
+          .input("weights", table(tensor_of(DataType::Float64, weights), DataType::Float32), {})
+          .output(epilogue, {result.rank() - (x.view.rank() - split)})
+          .with(sizes[0], sizes[1], rows, columns, fill)
+          .over(ceil_div(columns, 4), rows));
 }
 
 }  // namespace
@@ -97,18 +99,18 @@ std::string resampling_refusal(const Node& node) {
   return std::ranges::all_of(gather_taps(node).positions, is_inside) ? "" : "an index is out of range";
 }
 
-void write_resampling(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
+void write_resampling(CommandWriter& commands, const Node& node, const Epilogue& epilogue) {
   const std::vector<Taps> all = taps_of(node);
-  Place x = script.place(*node.input(0));
-  if (all.empty()) return script.map(x, epilogue);
+  Place x = commands.place(*node.input(0));
+  if (all.empty()) return commands.map(x, epilogue);
   for (std::span<const Taps> rest = all;;) {
     const std::span<const Taps> axes = rest.first(rest.size() > 1 && rest[1].axis == rest[0].axis + 1 ? 2 : 1);
     rest = rest.subspan(axes.size());
-    if (rest.empty()) return add_pass(script, x, axes, fill_of(node), epilogue);
+    if (rest.empty()) return add_pass(commands, x, axes, fill_of(node), epilogue);
     Shape shape = x.shape();
     for (const Taps& taps : axes) shape[taps.axis] = output_size(taps);
-    const Place between = script.temporary(DataType::Float32, shape);
-    add_pass(script, x, axes, fill_of(node), Epilogue::store(between));
+    const Place between = commands.temporary(DataType::Float32, shape);
+    add_pass(commands, x, axes, fill_of(node), Epilogue::store(between));
     x = between;
   }
 }

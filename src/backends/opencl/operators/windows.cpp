@@ -37,18 +37,18 @@ std::string pool_refusal(const Node& node) {
   return are_modest(pool.kernel) ? window_refusal(node, pool.window) : "the window is too wide";
 }
 
-void write_pool(ScriptWriter& script, const Node& node, const Epilogue& epilogue) {
+void write_pool(CommandWriter& commands, const Node& node, const Epilogue& epilogue) {
   const Pool& pool = *node.as<Pool>();
   const auto [down, across] = Window2d::of(node);
   const Shape& shape = node.output().shape;
   const Frame frame = Frame::of(shape);
   const int64_t pixels = product(shape, 0, frame.split);
-  script.add(Launch("pool")
-                 .define("AVERAGE", pool.kind == PoolKind::Average)
-                 .input("x", script.place(*node.input(0)), frame)
-                 .output(epilogue, frame)
-                 .with(Window2d::argument(down), Window2d::argument(across), pixels, shape.back(), pool.count_padding)
-                 .over(ceil_div(shape.back(), 4), pixels));
+  commands.add(Launch("pool")
+                   .define("AVERAGE", pool.kind == PoolKind::Average)
+                   .input("x", commands.place(*node.input(0)), frame)
+                   .output(epilogue, frame)
+                   .with(Window2d::argument(down), Window2d::argument(across), pixels, shape.back(), pool.count_padding)
+                   .over(ceil_div(shape.back(), 4), pixels));
 }
 
 }  // namespace ferrule::opencl

@@ -4,7 +4,7 @@
 
 namespace ferrule::opencl {
 
-/// A view of one of a script's blocks of device memory.
+/// A view of one of a command list's blocks of device memory.
 struct Place {
   size_t block = 0;
   /// Has no storage. Its type is what the memory holds, which may be narrower than the value's.

@@ -119,7 +119,11 @@ void lower_sequence_lstm(Lowering& layer) {
   enum { kIsTimeMajor = 7 };
   const auto relaid = [&](Term x) { return layer.descriptor().flag(kIsTimeMajor) ? x : x.move_axis(1, 0); };
   const Term states = run(layer, float_cell(layer), relaid(layer.input(0)), layer.input(1), layer.input(2));
-  layer.record.outputs.size() == 1 ? layer.set_output(relaid(states)) : set_states(layer, 0, states, relaid(states));
+  if (layer.record.outputs.size() == 1) {
+    layer.set_output(relaid(states));
+  } else {
+    set_states(layer, 0, states, relaid(states));
+  }
 }
 
 void lower_q_lstm(Lowering& layer) {

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "formats/onnx/export/messages.h"
-#include "formats/unsupported.h"
 #include "graph/graph.h"
+#include "graph/unsupported.h"
 
 // A value in layout `order` is written as `value.permute(order)`, and the empty layout is the value's own. A Transpose
 // only changes the layout that is noted, and most operators work in whichever their input has. So between two

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "formats/definitions.h"
 #include "formats/onnx/export/exporter.h"
 #include "ops/convolution.h"
+#include "ops/definitions.h"
 #include "ops/pooling.h"
 #include "ops/product.h"
 #include "tensor/types.h"

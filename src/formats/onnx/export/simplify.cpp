@@ -2,9 +2,9 @@
 
 #include "ferrule/ops/quantization.h"
 #include "ferrule/ops/reshaping.h"
-#include "formats/definitions.h"
 #include "formats/onnx/export/exporter.h"
 #include "graph/evaluate.h"
+#include "ops/definitions.h"
 #include "ops/resize.h"
 #include "tensor/types.h"
 

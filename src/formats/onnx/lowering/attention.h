@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/definitions.h"
 #include "formats/onnx/lowering.h"
+#include "ops/definitions.h"
 
 // What the standard attention operators share with ONNX Runtime's.
 namespace ferrule::onnx {

@@ -1,9 +1,9 @@
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/sampling.h"
 #include "ferrule/ops/suppression.h"
-#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
 #include "ops/boxes.h"
+#include "ops/compositions.h"
 
 namespace ferrule::onnx {
 namespace {

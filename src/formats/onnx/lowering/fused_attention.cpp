@@ -1,11 +1,11 @@
 #include "base/arithmetic.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/normalization.h"
-#include "formats/compositions.h"
 #include "formats/onnx/lowering/attention.h"
 #include "formats/onnx/lowering/quantization.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 
 // The attention operators that ONNX Runtime's optimiser and its builder of language models write.
 namespace ferrule::onnx {

@@ -1,7 +1,7 @@
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/selection.h"
-#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 #include "tensor/types.h"
 
 namespace ferrule::onnx {

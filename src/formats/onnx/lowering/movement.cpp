@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "ferrule/ops/movement.h"
-#include "formats/compositions.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 
 namespace ferrule::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/term.h"
+#include "ops/term.h"
 
 namespace ferrule::onnx {
 

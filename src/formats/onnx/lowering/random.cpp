@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 
 namespace ferrule::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/budget.h"
-#include "formats/compositions.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 

@@ -114,7 +114,7 @@ Metadata read_metadata(const std::vector<FlatTable>& entries, const std::vector<
   Metadata metadata;
   for (const FlatTable& entry : entries) {
     if (entry.get<uint32_t>(kBuffer) >= buffers.size()) continue;
-    const Bytes value = ReadingAllowance::spend(buffers[entry.get<uint32_t>(kBuffer)]);
+    const Bytes value = entry.spend(buffers[entry.get<uint32_t>(kBuffer)]);
     metadata.emplace(entry.string(kName), std::string_view(reinterpret_cast<const char*>(value.data()), value.size()));
   }
   return metadata;
@@ -125,7 +125,6 @@ Metadata read_metadata(const std::vector<FlatTable>& entries, const std::vector<
 ModelRecord read_model(SharedBytes file) {
   enum { kVersion, kCodes, kSubgraphs, kDescription, kBuffers, kMetadataBuffers, kMetadata, kSignatures };
   enum { kBufferData, kBufferOffset };
-  const ReadingAllowance allowance(file.bytes);
   const FlatTable root = FlatTable::root_of(file.bytes);
   require(root.get<uint32_t>(kVersion) == kSchemaVersion, "the file has version ", root.get<uint32_t>(kVersion),
           " of the TFLite schema, not ", kSchemaVersion);
@@ -150,6 +149,7 @@ ModelRecord read_model(SharedBytes file) {
   model.metadata = read_metadata(root.tables(kMetadata), buffers);
   if (const int64_t rate = declared_sample_rate(model.metadata)) model.metadata.emplace("sample_rate", text(rate));
   if (!root.string(kDescription).empty()) model.metadata.emplace("description", root.string(kDescription));
+  root.lift_allowance();
   return model;
 }
 

@@ -30,7 +30,11 @@ void set_results(Lowering& op, const Bindings& results) {
   require(results.size() == op.output_count(), "the subgraph has ", results.size(), " outputs, not ",
           op.output_count());
   for (size_t k = 0; k < results.size(); ++k) {
-    results[k].value ? op.set_output_bits(results[k].value, k) : op.scope.bind(op.output_tensor(k), results[k]);
+    if (results[k].value) {
+      op.set_output_bits(results[k].value, k);
+    } else {
+      op.scope.bind(op.output_tensor(k), results[k]);
+    }
   }
 }
 

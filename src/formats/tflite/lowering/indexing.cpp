@@ -4,8 +4,8 @@
 
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/selection.h"
-#include "formats/compositions.h"
 #include "formats/tflite/lowering/product.h"
+#include "ops/compositions.h"
 
 // Operators that read or write at given indices, and those that find indices.
 namespace ferrule::tflite {
@@ -21,7 +21,11 @@ void lower_gather(Lowering& op) {
                       batch_axes < 0 ? batch_axes + static_cast<int64_t>(op.rank(1)) : batch_axes};
   Value* rows = op.graph.add(gather, {op.any_input(0), op.input(1)});
   // Rows of 4-bit numbers come out wider.
-  rows->type.data_type() == op.output_type().data_type() ? op.set_output_bits(rows) : op.set_output(rows);
+  if (rows->type.data_type() == op.output_type().data_type()) {
+    op.set_output_bits(rows);
+  } else {
+    op.set_output(rows);
+  }
 }
 
 void lower_gather_nd(Lowering& op) { op.set_output_bits(op.term(0).then(GatherNd{}, {op.input(1)})); }

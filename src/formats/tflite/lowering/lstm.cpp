@@ -154,7 +154,11 @@ void lower_lstm(Lowering& op) {
   const FlatTable options = op.options(Options::Lstm);
   if (options.flag(kIsBasic)) return lower_basic_lstm(op);
   const LstmCell cell(op, kOneWay, options, options.flag(kAsymmetric));
-  op.rank(0) == 3 ? run_forward(op, true, cell) : run_one_step(op, cell);
+  if (op.rank(0) == 3) {
+    run_forward(op, true, cell);
+  } else {
+    run_one_step(op, cell);
+  }
 }
 
 void lower_sequence_lstm(Lowering& op) {

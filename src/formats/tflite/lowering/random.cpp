@@ -1,7 +1,7 @@
 #include "ops/random.h"
 
-#include "formats/compositions.h"
 #include "formats/tflite/lowering.h"
+#include "ops/compositions.h"
 
 namespace ferrule::tflite {
 namespace {

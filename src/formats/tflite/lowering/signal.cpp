@@ -5,9 +5,9 @@
 #include <numbers>
 
 #include "base/budget.h"
-#include "formats/compositions.h"
 #include "formats/tflite/file/flex_map.h"
 #include "formats/tflite/lowering.h"
+#include "ops/compositions.h"
 #include "tensor/types.h"
 
 // Spectra. A complex tensor has a last axis of 2.

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/conv/layers.h"
+
+namespace ferrule::cpu {
+
+/// A node as a layer, with its weights and the elementwise nodes that are fused into it.
+class FusedLayer {
+ public:
+  /// The draft has taken the node, and reads its input or has a layer that makes it. `input_scales` is as in a recipe.
+  FusedLayer(const Node& node, Draft& draft, size_t input_scales = kAbsent);
+
+  const Node& node() const { return node_; }
+  const Layer& layer() const { return *layer_; }
+  const Epilogue& epilogue() const { return *epilogue_; }
+  /// Whether it computes in float32 although the node's operands are of other types.
+  bool needs_floats() const { return needs_floats_; }
+
+  /// If the layer runs `alone`, a pointwise one sees all its pixels as one column.
+  Geometry geometry(const Shape& input, const Shape& output, bool alone) const;
+  double flops(const Geometry& geometry) const;
+
+  /// Null if the weights come with each run. Then they are packed into scratch memory.
+  PackedWeights packed() const {
+    return {packed_.memory.get(), packed_.end ? packed_.end->load(std::memory_order_relaxed) : nullptr};
+  }
+  bool packs_in_each_run() const { return !packed_.memory && layer_->packed_bytes() > 0; }
+  /// The scratch memory that `pack` takes. It leaves the packed weights at the start.
+  int64_t packing_bytes() const;
+  void pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* scratch) const;
+
+  /// The position in a Call of the input's zero points, or kAbsent.
+  size_t zero_points() const { return operands_[kInputZeroPoint]; }
+
+ private:
+  void compile_pool(const Pool& pool, Draft& draft);
+  void compile_product(Draft& draft);
+  int64_t output_channels() const;
+  /// A view whose first axes run through the output channels.
+  Tensor by_channel(const Tensor& weights) const;
+
+  const Node& node_;
+  std::optional<ProductKind> kind_;
+  std::optional<Epilogue> epilogue_;
+  std::unique_ptr<const Layer> layer_;
+  WeightBlock packed_;
+  /// By channel, if they are constant but another operand makes it pack in each run.
+  Tensor constant_weights_;
+  size_t input_scales_;
+  std::array<size_t, 5> operands_{kAbsent, kAbsent, kAbsent, kAbsent, kAbsent};
+  bool needs_floats_ = false;
+  /// Whether the node has one spatial axis that matters, and the layer takes it as y or as x.
+  enum class Line : uint8_t { No, Down, Across } line_ = Line::No;
+  bool keeps_channels_apart_ = false;
+};
+
+}  // namespace ferrule::cpu

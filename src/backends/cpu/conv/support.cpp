@@ -1,0 +1,77 @@
+#include "backends/cpu/conv/support.h"
+
+#include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/node_shapes.h"
+#include "backends/cpu/numbers.h"
+#include "backends/cpu/sequence.h"
+#include "ferrule/ops/matmul.h"
+
+namespace ferrule::cpu {
+namespace {
+
+/// Whether each zero point holds for some rows in turn, which for a convolution are whole images.
+bool zero_points_follow_rows(const Node& node) {
+  const Value* zero_points = node.input(kInputZeroPoint);
+  if (!zero_points || product(zero_points->shape) == 1) return true;
+  const Dims& input = node.input(kInput)->shape;
+  if (zero_points->rank() != input.size()) return false;
+  const size_t most = node.as<MatMul>() ? input.size() - 1 : 1;
+  size_t axis = 0;
+  while (axis < most && zero_points->shape[axis] == input[axis]) ++axis;
+  return product(zero_points->shape, axis, input.size()) == 1;
+}
+
+}  // namespace
+
+bool has_short_steps(const Node& node) {
+  const Window* window = window_of(node);
+  if (!window) return true;
+  const auto is_short = [](int64_t step) { return step <= 1 << 16; };
+  const auto are_short = [&](const Ints* steps) { return std::ranges::all_of(*steps, is_short); };
+  return std::ranges::all_of(std::array{&window->strides, &window->dilations}, are_short);
+}
+
+std::string layer_refusal(const Node& node) {
+  if (!has_short_steps(node)) return "a stride or a dilation is too large";
+  if (window_of(node) && node.input(0)->rank() > 4) return "it has no such kernel for more than two spatial axes";
+  if (const auto* pool = node.as<Pool>()) {
+    const ElementType& type = node.input(0)->type;
+    if (!node.input(0)->shape.back().known()) return "the number of channels is not fixed";
+    if (std::ranges::any_of(pool->kernel, [](int64_t size) { return size > 1 << 16; }))
+      return "the window is too large";
+    const bool is_plain_byte = size_of(type) == 1 && !is_real(type) && type != DataType::Bool;
+    return is_plain_byte && type == node.output()->type ? "" : refusal_unless_like_floats(node);
+  }
+  const Dims& weights = node.input(kWeights)->shape;
+  if (!all_known(weights) || product(weights) == 0) return "the shape of the weights is not fixed";
+  if (node.as<MatMul>() && product(weights, 0, weights.size() - 2) != 1) return "the weights have a batch";
+  if (!zero_points_follow_rows(node)) return "the zero points vary within a sum";
+  if (const auto* transposed = node.as<ConvTranspose>()) {
+    const Window& window = transposed->window;
+    const int64_t phases = window.stride(0) * (weights.size() == 4 ? window.stride(1) : 1);
+    if (phases > 1024 || node.input(kInputZeroPoint) || node.input(kWeightZeroPoint)) return "it has no such kernel";
+  }
+  return product_refusal(node, channel_axis(node));
+}
+
+bool works_in_rings(const Node& node) {
+  if ((!node.as<Conv>() && !node.as<Pool>()) || node.input(0)->rank() != 4 || lone_axis(node)) return false;
+  const ElementType& input = node.input(0)->type;
+  const ElementType& output = node.output()->type;
+  if (node.as<Pool>()) return is_coded(input) && input == output;
+  const ProductKind kind(node, 0);
+  return has_constant_filters(node) && !has_winograd_window(node) && kind.input == input && kind.output == output &&
+         !kind.zero_points_vary;
+}
+
+bool repays_input_scales(const Node& node, const Draft& draft) {
+  if (!node.as<Conv>() || !layer_refusal(node).empty() || !works_in_rings(node) ||
+      draft.fusion.options.allows_16_bit_floats)
+    return false;
+  const FilterShape shape = filter_shape(node);
+  const Dim pixels = product(node.output()->shape, 1, 3);
+  return node.input(kWeights)->type == DataType::Float32 && shape.groups * shape.height * shape.width == 1 &&
+         (!pixels.known() || pixels.number() >= 4 * shape.outputs);
+}
+
+}  // namespace ferrule::cpu

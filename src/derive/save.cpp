@@ -1,0 +1,24 @@
+#include "ferrule/save.h"
+
+#include "base/output_file.h"
+#include "derive/source.h"
+#include "formats/onnx/export/export.h"
+#include "passes/rewrite.h"
+#include "passes/rules.h"
+#include "runtime/model/model_impl.h"
+
+namespace ferrule {
+
+void save_onnx(const Model& model, const std::string& path) {
+  require(!is_same_file(path, origin_of(model)), "cannot write ", path, ": it is the file that the model came from");
+  const std::string bytes = public_call(origin_of(model), [&] {
+    SourceGraph source(model);
+    // Other engines would pay for the clamps that a quantised type makes idle.
+    constexpr passes::Rule kRules[] = {passes::skip_no_op};
+    passes::sweep(source.graph, kRules);
+    return onnx::export_model(source.graph, source.signature, source.metadata);
+  });
+  public_call("", [&] { write_atomically(path, {bytes}, Survives::PowerCut); });
+}
+
+}  // namespace ferrule

@@ -1,0 +1,169 @@
+#pragma once
+
+#include "gemm/microkernels/tile_loops.h"
+#include "simd/integer_multiply.h"
+#include "simd/narrow.h"
+
+// Tiles of int32 accumulators, and their requantisation.
+namespace ferrule::gemm::FERRULE_ISA {
+
+/// Writes a tile whose results are not bytes. One copy serves every shape of tile.
+[[gnu::noinline]] inline void write_wide(const Operands& operands, int64_t first_row, int rows,
+                                         const Int32s* accumulators) {
+  const OutputStage output_stage = operands.output_stage;
+  for (int64_t row = first_row; row < first_row + rows; ++row) {
+    std::byte* out = operands.c.data + row * operands.c.stride;
+    const Source zero_points = operands.a_zero_points;
+    for_each_vector(operands.n, [&](int64_t column, auto lanes) {
+      const Int32s sum = *accumulators++;
+      if (output_stage.number != Number::Int32) {
+        return store_rounded(out + column * 2, to_floats(sum) * load(operands.multipliers + column), output_stage,
+                             lanes);
+      }
+      auto wrapped = bits_as<UInt32s>(sum);
+      if (zero_points.data) {
+        wrapped -=
+            load<uint32_t>(zero_points.data + row * zero_points.stride) * load<UInt32s>(operands.column_sums + column);
+      }
+      store(out + column * 4, wrapped, lanes);
+    });
+  }
+}
+
+template <int Rows, int Vectors>
+struct IntegerAccumulators {
+  Int32s accumulators[Rows][Vectors];
+
+  FERRULE_INLINE void add_bias(const Operands& operands) {
+    if (!operands.bias) return;
+    FERRULE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const auto bias = load<UInt32s>(static_cast<const int32_t*>(operands.bias) + v * kLanes);
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r) accumulators[r][v] = bits_as<Int32s>(bits_as<UInt32s>(accumulators[r][v]) + bias);
+    }
+  }
+
+  FERRULE_INLINE void write(const Operands& operands, int64_t first_row) {
+    FERRULE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) settle(accumulators[i / Vectors][i % Vectors]);
+    if (is_byte(operands.output_stage.number)) return store_as_bytes(operands, first_row);
+    if (kVectorBytes == 64 && operands.output_stage.number == Number::Int32 && !operands.a_zero_points.data) {
+      return store_as_they_are(operands, first_row);
+    }
+    Int32s in_memory[Rows * Vectors];
+    FERRULE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) in_memory[i] = accumulators[i / Vectors][i % Vectors];
+    write_wide(operands, first_row, Rows, in_memory);
+  }
+
+  FERRULE_INLINE void store_as_they_are(const Operands& operands, int64_t first_row) {
+    const Part last{static_cast<int>(operands.n) - (Vectors - 1) * kLanes};
+    const Target out = operands.c;
+    std::byte* row = out.data + first_row * out.stride;
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r, row += out.stride) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors - 1; ++v) store(row + v * kVectorBytes, accumulators[r][v]);
+      store(row + (Vectors - 1) * kVectorBytes, accumulators[r][Vectors - 1], last);
+    }
+  }
+
+  FERRULE_INLINE void store_as_bytes(const Operands& operands, int64_t first_row) {
+    const ByteRounder round(operands.output_stage);
+    const float* multipliers = operands.multipliers;
+    const int64_t columns = operands.n;
+    const Target out = operands.c;
+    std::byte* row = out.data + first_row * out.stride;
+    // Narrow rows are rounded together.
+    constexpr int kTogether = 4 / Vectors;
+    FERRULE_UNROLL
+    for (int first = 0; first < Rows; first += kTogether) {
+      Floats scaled[4];
+      FERRULE_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const int r = static_cast<int>(least(first + least(i / Vectors, kTogether - 1), Rows - 1));
+        scaled[i] = to_floats(accumulators[r][i % Vectors]) * load(multipliers + i % Vectors * kLanes);
+      }
+      const Int8s bytes = round(scaled[0], scaled[1], scaled[2], scaled[3]);
+      FERRULE_UNROLL
+      for (int r = 0; r < kTogether; ++r, row += out.stride) {
+        if (first + r < Rows) store_row(row, bytes, r * Vectors, columns);
+      }
+    }
+  }
+
+  FERRULE_INLINE static void store_row(std::byte* row, Int8s bytes, int first_quarter, int64_t columns) {
+#if defined(__AVX512F__)
+    const int skipped = first_quarter * kLanes;
+    const uint64_t mask = _bzhi_u64(~0ULL, columns) << skipped;
+    if (Vectors > 2 || columns != Vectors * kLanes) {
+      return _mm512_mask_storeu_epi8(row - skipped, mask, bits_as<__m512i>(bytes));
+    }
+#else
+    if (Vectors == 4 && columns == kVectorBytes) return store(row, bytes);
+    if (columns != Vectors * kLanes) return store_some(row, bytes, first_quarter * kLanes, columns);
+#endif
+    FERRULE_UNROLL
+    for (int v = 0; v < Vectors; ++v) store_quarter(row + v * kLanes, bytes, first_quarter + v, Whole{});
+  }
+
+  [[gnu::noinline]] static void store_some(std::byte* row, Int8s bytes, int first, int64_t count) {
+    copy_few<kVectorBytes / (4 / Vectors)>(row, reinterpret_cast<const char*>(&bytes) + first, count);
+  }
+};
+
+/// If `Widens`, the panel has bytes where `Multiply` takes 16 bits.
+template <class Multiply, bool Widens = false>
+struct IntegerArithmetic {
+  static constexpr int kStepBytes = 4;
+  static constexpr int kWeightVectors = 1;
+#if defined(__aarch64__)
+  static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
+#else
+  static constexpr int long_step_bytes(int /*vectors*/) { return 0; }
+#endif
+
+  template <int Rows, int Vectors>
+  struct Tile : IntegerAccumulators<Rows, Vectors> {
+    FERRULE_INLINE explicit Tile(const void* biases) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Int32s bias = biases ? load<Int32s>(static_cast<const int32_t*>(biases) + v * kLanes) : Int32s{};
+        FERRULE_UNROLL
+        for (int r = 0; r < Rows; ++r) this->accumulators[r][v] = bias;
+      }
+    }
+
+    /// For tiles of one row.
+    FERRULE_INLINE void add(const Tile& other) {
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) this->accumulators[0][v] += other.accumulators[0][v];
+    }
+
+    FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+      Int32s weights[Vectors];
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v, panel += Widens ? kVectorBytes / 2 : kVectorBytes) {
+        weights[v] = Widens ? bits_as<Int32s>(load_widened<int8_t, Int16s>(panel)) : load<Int32s>(panel);
+      }
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Int32s x = splat(load<int32_t>(rows[r] + at));
+        FERRULE_UNROLL
+        for (int v = 0; v < Vectors; ++v) Multiply::multiply(this->accumulators[r][v], x, weights[v]);
+      }
+    }
+
+#if defined(__aarch64__)
+    FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+      four_steps(
+          this->accumulators, rows, at, panel,
+          [](Int32s & sum, Int32s row, int lane, Int32s weights)
+              __attribute__((always_inline)) { Multiply::multiply_lane(sum, row, lane, weights); });
+    }
+#endif
+  };
+};
+
+}  // namespace ferrule::gemm::FERRULE_ISA

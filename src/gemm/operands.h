@@ -1,0 +1,75 @@
+#pragma once
+
+#include "simd/operands.h"
+
+// What a microkernel is given. As in simd/operands.h, there is only plain data here.
+namespace ferrule::gemm {
+
+using simd::kPlainFloats;
+using simd::Number;
+using simd::OutputStage;
+using simd::Source;
+using simd::Target;
+
+struct Loop {
+  int64_t count = 1;
+  int64_t stride = 0;
+};
+
+/// The matrix A, of M rows. They lie along the lines of an NHWC image, and two loops gather each from runs of bytes. So
+/// a convolution's windows are the rows, and the copy that im2col would make is never made.
+///
+///     . . . . . . .      A 3 x 3 window is three runs, each of three pixels' channels, so `inner` is
+///     . a a a . . .      {3, the bytes of a line}. The next row starts `row_stride` further on, and after
+///     . b b b . . .      `rows_per_line` rows, `line_stride` on from the start of the line.
+///     . c c c . . .      A plain matrix has one run, and needs only the first three fields.
+struct ImplicitIm2col {
+  const std::byte* data;
+  int64_t row_stride;
+  int64_t run;
+  Loop inner{};
+  Loop outer{};
+  int64_t rows_per_line = INT64_MAX;
+  int64_t line_stride = 0;
+  /// Where in its line the first row is. `data` is the start of that line.
+  int64_t first_row = 0;
+};
+
+/// C = output_stage(A B + bias + addend), for one panel of B. K is the length of A's rows.
+struct Operands {
+  ImplicitIm2col a;
+  int64_t m;
+  int64_t n;
+  /// As wide as `n` rounded up to whole vectors, as are the arrays with an element for each column.
+  const std::byte* b;
+  /// For a B that is not packed: from one of its rows or columns to the next.
+  int64_t b_stride;
+  /// If not null, the weights that follow the panel are fetched into the cache meanwhile, as far as this. Prefetching
+  /// memory that was never touched is slow.
+  const std::byte* b_end;
+  /// If the panel is an unpacked copy: where those weights start.
+  const std::byte* next_b;
+  /// Floats or int32, or null.
+  const void* bias;
+  /// Floats only. May be null, or `c` itself.
+  Source addend;
+  const float* multipliers;
+  /// For Int32 results, or null: int32 zero points of A's rows, which are subtracted times `column_sums`.
+  Source a_zero_points;
+  const int32_t* column_sums;
+  OutputStage output_stage;
+  Target c;
+  /// Whether C and the addend are unlikely to be in the core's cache.
+  bool c_is_cold;
+};
+
+/// What a microkernel's file defines for each of its rows in microkernels.inc.
+struct Routines {
+  void (*multiply)(const Operands&);
+  /// For a format of 16-bit floats: rounds floats to them.
+  void (*narrow)(Source from, Target to, int64_t rows, int64_t columns) = nullptr;
+  /// Longer sums would lose too much, and are taken in pieces.
+  int64_t max_k = INT64_MAX;
+};
+
+}  // namespace ferrule::gemm

@@ -1,0 +1,162 @@
+#pragma once
+
+#include "simd/vectors.h"
+
+// Elementary functions of vectors, to within a few units in the last place unless they say otherwise. The polynomials
+// are minimax fits, with the highest power first.
+namespace ferrule::simd::FERRULE_ISA {
+
+constexpr float kLog2E = 1.44269504F;
+
+template <class... Rest>
+FERRULE_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
+  Floats sum = splat(highest);
+  ((sum = fma(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// Ties go to even.
+FERRULE_INLINE Floats round(Floats x) {
+#if defined(__AVX512F__)
+  return _mm512_roundscale_ps(x, _MM_FROUND_NO_EXC);
+#elif defined(__AVX2__)
+  return _mm256_round_ps(x, _MM_FROUND_NO_EXC);
+#elif defined(__aarch64__)
+  return vrndnq_f32(x);
+#else
+  return abs(x) < 0x1p23F ? times_sign(abs(x) + 0x1p23F - 0x1p23F, x) : x;
+#endif
+}
+
+/// x * 2^n, for a whole n from -250 to 250.
+FERRULE_INLINE Floats scale(Floats x, Floats n) {
+#if defined(__AVX512F__)
+  return _mm512_scalef_ps(x, n);
+#else
+  const Int32s exponent = round_to_int(n);
+  const Int32s half = exponent >> 1;
+  return x * bits_as<Floats>((half + 127) << 23) * bits_as<Floats>((exponent - half + 127) << 23);
+#endif
+}
+
+/// 2^(x + Shift), or 0 where that is below the normal floats.
+template <int Shift>
+FERRULE_INLINE Floats scaled_exp2(Floats x) {
+  x = clamp(x, splat(-127.0F - Shift), splat(128.0F - Shift));
+  // The sum's last bits are the biased exponent.
+  constexpr float kMagic = 0x1.8p23F + 127 + Shift;
+  const Floats shifted = x + kMagic;
+  const Floats rest = x - (shifted - kMagic);
+  return polynomial(rest, 0.00132647269F, 0.00967151266F, 0.0555073374F, 0.240222421F, 0.693146978F, 1.0F) *
+         bits_as<Floats>(bits_as<Int32s>(shifted) << 23);
+}
+
+/// 2^x, which may be 0 below the normal floats. From 2^127 on it may be infinity.
+FERRULE_INLINE Floats exp2(Floats x) {
+#if defined(__AVX512F__)
+  // These two instructions split x into its floor and the rest, and cope with any magnitude.
+  const Floats rest = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  return _mm512_scalef_ps(
+      polynomial(rest, 0.00186713011F, 0.00901703022F, 0.0557999132F, 0.24016445F, 0.693151312F, 1.0F), x);
+#else
+  return scaled_exp2<0>(x);
+#endif
+}
+
+/// 2^x for x up to 0, down through the denormals. A result of 0 takes no underflow, which is slow on some cores.
+FERRULE_INLINE Floats gradual_exp2(Floats x) {
+#if defined(__AVX512F__)
+  return exp2(x < -151 ? splat(-kInfinity) : x);
+#else
+  return scaled_exp2<24>(x) * 0x1p-24F;
+#endif
+}
+
+/// e^x is `(1 + fraction) * 2^n`.
+struct Exponential {
+  Floats fraction;
+  Floats n;
+
+  FERRULE_INLINE explicit Exponential(Floats x) : n(round(x * kLog2E)) {
+    // ln 2 in two parts, the first so short that its multiples are exact.
+    const Floats r = fma(n, splat(2.12194440e-4F), fma(n, splat(-0.693359375F), x));
+    fraction = fma(r * r, polynomial(r, 0.00139464391F, 0.0083665773F, 0.0416662822F, 0.16666543F, 0.5F), r);
+  }
+};
+
+FERRULE_INLINE Floats exp(Floats x) {
+  const Exponential parts(clamp(x, splat(-110.0F), splat(90.0F)));
+  return scale(parts.fraction + 1, parts.n);
+}
+
+/// e^x - 1, for x up to 80.
+FERRULE_INLINE Floats expm1(Floats x) {
+  const Exponential parts(max(splat(-80.0F), x));
+  const Floats power = scale(splat(1.0F), parts.n);
+  return fma(power, parts.fraction, power - 1);
+}
+
+/// log((1 + s) / (1 - s)), for |s| up to 1/3.
+FERRULE_INLINE Floats log_ratio(Floats s) {
+  return s * polynomial(s * s, 2.0F / 13, 2.0F / 11, 2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3, 2.0F);
+}
+
+FERRULE_INLINE Floats log(Floats x) {
+  // A denormal's bits, read as an integer, are its value times 2^149.
+  const Int32s is_denormal = x < 0x1p-126F;
+  const auto bits = bits_as<Int32s>(is_denormal ? to_floats(bits_as<Int32s>(x)) : x);
+  // x is m * 2^n, with m from 2/3 to 4/3.
+  const Int32s exponent = (bits - 0x3F2AAAAB) >> 23;
+  const auto m = bits_as<Floats>(bits - (exponent << 23));
+  const Int32s n = exponent - (is_denormal & 149);
+  const Floats result = fma(to_floats(n), splat(0.693147181F), log_ratio((m - 1) / (m + 1)));
+  const Floats special = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
+  return (x > 0) & (x < kInfinity) ? result : special;
+}
+
+FERRULE_INLINE Floats sigmoid(Floats x) { return 1 / (exp2(x * -kLog2E) + 1); }
+
+FERRULE_INLINE Floats tanh(Floats x) {
+  const Floats e = expm1(min(splat(10.0F), abs(x)) * 2);
+  return times_sign(e / (e + 2), x);
+}
+
+FERRULE_INLINE Floats softplus(Floats x) {
+  const Floats e = exp(-abs(x));
+  return max(Floats{}, x) + log_ratio(e / (e + 2));
+}
+
+FERRULE_INLINE Floats erf(Floats x) {
+  const Floats a = min(splat(4.0F), abs(x));
+  const Floats log_erfc = a * polynomial(a, -3.05068828e-05F, 0.000315142082F, -0.00109098045F, -0.000392372859F,
+                                         0.0194279778F, -0.102841782F, -0.636614002F, -1.12837924F);
+  return times_sign(-expm1(log_erfc), x);
+}
+
+/// To within 2e-7 or so, but not relative to the tiny values of the negative tail.
+FERRULE_INLINE Floats gelu(Floats x) {
+  const Floats a = min(splat(6.0F), abs(x));
+  const Floats log2_tail = polynomial(a, 2.70274778e-05F, -0.000715592661F, 0.00790259226F, -0.053133477F, -0.45898087F,
+                                      -1.15113302F, -1.0F);
+  // Unlike max(0, x), the difference is NaN at minus infinity, as the formula is.
+  return fma(-a, exp2(log2_tail), x - min(Floats{}, x));
+}
+
+/// sin(x + quarters * pi / 2), for no quarter or one.
+template <int Quarters>
+FERRULE_INLINE Floats shifted_sine(Floats x) {
+  // Beyond this, the parts of pi below no longer multiply exactly.
+  if (!(fold_lanes(abs(x), max_or_nan) < 10000)) [[unlikely]] {
+    for (int i = 0; i < kLanes; ++i) x[i] = Quarters == 0 ? __builtin_sinf(x[i]) : __builtin_cosf(x[i]);
+    return x;
+  }
+  const Floats half_turns = round(fma(x, splat(0.318309886F), splat(Quarters * 0.5F)));
+  const Floats n = half_turns - Quarters * 0.5F;
+  const Floats r = fma(n, splat(-1.509957991e-7F), fma(n, splat(-9.675025940e-4F), fma(n, splat(-3.140625F), x)));
+  const Floats square = r * r;
+  const Floats sine =
+      fma(r * square, polynomial(square, 2.60605977e-06F, -0.000198099103F, 0.00833307329F, -0.1666666F), r);
+  return times_sign(sine, bits_as<Floats>(round_to_int(half_turns) << 31));
+}
+
+}  // namespace ferrule::simd::FERRULE_ISA

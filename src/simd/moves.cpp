@@ -1,0 +1,26 @@
+#include "simd/moves.h"
+
+#include "base/isa.h"
+
+namespace ferrule::simd {
+
+// clang-format off
+namespace portable { extern const MoveKernels kMoves; }
+namespace avx2 { extern const MoveKernels kMoves; }
+namespace avx512 { extern const MoveKernels kMoves; }
+namespace neon { extern const MoveKernels kMoves; }
+// clang-format on
+
+const MoveKernels& move_kernels([[maybe_unused]] Isa isa) {
+#if defined(__aarch64__)
+  return neon::kMoves;
+#else
+#if defined(__x86_64__)
+  if (extends(isa, Isa::Avx512)) return avx512::kMoves;
+  if (extends(isa, Isa::Avx2)) return avx2::kMoves;
+#endif
+  return portable::kMoves;
+#endif
+}
+
+}  // namespace ferrule::simd
