@@ -21,6 +21,7 @@ MICROKERNEL(avx2,       f32,      gemv,       Float,    Float,    1,  16, 8,    
 MICROKERNEL(avx2,       s16,      gemm,       Int16,    Int16,    6,  16, 8,     2,  Panels,       kAnyM, Any,   16)
 MICROKERNEL(avx2,       s16,      gemv,       Int16,    Int16,    1,  16, 8,     2,  Panels,       1,     Any,   8)
 MICROKERNEL(avx2,       s16_s8,   gemv,       Int16,    Int8,     1,  16, 8,     2,  Panels,       1,     Any,   8)
+MICROKERNEL(avx2,       s16_s8_few, rows,     Int16,    Int8,     6,  16, 8,     2,  Panels,       6,     Any,   14)
 MICROKERNEL(avx2,       unpacked, by_columns, Float,    Float,    1,  1,  1,     1,  ColumnMajor,  1,     Any,   4)
 MICROKERNEL(avx2,       unpacked, by_rows,    Float,    Float,    1,  1,  1,     1,  RowMajor,     1,     Any,   4)
 
