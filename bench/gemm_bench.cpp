@@ -78,7 +78,8 @@ void print_openblas(double peak) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const double peak = measure_peak(1).flops / 2;
+  // A core that has been idle takes a while to reach its speed.
+  const double peak = std::max({measure_peak(1).flops, measure_peak(1).flops, measure_peak(1).flops}) / 2;
   std::printf("%-32s", text("peak ", static_cast<int>(peak / 1e9), " G").c_str());
   for (const Layer& layer : kLayers) std::printf("%15s", layer.name);
   std::printf("\n%-32s", "M x N x K");

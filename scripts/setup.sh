@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing of the named groups: build, test, lint, cross, fuzz.
+# Installs what is missing of the named groups: build, test, lint, docs, cross, fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,6 +7,7 @@ declare -A packages=(
   [build]="g++ cmake ninja-build libprotozero-dev libflatbuffers-dev libcli11-dev libfmt-dev nlohmann-json3-dev libstb-dev ocl-icd-opencl-dev"
   [test]="libgtest-dev libarmnn-dev libarmnn-cpuref-backend22 libbenchmark-dev pkg-config python3-dev python3-venv pocl-opencl-icd oclgrind"
   [lint]="git clang-format-14 clang-tidy-22"
+  [docs]="doxygen"
   [cross]="g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user googletest"
   [fuzz]="clang-22 libclang-rt-22-dev llvm-22"
 )

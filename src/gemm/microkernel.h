@@ -15,8 +15,7 @@ namespace ferrule::gemm {
 ///
 ///     Panels, KR 1          00 01 02 03 | 10 11 12 13 | 20 ...
 ///     Panels, KR 2          00 10 01 11 02 12 03 13 | 20 30 21 31 ...
-///     PlanarPanels, KR 2    00 01 02 03 10 11 12 13 | 20 21 ...          for NEON, which widens half a vector at a
-///     time
+///     PlanarPanels, KR 2    00 01 02 03 10 11 12 13 | 20 21 ...          for NEON, which widens by halves
 enum class Layout : uint8_t { Panels, PlanarPanels, RowMajor, ColumnMajor };
 
 /// What a microkernel multiplies. All those of one format read the same packed weights.

@@ -39,6 +39,8 @@ class PlannedAttention {
     flops =
         2 * static_cast<double>(shape_[0] * shape_[1] * shape_[2]) * static_cast<double>(keys_ * (depth_ + shape_[3]));
     packs_ = shape_[2] > 3 || strides_[kKeys][3] != 4;
+    // Operations in a cycle: two 8-lane multiply-adds in a GEMM, and an eighth of that in a GEMV, which waits for
+    // loads.
     threads_ = useful_threads(planning.threads, flops / (packs_ ? 32 : 4));
     const int64_t heads = shape_[0] * shape_[1];
     strips_ = heads % threads_ == 0
