@@ -13,6 +13,14 @@ void pad_runs(const int16_t* from, int64_t runs, int64_t run, int64_t padded_run
   std::fill(out, padded.data() + padded.size(), 0);
 }
 
+/// From Panels to PlanarPanels.
+template <class T>
+void split_pairs(std::byte* panel, int64_t count) {
+  for (auto& v : std::span(reinterpret_cast<std::array<T, 8>*>(panel), count / 8)) {
+    v = {v[0], v[2], v[4], v[6], v[1], v[3], v[5], v[7]};
+  }
+}
+
 }  // namespace
 
 Panels::Panels(const Dispatch& dispatch, const Shape& shape)
@@ -108,10 +116,7 @@ void Panels::pack_shorts(const Weights& weights, const int16_t* columns, const P
     if (!is_whole) pad_runs<int16_t>(columns, runs, shape.run, padded_run(), padded);
     moves_.transpose({bytes_of(is_whole ? columns : padded.data()), steps * 4}, {out, panel.width * 4}, panel.width,
                      steps);
-    if (format.layout != Layout::PlanarPanels) return;
-    for (auto& v : std::span(reinterpret_cast<std::array<int16_t, 8>*>(out), count / 8)) {
-      v = {v[0], v[2], v[4], v[6], v[1], v[3], v[5], v[7]};
-    }
+    if (format.layout == Layout::PlanarPanels) split_pairs<int16_t>(out, count);
     return;
   }
   const auto padded = weights.temporary<int8_t>(count);
@@ -119,9 +124,11 @@ void Panels::pack_shorts(const Weights& weights, const int16_t* columns, const P
   if (format.kr == 4)
     return moves_.transpose({bytes_of(padded.data()), steps * 4}, {out, panel.width * 4}, panel.width, steps);
   for (int64_t step = 0; step < steps; ++step) {
-    for (int64_t c = 0; c < panel.width; ++c, out += format.kr)
-      std::memcpy(out, &padded[(c * steps + step) * format.kr], format.kr);
+    for (int64_t c = 0; c < panel.width; ++c) {
+      std::memcpy(out + (step * panel.width + c) * format.kr, &padded[(c * steps + step) * format.kr], format.kr);
+    }
   }
+  if (format.layout == Layout::PlanarPanels) split_pairs<int8_t>(out, count);
 }
 
 }  // namespace ferrule::gemm

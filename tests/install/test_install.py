@@ -4,7 +4,6 @@ import ctypes
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
