@@ -7,4 +7,4 @@ scripts/setup.sh test docs
 export FERRULE_REFERENCE=build/reference
 mkdir -p "$FERRULE_REFERENCE"
 doxygen docs/Doxyfile
-PYTHONPATH=build/python .venv/bin/pdoc --output-directory "$FERRULE_REFERENCE/python" ferrule ferrule.ray ferrule.compat
+PYTHONPATH=build/python .venv/bin/pdoc --output-directory "$FERRULE_REFERENCE/python" ferrule ferrule.chat ferrule.ray ferrule.compat

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|c_api|frames)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|language|c_api|frames)/")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
@@ -50,8 +50,11 @@ set_source_files_properties(
   backends/cpu/ops/gradients.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
-# Lowering runs once for each node, and is a fifth of the library, so it is optimised for size.
-file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp)
+# These build graphs. They run once for each node, and are a quarter of the library, so they are optimised for size.
+file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp passes/gradients/*.cpp derive/*.cpp
+     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp runtime/builder/*.cpp
+     training/*.cpp)
+list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

@@ -21,6 +21,7 @@ LAYERS = [
     "runtime",
     "derive",
     "training",
+    "language",
     "frames",
     "c_api",
 ]

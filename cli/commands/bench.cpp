@@ -1,3 +1,6 @@
+#include <filesystem>
+
+#include "commands/bench_language.h"
 #include "commands/commands.h"
 #include "inputs/inputs.h"
 #include "inputs/model.h"
@@ -12,12 +15,8 @@ constexpr size_t kFewestRuns = 8;
 /// Bounds the memory of a long measurement, which then reports its latest runs.
 constexpr size_t kMostTimes = size_t{1} << 20;
 
-void bench(const TimingOptions& options) {
-  BenchReport report{};
-  const Stopwatch loading;
-  const Model model = load_model(options);
-  report.load_ms = loading.seconds() * 1e3;
-
+void bench_runs(const Model& model, double load_ms, const TimingOptions& options) {
+  BenchReport report{.load_ms = load_ms};
   const std::vector<Inputs> runs = read_inputs(model, options, Missing::MakeUpForTiming);
   for (const Tensor& input : runs[0]) report.inputs.push_back(describe(input));
 
@@ -50,13 +49,24 @@ void bench(const TimingOptions& options) {
   }
 }
 
+void bench(const TimingOptions& options) {
+  std::error_code unreadable;
+  if (!std::filesystem::is_directory(options.model, unreadable)) {
+    const Stopwatch loading;
+    const Model model = load_model(options);
+    const bool gives_inputs = !options.runs[0].files.empty() || !options.runs[0].shapes.empty();
+    if (gives_inputs || !is_decoder(model)) return bench_runs(model, loading.seconds() * 1e3, options);
+  }
+  bench_language(options);
+}
+
 }  // namespace
 
 Command bench_command() {
   return {{.name = "bench",
-           .summary = "Time whole runs",
+           .summary = "Time whole runs, or a language model's tokens",
            .examples = {"ferrule bench model.onnx --threads 1",
-                        "ferrule bench model.onnx --shape 1x3x480x640 --seconds 5 --json"}},
+                        "ferrule bench model.onnx --shape 1x3x480x640 --seconds 5 --json", "ferrule bench smollm/"}},
           add_timing_flags,
           bench};
 }

@@ -58,6 +58,15 @@ void print_json(const BenchReport& report) {
       .print();
 }
 
+void print_json(const LanguageBenchReport& report) {
+  Json::object({{"load_ms", report.load_ms},
+                {"prompt_tokens", report.prompt_tokens},
+                {"new_tokens", report.new_tokens},
+                {"prompt_tokens_per_second", report.prompt_rate},
+                {"decoding_tokens_per_second", report.decoding_rate}})
+      .print();
+}
+
 void print_json(const ProfileReport& report) {
   const Peak& peak = report.peak;
   Json backends = Json::object();

@@ -9,6 +9,15 @@
 
 namespace ferrule::cli {
 
+struct LanguageBenchReport {
+  double load_ms;
+  int64_t prompt_tokens;
+  int64_t new_tokens;
+  /// In tokens a second.
+  double prompt_rate;
+  double decoding_rate;
+};
+
 struct BenchReport {
   /// The type and shape of each input of the first run.
   std::vector<std::string> inputs;
@@ -59,6 +68,7 @@ struct InspectReport {
 };
 
 void print_text(const BenchReport& report);
+void print_text(const LanguageBenchReport& report);
 void print_text(const ProfileReport& report);
 void print_text(const InspectReport& report);
 
@@ -68,6 +78,7 @@ Json timed_step_json(const StepInfo& step, const Peak& peak);
 Json peak_json(const Peak& peak);
 
 void print_json(const BenchReport& report);
+void print_json(const LanguageBenchReport& report);
 void print_json(const ProfileReport& report);
 void print_json(const InspectReport& report);
 

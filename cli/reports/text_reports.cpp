@@ -49,6 +49,13 @@ void print_text(const BenchReport& report) {
   print_field("arena", describe_bytes(report.arena_bytes));
 }
 
+void print_text(const LanguageBenchReport& report) {
+  print_field("load", fmt::format("{:.3f} ms", report.load_ms));
+  print_field("prompt", fmt::format("{:.1f} tokens a second, through {}", report.prompt_rate, report.prompt_tokens));
+  print_field("decoding",
+              fmt::format("{:.1f} tokens a second, for the next {}", report.decoding_rate, report.new_tokens));
+}
+
 void print_text(const ProfileReport& report) {
   const Steps& steps = report.steps;
   const Peak& peak = report.peak;

@@ -17,6 +17,7 @@
 #include "ferrule/ops/suppression.h"
 #include "ops/compose.h"
 #include "ops/convolution.h"
+#include "ops/experts.h"
 #include "ops/gguf.h"
 #include "ops/packing.h"
 #include "ops/pooling.h"
@@ -103,6 +104,7 @@ std::vector<Sample> samples() {
       {Gru{}, {data({4, 1, 48}), weights({16, 48})}},
       {Identity{}, {matrix}},
       {Lstm{}, {data({4, 1, 64}), weights({16, 64})}},
+      {ExpertMatMul{2}, {data({4, 1, 16}), weights({16, 16}), data(DataType::Int64, {4, 2})}},
       {MatMul{}, {matrix, weights({16, 16})}, "by weights"},
       {MatMul{}, {matrix, data({16, 16})}, "by an input"},
       {NonMaxSuppression{}, {data({1, 1, 32, 4}), data({1, 2, 32}), sizes({4}), real(0), real(0.5)}},
@@ -121,6 +123,7 @@ std::vector<Sample> samples() {
       {Rnn{}, {data({4, 1, 16}), weights({16, 16})}},
       {RoiAlign{2, 2}, regions},
       {RoiPool{2, 2}, regions},
+      {UpdateCache{}, {image, image, data(DataType::Int64, {1})}},
       {Rotary{}, {image, data({8, 8}), data({8, 8})}},
       {ScatterElements{1}, {matrix, positions, data({8, 1})}},
       {ScatterNd{}, {matrix, positions, matrix}},

@@ -18,6 +18,7 @@ extern "C" {
 typedef struct ferrule_options ferrule_options;
 typedef struct ferrule_model ferrule_model;
 typedef struct ferrule_session ferrule_session;
+typedef struct ferrule_language_model ferrule_language_model;
 typedef struct ferrule_tensor ferrule_tensor;
 typedef struct ferrule_attributes ferrule_attributes;
 
@@ -165,6 +166,44 @@ FERRULE_API ferrule_status ferrule_session_state(const ferrule_session* session,
 FERRULE_API ferrule_status ferrule_session_set_state(ferrule_session* session, const char* name,
                                                      const ferrule_tensor* value);
 FERRULE_API ferrule_status ferrule_session_reset_state(ferrule_session* session);
+
+/* Language models, each for one thread at a time */
+
+/* Of `options`, which may be NULL, the threads, the precision and the limits count. A `context` of 0 is the model's
+ * own, and `cache` is FERRULE_FLOAT16 or FERRULE_FLOAT32. */
+FERRULE_API ferrule_status ferrule_language_model_load(const char* path, const ferrule_options* options,
+                                                       int64_t context, ferrule_type cache,
+                                                       ferrule_language_model** model);
+FERRULE_API void ferrule_language_model_free(ferrule_language_model* model);
+FERRULE_API void ferrule_language_model_set_cancelled(ferrule_language_model* model, int (*cancelled)(void* user),
+                                                      void* user);
+FERRULE_API size_t ferrule_language_model_vocabulary(const ferrule_language_model* model);
+/* Those that it has read. Like the logits, they last until the next call that changes the model. */
+FERRULE_API const int32_t* ferrule_language_model_tokens(const ferrule_language_model* model, size_t* count);
+/* `logits` may be NULL. */
+FERRULE_API ferrule_status ferrule_language_model_feed(ferrule_language_model* model, const int32_t* tokens,
+                                                       size_t count, const float** logits);
+/* Forgets all but the first `length` tokens. */
+FERRULE_API ferrule_status ferrule_language_model_cut(ferrule_language_model* model, size_t length);
+
+/* A negative `seed` or `max_tokens` is none. */
+typedef struct ferrule_generation_options {
+  float temperature;
+  int64_t top_k;
+  float top_p;
+  float min_p;
+  int64_t seed;
+  const int32_t* stop;
+  size_t stop_count;
+  int64_t max_tokens;
+  int drafts;
+} ferrule_generation_options;
+
+FERRULE_API ferrule_generation_options ferrule_generation_defaults(void);
+/* Gives each new token to `on_token`, until that returns 0. `options` may be NULL. */
+FERRULE_API ferrule_status ferrule_language_model_generate(ferrule_language_model* model, const int32_t* prompt,
+                                                           size_t count, const ferrule_generation_options* options,
+                                                           int (*on_token)(void* user, int32_t token), void* user);
 
 #ifdef __cplusplus
 }

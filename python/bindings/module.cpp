@@ -11,6 +11,7 @@
 #include "ferrule/frame.h"
 #include "ferrule/training.h"
 #include "gil.h"
+#include "language.h"
 #include "records.h"
 #include "shared_session.h"
 #include "training.h"
@@ -130,6 +131,7 @@ void define(nb::module_& module) {
         return records_of(self.profile(inputs, signature), step_record);
       });
   define_training(module);
+  define_language(module);
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ from ferrule._core import Error
 from ferrule._core import version as __version__
 from ferrule._custom_op import CustomOp, TensorSpec
 from ferrule._frame import Placement, convert_frame
+from ferrule._language import LanguageModel
 from ferrule._model import Model, Node, Port, Precision, Signature, Source
 from ferrule._session import Session, Step
 from ferrule._training import FineTuned, Trainer, finetune, gradient
@@ -21,6 +22,7 @@ __all__ = [
     "CustomOp",
     "Error",
     "FineTuned",
+    "LanguageModel",
     "Model",
     "Node",
     "Placement",

@@ -103,6 +103,8 @@ struct CompiledOp {
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   std::function<Step(const Planning&)> plan;
+  /// Quantised constants of its nodes of which it never again reads the elements or the scales.
+  std::vector<const Value*> absorbed;
   /// The memory of the packed weights.
   size_t weight_bytes = 0;
   Denormals denormals = Denormals::Keep;

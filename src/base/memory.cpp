@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -65,6 +66,12 @@ bool discard_pages(std::span<std::byte> part) {
   if (part.size() < before + page) return false;
   madvise(&part[before], (part.size() - before) / page * page, MADV_DONTNEED);
   return true;
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 void stop_merging_pages(std::span<std::byte> memory) { madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE); }

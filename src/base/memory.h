@@ -19,6 +19,9 @@ bool discard_pages(std::span<std::byte> part);
 /// Keeps the system from filling discarded pages in again, as it does to make huge pages.
 void stop_merging_pages(std::span<std::byte> memory);
 
+/// Gives the system back the heap's free pages, where the C library would otherwise keep those between live blocks.
+void trim_heap();
+
 /// Memory that is kept from run to run, and replaced only when it is too small.
 class Buffer {
  public:

@@ -96,8 +96,52 @@ class HalfGemm final : public FloatGemm {
   }
 };
 
-/// Weight-only quantisation: weights of 4 or 8 bits, which are widened to floats a piece at a time just before they are
-/// used. Packed as
+/// Weights of float16 or bfloat16 stay so, and A stays float32. One row widens them in registers, and more rows a piece
+/// at a time. Packed as for floats.
+class NarrowWeightsGemm final : public FloatGemm {
+ public:
+  NarrowWeightsGemm(const Dispatch& floats, const Dispatch& widening, const Shape& shape)
+      : FloatGemm(floats, shape), widening_(widening) {}
+
+  int64_t packed_bytes() const override { return offset_of_slot(panels.slots()); }
+
+  void pack(const Weights& weights, std::byte* packed) const override {
+    panels.for_each(weights, 0, [&](const Panel& panel, std::byte* /*scratch*/) {
+      pack_bias(weights, panel, packed);
+      panels.pack_narrow_floats(weights, panel, widening_.format().b, packed + offset_of_slot(panel.first_slot));
+    });
+  }
+
+  int64_t scratch_bytes() const override { return kPieceBytes; }
+
+  void multiply(const std::byte* packed, const Panel& panel, Operands& operands, std::byte* scratch) const override {
+    const std::byte* narrow = packed + offset_of_slot(panel.first_slot);
+    if (widening_.choose(operands)) {
+      operands.n = panel.columns.size();
+      operands.bias = floats_at(packed) + panel.first_slot;
+      operands.b = narrow;
+      return widening_.run(operands);
+    }
+    sum_in_pieces(packed, panel, operands, kPieceBytes / 4 / panel.width,
+                  [&](Operands& piece, int64_t first, int64_t count) {
+                    dispatch.moves().widen_halves(narrow + first * panel.width * 2, count * panel.width,
+                                                  widening_.format().b, floats_at(scratch));
+                    piece.b = scratch;
+                    piece.b_end = nullptr;
+                  });
+  }
+
+ private:
+  /// Half of the smallest first-level cache.
+  static constexpr int64_t kPieceBytes = 16 << 10;
+
+  int64_t offset_of_slot(int64_t slot) const { return panels.slots() * 4 + slot * panels.padded_k() * 2; }
+
+  const Dispatch& widening_;
+};
+
+/// For what BlockGemm does not take, such as convolutions and blocks of 16: weights of 4 or 8 bits, which are widened
+/// to floats a piece at a time just before they are used. Packed as
 ///
 ///     | the bias of every panel | panel 0: scales, offsets, scales, offsets ... then its rows of codes | panel 1 ...
 class WeightOnlyGemm final : public FloatGemm {
@@ -170,6 +214,9 @@ std::unique_ptr<const Gemm> make_float_gemm(const Library& library, const Types&
   }
   const Dispatch& dispatch = Gemm::dispatch_for(library, types, shape.run);
   if (dispatch.format().a != Number::Float) return std::make_unique<HalfGemm>(dispatch, shape);
+  if (const Number stored = weights ? weights->float_type() : Number::Float; stored != Number::Float) {
+    return std::make_unique<NarrowWeightsGemm>(dispatch, *library.find(Number::Float, stored), shape);
+  }
   return std::make_unique<FloatGemm>(dispatch, shape);
 }
 

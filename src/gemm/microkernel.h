@@ -16,7 +16,8 @@ namespace ferrule::gemm {
 ///     Panels, KR 1          00 01 02 03 | 10 11 12 13 | 20 ...
 ///     Panels, KR 2          00 10 01 11 02 12 03 13 | 20 30 21 31 ...
 ///     PlanarPanels, KR 2    00 01 02 03 10 11 12 13 | 20 21 ...          for NEON, which widens by halves
-enum class Layout : uint8_t { Panels, PlanarPanels, RowMajor, ColumnMajor };
+///     Blocks                see BlockFormat
+enum class Layout : uint8_t { Panels, PlanarPanels, Blocks, RowMajor, ColumnMajor };
 
 /// What a microkernel multiplies. All those of one format read the same packed weights.
 struct Format {
@@ -42,7 +43,7 @@ struct Microkernel {
   Format format;
   /// The rows of its tile.
   int mr;
-  /// The most rows that it takes. One with such a limit also needs each to be a single run.
+  /// The most rows that it takes. One with such a limit, or whose B is not in Panels, needs each to be a single run.
   int64_t max_m;
   /// Those that it suits.
   Cores cores;

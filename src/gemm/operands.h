@@ -35,6 +35,30 @@ struct ImplicitIm2col {
   int64_t first_row = 0;
 };
 
+/// A B that is row-major is summed this many rows at a time, or a number that divides it.
+inline constexpr int kSummedRows = 64;
+
+/// With weights in blocks, K is taken in groups of this many terms.
+inline constexpr int kGroup = 32;
+/// A group of activations that are rounded to int8, with their scale and their sum.
+inline constexpr int kRoundedGroupBytes = kGroup + 8;
+
+/// How a panel of the layout Blocks is stored. A weight is `(code - zero_point) * scale`, and its code is unsigned.
+///
+///     panel   | block | block | ...                              one stream
+///     block   | NR scales | NR zero points, if any | group | group | ...
+///     group   | word of column 0 | word of column 1 | ... | the next word of column 0 | ...
+///     word    | k0 | k1 | k2 | k3 |                              4 bytes, which fill a lane
+///             | k0 k4 | k1 k5 | k2 k6 | k3 k7 |                  or 8 nibbles, of which a mask takes the first four
+struct BlockFormat {
+  int bits;
+  int64_t groups_in_block;
+  Number scales;
+  /// If not, every block has `zero_point`.
+  bool has_zero_points;
+  uint8_t zero_point;
+};
+
 /// C = output_stage(A B + bias + addend), for one panel of B. K is the length of A's rows.
 struct Operands {
   ImplicitIm2col a;
@@ -61,12 +85,14 @@ struct Operands {
   Target c;
   /// Whether C and the addend are unlikely to be in the core's cache.
   bool c_is_cold;
+  /// For the layout Blocks.
+  const BlockFormat* blocks;
 };
 
 /// What a microkernel's file defines for each of its rows in microkernels.inc.
 struct Routines {
   void (*multiply)(const Operands&);
-  /// For a format of 16-bit floats: rounds floats to them.
+  /// For a format of 16-bit floats, or of blocks: makes its A from floats.
   void (*narrow)(Source from, Target to, int64_t rows, int64_t columns) = nullptr;
   /// Longer sums would lose too much, and are taken in pieces.
   int64_t max_k = INT64_MAX;

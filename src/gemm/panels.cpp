@@ -88,6 +88,12 @@ void Panels::pack_floats(const Weights& weights, const Panel& panel, float* out)
   pack_floats({bytes_of(dense.data()), weights.k, 4, weights.k * 4}, {0, {0, panel.columns.size()}, panel.width}, out);
 }
 
+void Panels::pack_narrow_floats(const Weights& weights, const Panel& panel, Number number, std::byte* out) const {
+  const auto wide = weights.temporary<float>(panel.width * weights.k);
+  pack_floats(weights, panel, wide.data());
+  moves_.narrow_halves(wide.data(), std::ssize(wide), number, out);
+}
+
 /// A few inputs at a time are transposed as they lie, and their rows are then dealt out to the taps.
 void Panels::pack_taps(const Weights& weights, const FloatMatrix& matrix, int64_t taps, const Panel& panel,
                        float* out) const {

@@ -49,6 +49,8 @@ class Panels {
   void for_each(const Weights& weights, int64_t scratch_bytes, FunctionRef<void(const Panel&, std::byte*)> pack) const;
   void pack_floats(const FloatMatrix& matrix, const Panel& panel, float* out) const;
   void pack_floats(const Weights& weights, const Panel& panel, float* out) const;
+  /// As floats of 16 bits, which must hold them exactly.
+  void pack_narrow_floats(const Weights& weights, const Panel& panel, Number number, std::byte* out) const;
   /// `columns` is as Weights::read gives it, or holds the bits of 16-bit floats.
   void pack_shorts(const Weights& weights, const int16_t* columns, const Panel& panel, std::byte* out) const;
 

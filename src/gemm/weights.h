@@ -5,9 +5,11 @@
 
 #include "base/scratch_stack.h"
 #include "base/work.h"
+#include "simd/operands.h"
 
 namespace ferrule::gemm {
 
+using simd::Number;
 using work::Range;
 
 /// Floats with any strides in bytes, as the matrix B.
@@ -47,6 +49,8 @@ class Weights {
   /// The same for a convolution's, as ONNX stores them: each column is [inputs, taps], where K runs [taps, inputs].
   virtual std::optional<FloatMatrix> floats_with_taps_innermost(int64_t& /*taps*/) const { return std::nullopt; }
 
+  /// Float16 or BFloat16 for weights that are stored so, and are best kept so.
+  virtual Number float_type() const { return Number::Float; }
   /// For real weights that are best kept in few bits: their parameters, and K codes for each column.
   virtual std::optional<Blocks> blocks() const { return std::nullopt; }
   virtual void read_codes(Range /*columns*/, uint8_t* /*out*/) const {}

@@ -155,6 +155,40 @@ void Attention::evaluate(const Evaluation& io) const {
   store(io.output(), results);
 }
 
+void UpdateCache::infer(Inference& in) const {
+  check_real_inputs(in, {kCache, kUpdate});
+  const TensorInfo& cache = in.input(kCache);
+  Dims shape = in.input(kUpdate).shape;
+  const auto agree = [&](size_t axis) { return !conflict(shape[axis], cache.shape[axis]); };
+  require(shape.size() == 4 && cache.rank() == 4 && agree(0) && agree(1) && agree(3), "rows of shape ", shape,
+          " do not suit a cache of shape ", cache.shape);
+  require(in.input(kStarts).type == DataType::Int64, "the starts must be int64");
+  check_vector(in, kStarts, shape[0], "the starts");
+  shape[2] = cache.shape[2];
+  if (in.has(kRoom)) {
+    const std::vector<Dim> room = in.sizes(kRoom);
+    require(room.size() == 1, "the room must be one number, not ", room);
+    shape[2] = shape[2].known() && room[0].known() ? std::max(shape[2].number(), room[0].number()) : Dim::fresh();
+  }
+  in.output(uniform_or_float(cache.type), shape);
+}
+
+void UpdateCache::evaluate(const Evaluation& io) const {
+  const Tensor& out = io.output();
+  const Tensor& update = io.input(kUpdate);
+  const int64_t room = out.shape()[2];
+  const int64_t kept = io.input(kCache).shape()[2];
+  const int64_t rows = update.shape()[2];
+  const auto put = [](const Tensor& from, const Tensor& to) { store(to, reals(from)); };
+  put(io.input(kCache), out.slice(2, 0, kept));
+  const Tensor padding = out.slice(2, kept, room - kept);
+  store(padding, Reals(padding.size()));
+  const Ints starts = integers(io.input(kStarts));
+  for (int64_t b = 0; b < out.shape()[0] && rows > 0; ++b) {
+    put(update.slice(0, b, 1), out.slice(0, b, 1).slice(2, checked_start(starts[b % starts.size()], rows, room), rows));
+  }
+}
+
 void Rotary::infer(Inference& in) const {
   check_real_inputs(in, {0, 1, 2});
   const Dims& x = in.input(0).shape;
@@ -188,6 +222,7 @@ void Rotary::evaluate(const Evaluation& io) const {
 }
 
 FERRULE_DEFINE_OP(Attention);
+FERRULE_DEFINE_OP(UpdateCache);
 FERRULE_DEFINE_OP(Rotary);
 
 }  // namespace ferrule

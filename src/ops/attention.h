@@ -32,4 +32,10 @@ class KeyBand {
   int64_t after_;
 };
 
+/// The first of UpdateCache's new rows. Fails if they do not fit.
+inline int64_t checked_start(int64_t start, int64_t rows, int64_t room) {
+  require(start >= 0 && start <= room - rows, rows, " rows from ", start, " on do not fit a cache of ", room);
+  return start;
+}
+
 }  // namespace ferrule

@@ -71,6 +71,16 @@ Term AttentionSteps::weights() const {
 
 Term AttentionSteps::weigh(Term weights) const { return grouped_product(weights, inputs[kValues]); }
 
+Term spell_out(const UpdateCache& /*op*/, Term cache, Term update, Term starts, Term room) {
+  using enum BinaryKind;
+  const Term kept = starts.expand(update.size(0)).unsqueeze({1});
+  const Term positions = (room ? room.reshape(Ints{1}).binary(Max, cache.size(2)) : cache.size(2)).range();
+  const Term is_new = kept.binary(LessEqual, positions).binary(And, positions.binary(Less, kept + update.size(2)));
+  const Term both = cache.concat(2, {update});
+  const Term sources = is_new.select(positions - kept + cache.size(2), positions.binary(Min, both.size(2) - 1.0));
+  return both.then(Gather{.axis = 2, .batch_axes = 1}, {sources});
+}
+
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin) {
   const int64_t pairs = cos.dim(-1).number();
   const Term a = op.interleaved ? x.slice(-1, 0, 2 * pairs, 2) : x.slice(-1, 0, pairs);

@@ -29,6 +29,8 @@ struct AttentionSteps {
   std::array<Term, Attention::kInputCount> inputs;
 };
 
+/// `room` may be null. The rows that are added as padding are copies of others.
+Term spell_out(const UpdateCache& op, Term cache, Term update, Term starts, Term room);
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin);
 /// As a GatherNd, which has batch axes in every format.
 Term spell_out(const Gather& op, Term x, Term indices);

@@ -3,6 +3,7 @@
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/matmul.h"
 #include "graph/evaluate.h"
+#include "ops/experts.h"
 #include "ops/product.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -90,8 +91,12 @@ Value* fold_widened_constants(Graph& graph, Node& node) {
 }
 
 Value* read_narrow_weights(Graph& graph, Node& node) {
-  if (!is_product(node) && !node.as<Gather>()) return nullptr;
-  const size_t index = is_product(node) ? size_t{kWeights} : 0;
+  if (!is_product(node) && !node.as<ExpertMatMul>() && !node.as<Gather>()) return nullptr;
+  const size_t index = node.as<Gather>() ? 0 : size_t{kWeights};
+  // Experts are read where they lie, and no kernel reads bfloat16 so.
+  if (const Value* x = widened_from(node.input(index)); node.as<ExpertMatMul>() && x && x->type == DataType::BFloat16) {
+    return nullptr;
+  }
   Value* narrow = widened_from(node.input(index));
   if (!narrow || !narrow->data || node.input(0)->type != DataType::Float32) return nullptr;
   return with_input(graph, node, index, narrow);

@@ -34,6 +34,9 @@ struct MoveKernels {
   /// Three planes of bytes into pixels.
   void (*interleave_bytes)(Source from, std::byte* to, int64_t pixels);
   void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);
+  /// Between floats and Float16 or BFloat16. `count` is whole vectors, and narrowing is only for exact numbers.
+  void (*widen_halves)(const std::byte* from, int64_t count, Number number, float* to);
+  void (*narrow_halves)(const float* from, int64_t count, Number number, std::byte* to);
   /// Each run of bytes gives the signed numbers in its low halves, then those in its high halves. Runs are whole.
   void (*unpack_nibbles)(const std::byte* from, int64_t count, Number number, std::byte* to);
 };

@@ -18,7 +18,7 @@ TEST_P(EachMicrokernel, IsExactAtEveryEdgeOfItsTile) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     const int64_t m = up_to(std::min<int64_t>(kernel.max_m, 3 * kernel.mr + 2));
     const int64_t n = up_to(2 * kernel.format.nr + 19);
-    const int64_t taps = kernel.max_m == gemm::kAnyM ? up_to(3) : 1;
+    const int64_t taps = takes_windows(kernel) ? up_to(3) : 1;
     const int64_t run = up_to(std::min<int64_t>(kernel.routines->max_k - kernel.format.kr * taps, 200) / taps);
     SCOPED_TRACE(text("M ", m, ", N ", n, ", K ", taps, " x ", run));
     Problem problem(kernel, m, n, taps, run, seed);

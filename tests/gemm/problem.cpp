@@ -50,6 +50,10 @@ Problem::Problem(const gemm::Microkernel& kernel, int64_t m, int64_t n, int64_t 
       c_stride_(n * 4 + kGap),
       c_(m * c_stride_, kUntouched) {
   k = taps * run;
+  if (kernel.format.layout == Layout::Blocks) {
+    make_blocks(seed);
+    return;
+  }
   pack_a();
   pack_b();
 }
@@ -60,7 +64,7 @@ bool Problem::is_packed() const {
 
 bool Problem::is_float() const {
   const Number a = kernel_.format.a;
-  return a == Number::Float || a == Number::Float16 || a == Number::BFloat16;
+  return kernel_.format.layout == Layout::Blocks || a == Number::Float || a == Number::Float16 || a == Number::BFloat16;
 }
 
 std::vector<double> Problem::random_numbers(int64_t count, Number number) {
@@ -83,6 +87,39 @@ void Problem::read(gemm::Range columns, int16_t* out) const {
   for (int64_t i = 0; i < columns.size() * k; ++i) put(bytes_of(out + i), b_[columns.begin * k + i], number);
 }
 
+void Problem::read_codes(gemm::Range columns, uint8_t* out) const {
+  std::copy_n(&codes_[columns.begin * k], columns.size() * k, out);
+}
+
+/// The seed's bits choose the form, so seed 0 is the commonest: 4 bits in blocks of 32, with no zero points.
+void Problem::make_blocks(unsigned seed) {
+  const int64_t n = panels_.shape.n;
+  const int bits = seed / 2 % 2 == 0 ? 4 : 8;
+  const int highest = (1 << bits) - 1;
+  const int64_t rows = std::array<int64_t, 3>{32, 64, k}[seed / 8 % 3];
+  // With 127 in each group, rounding A to int8 is exact. Extremes are where a sum of 16 bits would overflow.
+  const bool are_extreme = seed % 5 == 4;
+  for (int64_t i = 0; i < m_ * k; ++i) a_[i] = are_extreme || i % k % gemm::kGroup == 0 ? 127 : a_[i] * 7;
+  // A scale of 257 is no bfloat16, and one of 2^-30 with it is no float16. They are for a column that is all zeros.
+  const float unusual = std::array{1.0F, 257.0F, 257 * 0x1p-30F}[seed % 3];
+  for (int64_t i = 0; i < n * ceil_div(k, rows); ++i) {
+    scales_.push_back(i == 0 ? unusual : std::array{1.0F, -1.0F, 0.5F}[random_() % 3]);
+    zero_points_.push_back(seed / 4 % 2 == 0 ? 1 << (bits - 1) : static_cast<int>(random_() & highest));
+  }
+  blocks_ = {bits, 0, rows, scales_, zero_points_};
+  for (int64_t i = 0; i < n * k; ++i) {
+    const size_t index = blocks_->index(i / k, i % k / rows, k);
+    codes_.push_back(index == 0 ? zero_points_[0] : are_extreme ? highest : random_() & highest);
+    b_[i] = (codes_[i] - zero_points_[index]) * static_cast<double>(scales_[index]);
+  }
+  block_gemm_.emplace(dispatch_, n, static_cast<const gemm::Weights&>(*this));
+  packed_b_ = allocate(block_gemm_->packed_bytes());
+  block_gemm_->pack(*this, packed_b_.get());
+  const std::vector<float> floats(a_.begin(), a_.end());
+  packed_a_.resize(m_ * block_gemm_->a_row_bytes());
+  block_gemm_->pack_a({bytes_of(floats.data()), k * 4}, m_, packed_a_.data());
+}
+
 void Problem::pack_a() {
   const auto [groups, n, taps, run] = panels_.shape;
   const int64_t size = size_of(kernel_.format.a);
@@ -98,13 +135,18 @@ void Problem::pack_b() {
   const int64_t column_bytes = panels_.padded_k() * size_of(format.b);
   packed_b_ = allocate(panels_.slots() * column_bytes);
   for (int64_t i = 0; i < n * k && !is_packed(); ++i) {
-    put(packed_b_.get() + 4 * (format.layout == Layout::RowMajor ? i % k * n + i / k : i), b_[i], format.b);
+    put(packed_b_.get() + size_of(format.b) * (format.layout == Layout::RowMajor ? i % k * n + i / k : i), b_[i],
+        format.b);
   }
   for (int64_t p = 0; p < panels_.count() && is_packed(); ++p) {
     const gemm::Panel panel = panels_[p];
     std::byte* out = packed_b_.get() + panel.first_slot * column_bytes;
     if (format.b == Number::Float) {
       panels_.pack_floats(*this, panel, work::floats_at(out));
+      continue;
+    }
+    if (format.a == Number::Float) {
+      panels_.pack_narrow_floats(*this, panel, format.b, out);
       continue;
     }
     std::vector<int16_t> columns(panel.columns.size() * k);
@@ -126,17 +168,26 @@ void Problem::add_output_stage() {
   const std::vector<double> addend = random_numbers(m_ * panels_.shape.n, Number::Float);
   addend_.assign(addend.begin(), addend.end());
   output_stage_ = {Number::Float, -20, 100};
+  if (!block_gemm_) return;
+  output_stage_ = {Number::Float, -2000, 10000};
+  real_bias = {work::floats_at(bias_.data()), static_cast<size_t>(panels_.shape.n)};
+  block_gemm_->pack(*this, packed_b_.get());
 }
 
 void Problem::run() {
   const gemm::Format& format = kernel_.format;
   const int64_t n = panels_.shape.n;
+  if (block_gemm_) {
+    return block_gemm_->multiply(packed_b_.get(), {0, panels_.count()}, packed_a_.data(), m_,
+                                 {addend_.empty() ? nullptr : bytes_of(addend_.data()), n * 4}, output_stage_,
+                                 {c_.data(), c_stride_});
+  }
   const int64_t column_bytes = panels_.padded_k() * size_of(format.b);
   gemm::Operands operands{.a = windows_,
                           .m = m_,
                           .n = n,
                           .b = packed_b_.get(),
-                          .b_stride = 4 * (format.layout == Layout::RowMajor ? n : k),
+                          .b_stride = size_of(format.b) * (format.layout == Layout::RowMajor ? n : k),
                           .b_end = packed_b_.get() + panels_.slots() * column_bytes,
                           .output_stage = output_stage_,
                           .c = {c_.data(), c_stride_}};

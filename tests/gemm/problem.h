@@ -3,12 +3,19 @@
 #include <random>
 #include <vector>
 
+#include "gemm/block_gemm.h"
 #include "gemm/gemm.h"
 
 namespace ferrule::testing {
 
 /// The microkernels that this processor can run.
 std::vector<const gemm::Microkernel*> runnable_microkernels();
+
+/// Whether A's rows may be several runs.
+inline bool takes_windows(const gemm::Microkernel& kernel) {
+  const gemm::Layout layout = kernel.format.layout;
+  return kernel.max_m == gemm::kAnyM && (layout == gemm::Layout::Panels || layout == gemm::Layout::PlanarPanels);
+}
 
 /// A product of random whole numbers, which every format holds exactly, laid out for one microkernel. All that it
 /// knows of the microkernel is its row in the list. The benchmark uses it too.
@@ -29,6 +36,9 @@ class Problem : private gemm::Weights {
  private:
   void read(gemm::Range columns, float* out) const override;
   void read(gemm::Range columns, int16_t* out) const override;
+  std::optional<gemm::Blocks> blocks() const override { return blocks_; }
+  void read_codes(gemm::Range columns, uint8_t* out) const override;
+  void make_blocks(unsigned seed);
   std::vector<double> random_numbers(int64_t count, gemm::Number number);
   bool is_packed() const;
   bool is_float() const;
@@ -53,6 +63,12 @@ class Problem : private gemm::Weights {
   gemm::OutputStage output_stage_;
   int64_t c_stride_;
   std::vector<std::byte> c_;
+  // For the layout Blocks.
+  std::vector<uint8_t> codes_;
+  std::vector<float> scales_;
+  std::vector<int32_t> zero_points_;
+  std::optional<gemm::Blocks> blocks_;
+  std::optional<gemm::BlockGemm> block_gemm_;
 };
 
 }  // namespace ferrule::testing

@@ -7,7 +7,7 @@
 namespace ferrule {
 
 /// softmax(scale * q k' + bias) v, over the keys that each query sees. Consecutive heads share a key-value head, and a
-/// KV cache is a Concat before k and v.
+/// KV cache is a Concat or an UpdateCache before k and v.
 ///
 ///   kQueries    [batch, heads, queries, depth]
 ///   kKeys       [batch, kv heads, keys, depth], whose batch may be 1
@@ -46,6 +46,17 @@ struct Attention {
   bool is_banded() const { return causal || left_window >= 0 || right_window >= 0; }
   /// How many places after its own a query sees; negative for all.
   int64_t look_ahead() const { return causal ? 0 : right_window; }
+};
+
+/// A KV cache with new rows written into it. The result has the cache's type.
+///
+///   kCache   [batch, heads, room, depth]
+///   kUpdate  [batch, heads, rows, depth]
+///   kStarts  int64 [batch] or [1]: where the first new row goes. Rows that do not fit fail the run.
+///   kRoom    optional, one integer: the cache is first padded with rows of zeros, up to this many
+struct UpdateCache {
+  enum Input : size_t { kCache, kUpdate, kStarts, kRoom };
+  FERRULE_OP(UpdateCache);
 };
 
 /// Rotary position embedding. Inputs: x [..., depth], and cos and sin [..., pairs], whose leading axes broadcast to

@@ -20,7 +20,7 @@ const Operator* find_operator(const Node& node) {
                             quantization_operators, recurrent_operators, indexing_operators,    selection_operators,
                             accumulation_operators, fourier_operators,   suppression_operators, view_operators,
                             scaling_operators,      volume_operators,    sampling_operators,    gradient_operators,
-                            rotary_operators}) {
+                            rotary_operators,       embedding_operators, cache_operators,       expert_operators}) {
     for (const Operator& candidate : family()) {
       if (candidate.name != node.op.name()) continue;
       if (candidate.refusal(node).empty()) return &candidate;
@@ -63,7 +63,8 @@ class CpuBackend final : public Backend {
       draft.take(*node);
       find_operator(*node)->compile(*node, draft);
       if (options.on_packed) std::ranges::for_each(draft.packed, options.on_packed);
-      leave_out_empty_inputs(ops.emplace_back(std::move(draft.compiled)));
+      if (!draft.takes_empty_inputs) leave_out_empty_inputs(draft.compiled);
+      ops.push_back(std::move(draft.compiled));
     }
     // A fused kernel runs where its last node did, when all that it reads is ready.
     std::ranges::sort(ops, {}, [&](const CompiledOp& compiled) { return fusion.position(compiled.nodes.back()); });

@@ -8,6 +8,8 @@
 
 namespace ferrule::cpu {
 
+struct PackedMatrix;
+
 /// Which nodes of a subgraph no compiled op has taken yet.
 class Fusion {
  public:
@@ -20,6 +22,9 @@ class Fusion {
 
   const Kernels& kernels;
   const CompileOptions options;
+  const std::vector<const Node*> nodes;
+  /// By product, so that an embedding that is tied to one can share its weights.
+  std::unordered_map<const Node*, std::shared_ptr<const PackedMatrix>> packed_matrices;
 
  private:
   std::unordered_map<const Node*, size_t> positions_;
@@ -55,6 +60,8 @@ class Draft {
   CompiledOp compiled;
   /// The constants that the compiled op has its own copy of.
   std::vector<Tensor> packed;
+  /// If not, the plain evaluation takes the sizes at which an input has no elements.
+  bool takes_empty_inputs = false;
 };
 
 inline constexpr size_t kAbsent = -1;

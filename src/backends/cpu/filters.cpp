@@ -195,6 +195,13 @@ std::optional<gemm::FloatMatrix> Filters::floats_with_taps_innermost(int64_t& ta
   return gemm::FloatMatrix{bytes_of(weights_.data()), k, 4, (*strides)[0] * 4};
 }
 
+Number Filters::float_type() const {
+  // As with blocks, only a matrix product is bound by reading its weights.
+  if (weights_.rank() != 2) return Number::Float;
+  if (weights_.type() == DataType::Float16) return Number::Float16;
+  return weights_.type() == DataType::BFloat16 ? Number::BFloat16 : Number::Float;
+}
+
 std::optional<gemm::Blocks> Filters::blocks() const {
   const int bits = bit_width(weights_.data_type());
   // A matrix product is often bound by reading its weights. A convolution reuses them, and would widen them again.
@@ -212,9 +219,20 @@ std::optional<gemm::Blocks> Filters::blocks() const {
 }
 
 void Filters::read_codes(Range channels, uint8_t* out) const {
-  const auto numbers = temporary<int16_t>(channels.size() * k);
-  read_integers(stored(channels), numbers.data());
+  const Tensor rows = stored(channels);
   const int64_t lowest = range_of(weights_.data_type()).lowest;
+  if (bit_width(rows.data_type()) == 4 && rows.is_contiguous() && (rows.offset() | rows.size()) % 2 == 0) {
+    const uint8_t* pairs = static_cast<const uint8_t*>(rows.storage()) + rows.offset() / 2;
+    const uint8_t signs = lowest < 0 ? 0x88 : 0;
+    for (int64_t i = 0, count = rows.size() / 2; i < count; ++i) {
+      const uint8_t pair = pairs[i] ^ signs;
+      out[2 * i] = pair & 15;
+      out[2 * i + 1] = pair >> 4;
+    }
+    return;
+  }
+  const auto numbers = temporary<int16_t>(channels.size() * k);
+  read_integers(rows, numbers.data());
   std::ranges::transform(numbers, out, [&](int16_t number) { return static_cast<uint8_t>(number - lowest); });
 }
 

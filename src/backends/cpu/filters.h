@@ -13,6 +13,8 @@ namespace ferrule::cpu {
 struct ProductKind {
   /// `channel_axis` is the axis of the weights that runs along the output channels.
   ProductKind(const Node& node, size_t channel_axis);
+  /// For floats by weights of that type.
+  explicit ProductKind(ElementType real_weights) : arithmetic(Arithmetic::Real), weights(std::move(real_weights)) {}
 
   bool is_real() const { return arithmetic == Arithmetic::Real; }
   gemm::Types gemm_types() const;
@@ -59,6 +61,7 @@ class Filters final : public gemm::Weights {
   void read(Range channels, int16_t* out) const override;
   std::optional<gemm::FloatMatrix> floats() const override;
   std::optional<gemm::FloatMatrix> floats_with_taps_innermost(int64_t& taps) const override;
+  simd::Number float_type() const override;
   std::optional<gemm::Blocks> blocks() const override;
   void read_codes(Range channels, uint8_t* out) const override;
   bool takes_releases() const override { return on_packed && weights_.strides()[0] == k; }

@@ -17,12 +17,15 @@ using Operators = std::span<const Operator>;
 
 Operators elementwise_operators();
 Operators layer_operators();
+Operators embedding_operators();
 Operators matmul_operators();
 Operators row_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators movement_operators();
 Operators attention_operators();
+Operators expert_operators();
+Operators cache_operators();
 Operators rotary_operators();
 Operators quantization_operators();
 Operators recurrent_operators();

@@ -8,13 +8,14 @@ namespace ferrule::onnx {
 namespace {
 
 constexpr std::array kFamilies{
-    activation_operators,      attention_operators, block_quantized_operators, control_flow_operators,
-    convolution_operators,     detection_operators, einsum_operators,          elementwise_operators,
-    fused_attention_operators, indexing_operators,  iterative_operators,       loss_operators,
-    matmul_operators,          movement_operators,  ngram_operators,           normalization_operators,
-    packing_operators,         pooling_operators,   qlinear_operators,         quantization_operators,
-    random_operators,          recurrent_operators, reduction_operators,       resize_operators,
-    sampling_operators,        sequence_operators,  shape_operators,           signal_operators,
+    activation_operators,    attention_operators,       block_quantized_operators, control_flow_operators,
+    convolution_operators,   detection_operators,       einsum_operators,          elementwise_operators,
+    expert_operators,        fused_attention_operators, indexing_operators,        iterative_operators,
+    loss_operators,          matmul_operators,          movement_operators,        ngram_operators,
+    normalization_operators, packing_operators,         pooling_operators,         qlinear_operators,
+    quantization_operators,  random_operators,          recurrent_operators,       reduction_operators,
+    resize_operators,        sampling_operators,        sequence_operators,        shape_operators,
+    signal_operators,
 };
 
 }  // namespace

@@ -33,6 +33,7 @@ std::span<const Operator> convolution_operators();
 std::span<const Operator> detection_operators();
 std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
+std::span<const Operator> expert_operators();
 std::span<const Operator> fused_attention_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> iterative_operators();

@@ -11,15 +11,6 @@ constexpr auto multiply_lane = [](Floats & sum, Floats row, int lane, Floats wei
 };
 #endif
 
-FERRULE_INLINE void accumulate(Floats& sum, Floats x, Floats weights) {
-#if defined(__AVX2__)
-  // Written out, because the compiler would let the accumulators wander between registers, and then move them back.
-  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
-#else
-  sum = fma(x, weights, sum);
-#endif
-}
-
 struct FloatArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;

@@ -7,6 +7,7 @@
 #include "ferrule/ops/reshaping.h"
 #include "ops/control_flow.h"
 #include "runtime/compile/assign.h"
+#include "tensor/elements.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -180,6 +181,23 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   size_t next_id = 0;
   number_tasks(stages, next_id);
   return {std::move(graph), std::move(stages), std::move(layouts), std::move(skewed), &backends.front()->host()};
+}
+
+void drop_absorbed_constants(Program& program) {
+  std::vector<size_t> absorbers(program.graph->value_count());
+  for (Stage& stage : program.stages) {
+    std::ranges::for_each(stage.bodies, drop_absorbed_constants);
+    for (const Task& task : stage.tasks) {
+      for (const Value* constant : task.compiled.absorbed) ++absorbers[constant->id];
+    }
+  }
+  for (const Node* node : program.graph->nodes()) {
+    for (Value* input : node->inputs) {
+      if (!input || absorbers[input->id] != input->uses.size()) continue;
+      input->type = {input->type.data_type(), 1, 0};
+      input->data = filled(input->type, {}, 0).broadcast(to_shape(input->shape));
+    }
+  }
 }
 
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit) {

@@ -73,6 +73,10 @@ struct Program {
 /// The graph must be tidy. Fails with a list of the nodes that no back end supports.
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options = {});
 
+/// Frees the constants that only packed copies are read of, since the scales of weights in blocks take half as much
+/// memory as the weights. Each becomes a stand-in of its shape, so the graph is then good only for sizes.
+void drop_absorbed_constants(Program& program);
+
 /// Every task, those of nested graphs included, in running order.
 void for_each_task(const Program& program, FunctionRef<void(const Task&)> visit);
 

@@ -137,10 +137,11 @@ std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo
   const UncountedNodes uncounted;
   std::vector<ExcludedSize> excluded = excluded_sizes(graph, inputs);
   canonicalize(graph);
-  const PackedConstants packed(graph, opened.own);
+  PackedConstants packed(graph, opened.own);
   CompileOptions options = options_;
   options.on_packed = [&](const Tensor& constant) { packed.release(constant); };
   Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options);
+  drop_absorbed_constants(program);
   return std::make_shared<const Specialization>(
       Specialization{std::move(inputs), std::move(excluded), std::move(program)});
 }

@@ -48,13 +48,26 @@ void PackedConstants::add_use(const Tensor& constant) {
   ends_.push_back(extent.data() + extent.size());
 }
 
-void PackedConstants::release(const Tensor& constant) const {
+void PackedConstants::release_the_rest() const {
+  // Where the k-th end comes before the next beginning, as many uses have ended as have begun.
+  for (const auto& copy : copies_) {
+    const std::span<const std::byte> all = copy->bytes();
+    for (size_t k = 0; k <= ends_.size(); ++k) {
+      const std::byte* begin = k == 0 ? all.data() : std::max(all.data(), ends_[k - 1], std::less());
+      const std::byte* end = all.data() + all.size();
+      if (k < begins_.size()) end = std::min(end, begins_[k], std::less());
+      if (std::less()(begin, end)) copy->discard({begin, end});
+    }
+  }
+}
+
+void PackedConstants::release(const Tensor& constant) {
   const std::span<const std::byte> extent = extent_of(constant);
   release_pages(extent.data(), extent.size());
-  // A discarded page does not come back, so no other use may overlap this one, as with a tied embedding.
+  // A discarded page does not come back, so every use that overlaps this one must be done, as with a tied embedding.
   const auto begun = std::ranges::lower_bound(begins_, extent.data() + extent.size()) - begins_.begin();
   const auto ended = std::ranges::upper_bound(ends_, extent.data()) - ends_.begin();
-  if (begun - ended != 1) return;
+  if (begun - ended != 1 && begun - ended != ++releases_[{extent.data(), extent.size()}]) return;
   for (const auto& copy : copies_) copy->discard(extent);
 }
 

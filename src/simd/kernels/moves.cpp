@@ -1,5 +1,6 @@
 #include "simd/moves.h"
 
+#include "simd/halves.h"
 #include "simd/narrow.h"
 
 namespace ferrule::simd::FERRULE_ISA {
@@ -192,6 +193,19 @@ void widen_panel(const NarrowPanel& given, int64_t first_row, int64_t rows, floa
   }
 }
 
+void widen_halves(const std::byte* from, int64_t count, Number number, float* to) {
+  for (int64_t i = 0; i < count; i += kLanes, from += kVectorBytes / 2) {
+    store(to + i, number == Number::Float16 ? load_as<Number::Float16>(from) : load_as<Number::BFloat16>(from));
+  }
+}
+
+void narrow_halves(const float* from, int64_t count, Number number, std::byte* to) {
+  for (int64_t i = 0; i < count; i += kLanes, to += kVectorBytes / 2) {
+    store(to, number == Number::Float16 ? to_halves(load(from + i))
+                                        : __builtin_convertvector(load<UInt32s>(from + i) >> 16, Halves));
+  }
+}
+
 void unpack_nibbles(const std::byte* from, int64_t count, Number number, std::byte* to) {
   const int64_t size = size_of(number);
   for (int64_t run = 0; run < count; run += 2 * kNibbleRun) {
@@ -213,7 +227,7 @@ void unpack_nibbles(const std::byte* from, int64_t count, Number number, std::by
 
 }  // namespace
 
-extern const MoveKernels kMoves{copy_rows,        widen_rows,  transpose,     take_every_other,
-                                interleave_bytes, widen_panel, unpack_nibbles};
+extern const MoveKernels kMoves{copy_rows,   widen_rows,   transpose,     take_every_other, interleave_bytes,
+                                widen_panel, widen_halves, narrow_halves, unpack_nibbles};
 
 }  // namespace ferrule::simd::FERRULE_ISA

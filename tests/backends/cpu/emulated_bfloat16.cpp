@@ -58,7 +58,9 @@ const cpu::Kernels& kernels_with_emulated_bfloat16(Isa isa) {
   static const gemm::Routines routines{multiply, narrow_rows};
   static const std::vector<gemm::Microkernel> list = [] {
     std::vector<gemm::Microkernel> all(gemm::microkernels().begin(), gemm::microkernels().end());
-    std::erase_if(all, [](const gemm::Microkernel& kernel) { return kernel.routines->narrow != nullptr; });
+    std::erase_if(all, [](const gemm::Microkernel& kernel) {
+      return kernel.format.a == kernel.format.b && kernel.routines->narrow;
+    });
     const gemm::Format format{cpu::Number::BFloat16, cpu::Number::BFloat16, 2 * kLanes, kLanes, 2,
                               gemm::Layout::Panels};
     all.push_back({"portable", "emulated", format, 1, gemm::kAnyM, gemm::Cores::Any, 64, &routines});

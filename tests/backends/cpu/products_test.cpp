@@ -26,7 +26,8 @@ class Products {
 
   Value* add(const Op& op, Value* x, const Shape& weights_shape, int channel_axis, int64_t channels) {
     const int64_t depth = element_count(weights_shape) / weights_shape[channel_axis];
-    const ElementType type = weights_type(channel_axis, weights_shape[channel_axis]);
+    const ElementType type =
+        op.as<MatMul>() && has_float_matrices ? Float32 : weights_type(channel_axis, weights_shape[channel_axis]);
     const bool varies = is_uniform(type) && bit_width(type.data_type()) >= 8 && t_.chance(8);
     const Tensor values = random_tensor(t_.random, type, weights_shape);
     // Sums about as large as the bounds of the clamp that may follow, since errors are measured against its results.
@@ -51,6 +52,8 @@ class Products {
     shape.push_back(last);
     return shape;
   }
+
+  bool has_float_matrices = false;
 
  private:
   ElementType weights_type(int axis, int64_t channels) {
@@ -208,6 +211,8 @@ TEST_P(ProductFamily, FloatsMatch) { compare(GetParam().trials, kFloats, {Float3
 TEST_P(ProductFamily, HalvesAreClose) {
   compare_halves_with_reference(GetParam().trials / 2, [](Trial& t) {
     Products products(t, Float32);
+    // With a quantised matrix, fast precision rounds the input to int8, which has tests of its own.
+    products.has_float_matrices = true;
     GetParam().build(t, products);
   });
 }

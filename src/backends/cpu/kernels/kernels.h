@@ -151,7 +151,7 @@ struct MapKernels {
   MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu;
   // Between floats and any other number
   MapKernel dequantize, quantize;
-  /// From and to float16. Null where there is no instruction for that.
+  /// From and to float16.
   MapKernel widen_halves, narrow_halves;
   /// As TFLite's hybrid operators do, to int8. The output's scale is the inverse one.
   MapKernel quantize_away_from_zero;

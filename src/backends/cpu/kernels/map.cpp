@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/family.h"
 #include "simd/functions.h"
+#include "simd/halves.h"
 #include "simd/narrow.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
@@ -83,38 +84,20 @@ void dequantize(const Map& map) {
   });
 }
 
-#if defined(__AVX2__) || defined(__aarch64__)
-#define FERRULE_HAS_HALVES
-using Halves = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
-
-#if defined(__AVX512F__)
-FERRULE_INLINE Floats from_halves(Halves x) { return _mm512_cvtph_ps(bits_as<__m256i>(x)); }
-FERRULE_INLINE Halves to_halves(Floats x) { return bits_as<Halves>(_mm512_cvtps_ph(x, _MM_FROUND_NO_EXC)); }
-#elif defined(__AVX2__)
-FERRULE_INLINE Floats from_halves(Halves x) { return _mm256_cvtph_ps(bits_as<__m128i>(x)); }
-FERRULE_INLINE Halves to_halves(Floats x) { return bits_as<Halves>(_mm256_cvtps_ph(x, _MM_FROUND_NO_EXC)); }
-#else
-FERRULE_INLINE Floats from_halves(Halves x) { return vcvt_f32_f16(bits_as<float16x4_t>(x)); }
-FERRULE_INLINE Halves to_halves(Floats x) { return bits_as<Halves>(vcvt_f16_f32(x)); }
-#endif
-
 template <bool Widens>
 void convert_halves(const Map& map) {
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
     for_each_vector(columns, [&](int64_t i, auto lanes) {
-      Halves halves{};
       if (Widens) {
-        __builtin_memcpy(&halves, in + i * 2, 2 * lanes.count);
-        store(out + i * 4, from_halves(halves), lanes);
+        store(out + i * 4, load_as<Number::Float16>(in + i * 2, lanes), lanes);
       } else {
-        halves = to_halves(load(in + i * 4, lanes));
+        const Halves halves = to_halves(load(in + i * 4, lanes));
         __builtin_memcpy(out + i * 2, &halves, 2 * lanes.count);
       }
     });
   });
 }
-#endif
 
 /// Alpha and beta bound the stored result.
 OutputStage output_stage_of(const MapConstants& constants) {
@@ -296,10 +279,8 @@ void add_map(Kernels& kernels) {
 
   map.dequantize = dequantize;
   map.quantize = quantize;
-#if defined(FERRULE_HAS_HALVES)
   map.widen_halves = convert_halves<true>;
   map.narrow_halves = convert_halves<false>;
-#endif
   map.quantize_away_from_zero = quantize_away_from_zero;
   map.add_bytes = add_bytes;
   map.multiply_bytes = multiply_bytes;

@@ -3,6 +3,7 @@
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/ops/block_matmul.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
 #include "gemm/gemm.h"
@@ -152,6 +153,7 @@ std::string refusal(const Node& node) {
 }
 
 void compile(const Node& node, Draft& draft) {
+  if (compile_block_product(node, draft)) return;
   if (is_layer(node)) return compile_layers(node, draft);
   draft.read(node.input(kInput), Layout::DenseLastAxis);
   draft.read(node.input(kWeights), Layout::Strided);

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "ferrule/ops/quantization.h"
+#include "formats/onnx/lowering/blocks.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
 #include "tensor/elements.h"
@@ -64,29 +65,75 @@ Tensor with_blocks(const Tensor& numbers, const Tensor& scales, const Tensor& ze
 
 Tensor middle_zero_points(const Shape& grid, int64_t bits) { return filled(DataType::Int32, grid, 1 << (bits - 1)); }
 
+Tensor codes_of(const Tensor& bytes, const Shape& shape, int64_t bits, int64_t block) {
+  const Shape padded{shape[0], checked_mul(ceil_div(shape[1], block), block)};
+  return reshaped(unpacked(bytes, bits), padded, "weights").slice(1, 0, shape[1]);
+}
+
+/// The terms in the order of their blocks, where `g_idx` deals them out; none if it does not fill each block.
+Ints order_by_block(const Ints& block_of_term, int64_t depth, int64_t block) {
+  require(std::ssize(block_of_term) >= depth, "g_idx has ", block_of_term.size(), " entries for ", depth, " terms");
+  Ints order = iota(0, depth);
+  std::ranges::stable_sort(order, {}, [&](int64_t term) { return block_of_term[term]; });
+  for (int64_t k = 0; k < depth; ++k) {
+    if (block_of_term[order[k]] != k / block) return {};
+  }
+  return order;
+}
+
+/// The codes of each row in that order, packed as they were.
+Tensor reordered(const Tensor& bytes, int64_t rows, int64_t bits, const Ints& order) {
+  const Tensor from = reshaped(bytes, {rows, bytes.size() / rows}, "weights").contiguous();
+  const int64_t row_bytes = from.shape()[1];
+  require(from.type() == DataType::UInt8 && 8 % bits == 0 && std::ssize(order) * bits <= row_bytes * 8,
+          "the weights do not suit g_idx");
+  const Tensor to = filled(DataType::UInt8, from.shape(), 0).clone();
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t k = 0; k < std::ssize(order); ++k) {
+      const int code = from.data<uint8_t>()[r * row_bytes + order[k] * bits / 8] >> (order[k] * bits % 8);
+      to.data<uint8_t>()[r * row_bytes + k * bits / 8] |= (code & ((1 << bits) - 1)) << (k * bits % 8);
+    }
+  }
+  return to;
+}
+
+/// For blocks of unequal sizes: each weight gets a scale and a zero point of its own.
+Term dealt_weights(Lowering& node, const Shape& shape, int64_t bits, int64_t block, const Tensor& bytes,
+                   const Tensor& scales, const Tensor& zero_points) {
+  const Shape grid{shape[0], ceil_div(shape[1], block)};
+  const Term blocks = node.input(4).slice(0, 0, shape[1]);
+  const auto real = [&](const Tensor& x) { return node.constant(converted(x, DataType::Float32)); };
+  const Tensor zeros = !zero_points                  ? middle_zero_points(grid, bits)
+                       : is_real(zero_points.type()) ? reshaped(zero_points, grid, "zero points")
+                                                     : unpacked_zero_points(zero_points, grid, bits);
+  return (real(codes_of(bytes, shape, bits, block)) - real(zeros).gather(1, blocks)) *
+         real(reshaped(scales, grid, "scales")).gather(1, blocks);
+}
+
 Term lower_matmul_n_bits(Lowering& node) {
-  node.ignore("accuracy_level");  // It allows less precision, but does not ask for it.
+  const MatMul op{.allows_int8_input = node.integer("accuracy_level", 0) == 4};
   node.expect("weight_prepacked", 0);
-  const int64_t depth = read_positive(node, "K");
+  const Shape shape{read_positive(node, "N"), read_positive(node, "K")};
   const int64_t block = read_positive(node, "block_size");
   const int64_t bits = read_positive(node, "bits", 4);
-  const Shape grid{read_positive(node, "N"), ceil_div(depth, block)};
-  const Tensor numbers =
-      reshaped(unpacked(node.constant_input(1, "the weights"), bits), {grid[0], checked_mul(grid[1], block)}, "weights")
-          .slice(1, 0, depth);
-  const Tensor scales = reshaped(node.constant_input(2, "the scales"), grid, "scales");
-  const Tensor given = node.has_input(3) ? node.constant_input(3, "the zero points") : Tensor();
-
-  Term weights;
-  if (given && is_real(given.type())) {
-    // A type holds only whole zero points.
-    const Values parameters{node.constant(scales), node.constant(reshaped(given, grid, "zero points"))};
-    weights = node.constant(numbers).then(Dequantize{1, block}, parameters).transpose({1, 0});
-  } else {
-    const Tensor zero_points = given ? unpacked_zero_points(given, grid, bits) : middle_zero_points(grid, bits);
-    weights = node.constant(with_blocks(numbers, scales, zero_points, 1, block).permute(Ints{1, 0}));
+  Term x = node.input(0);
+  Tensor bytes = node.constant_input(1, "the weights");
+  const Tensor scales = node.constant_input(2, "the scales");
+  const Tensor zero_points = node.has_input(3) ? node.constant_input(3, "the zero points") : Tensor();
+  auto* make_weights = block_weights;
+  if (node.has_input(4)) {
+    require(!conflict(x.dim(-1), shape[1]), "rows of shape ", x->shape, " do not have ", shape[1], " terms");
+    const Ints order = order_by_block(node.constant_integers(4, "g_idx"), shape[1], block);
+    if (order.empty()) {
+      make_weights = dealt_weights;
+    } else if (!std::ranges::is_sorted(order)) {
+      bytes = reordered(bytes, shape[0], bits, order);
+      x = x.gather(-1, node.ints(order));
+    }
   }
-  return matrix_product(node.input(0), weights, {node.optional_input(5)});
+  const Term rows = make_weights(node, shape, bits, block, bytes, scales, zero_points);
+  const Term weights = rows->data ? node.constant(rows->data.permute(Ints{1, 0})) : rows.transpose({1, 0});
+  return matrix_product(x, weights, {node.optional_input(5)}, op);
 }
 
 Term lower_gather_block_quantized(Lowering& node) {
@@ -139,10 +186,24 @@ Term lower_matmul_bnb4(Lowering& node) {
 constexpr Operator kOperators[] = {
     {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized, "integer tables"},
     {"com.microsoft.MatMulBnb4", lower_matmul_bnb4, "the weights are float32 in memory"},
-    {"com.microsoft.MatMulNBits", lower_matmul_n_bits, "no g_idx"},
+    {"com.microsoft.MatMulNBits", lower_matmul_n_bits},
 };
 
 }  // namespace
+
+Term block_weights(Lowering& node, const Shape& shape, int64_t bits, int64_t block, const Tensor& bytes,
+                   const Tensor& scales, const Tensor& zero_points) {
+  const Shape grid{shape[0], ceil_div(shape[1], block)};
+  const Tensor codes = codes_of(bytes, shape, bits, block);
+  const Tensor each = reshaped(scales, grid, "scales");
+  if (zero_points && is_real(zero_points.type())) {
+    // A type holds only whole zero points.
+    const Values parameters{node.constant(each), node.constant(reshaped(zero_points, grid, "zero points"))};
+    return node.constant(codes).then(Dequantize{1, block}, parameters);
+  }
+  const Tensor whole = zero_points ? unpacked_zero_points(zero_points, grid, bits) : middle_zero_points(grid, bits);
+  return node.constant(with_blocks(codes, each, whole, 1, block));
+}
 
 std::span<const Operator> block_quantized_operators() { return kOperators; }
 

@@ -93,15 +93,22 @@ Term lower_multi_head_attention(Lowering& node) {
   return y;
 }
 
-/// A cache of `length` positions in which `update` follows the first `kept` [batch, 1] positions of `past`. What comes
-/// after that is never attended to.
-Term updated_cache(Term past, Term update, Term kept, Term length) {
-  if (!past) return update;
-  const Term positions = length.range();
-  const Term is_new = kept.binary(LessEqual, positions).binary(And, positions.binary(Less, kept + update.size(2)));
-  const Term both = past.concat(2, {update});
-  const Term sources = is_new.select(positions - kept + past.size(2), positions.binary(Min, both.size(2) - 1.0));
-  return both.then(Gather{.axis = 2, .batch_axes = 1}, {sources});
+/// Puts the new keys or values after the first `kept` [batch] rows of their cache, and gives the cache that results.
+Term append(Term& fresh, Term past, Term kept, Term total) {
+  return past ? fresh = past.then(UpdateCache{}, {fresh, kept, total}) : fresh;
+}
+
+/// How many of the latest rows a sliding cache holds after `tokens`. When it is full, it drops all but a window.
+Term rows_held(Term tokens, Term room, int64_t window) {
+  const Term step = room - static_cast<double>(window - 1);
+  return tokens - ((tokens - room).binary(Max, 0) + step - 1.0) / step * step;
+}
+
+/// As `append`, but the result keeps only the rows from `dropped` [batch] on.
+Term append_and_slide(Term& fresh, Term past, Term kept, Term dropped, Term room) {
+  append(fresh, past, kept, room + fresh.size(2));
+  const Term rows = (dropped.unsqueeze({1}) + room.range()).binary(Min, fresh.size(2) - 1.0);
+  return fresh.then(Gather{.axis = 2, .batch_axes = 1}, {rows});
 }
 
 Attending read_grouped_heads(Lowering& node) {
@@ -120,6 +127,7 @@ Term lower_group_query_attention(Lowering& node) {
   attention.op.scale = read_scale(node, attention.queries());
   attention.op.softcap = node.real("softcap", 0);
   node.expect("qk_output", 0);
+  for (const char* name : {"k_quant_type", "v_quant_type"}) node.choice<bool>(name, {{"NONE", false}});
   attention.op.causal = node.flag("causal", true);
   // The window counts the query's own key.
   const int64_t window = node.integer("local_window_size", -1);
@@ -152,17 +160,30 @@ Term lower_group_query_attention(Lowering& node) {
       rows = total.binary(Equal, tokens).select(first + tokens.range(), given);
     }
     for (Term* x : {&attention.queries(), &attention.keys()}) {
-      *x = rotate(*x, node.input(7).gather(0, rows), node.input(8).gather(0, rows), interleaved);
+      // A layer that shares another's cache has no keys of its own.
+      const Term own = x->dim(2) == rows.dim(-1) ? rows : rows.slice(-1, node.ints({0}), x->size(2));
+      *x = rotate(*x, node.input(7).gather(0, own), node.input(8).gather(0, own), interleaved);
     }
   }
 
-  const Term past_keys = node.optional_input(3);
-  const Term length = past_keys ? total.binary(Max, past_keys.size(2)) : total;
-  node.set_output(1, attention.keys() = updated_cache(past_keys, attention.keys(), earlier, length));
-  node.set_output(2, attention.values() = updated_cache(node.optional_input(4), attention.values(), earlier, length));
+  Term kept = earlier.squeeze({1});
+  Term in_use = lengths;
+  if (node.flag("sliding_window_cache")) {
+    require(window > 0 && attention.op.causal, "a sliding cache needs a causal window");
+    if (node.has_input(10)) refuse("a bias is not supported with a sliding cache");
+    const Term room = node.input(3).size(2).binary(Max, static_cast<double>(window));
+    kept = rows_held(kept, room, window);
+    in_use = kept + tokens;
+    const Term dropped = in_use - rows_held(lengths, room, window);
+    node.set_output(1, append_and_slide(attention.keys(), node.input(3), kept, dropped, room));
+    node.set_output(2, append_and_slide(attention.values(), node.input(4), kept, dropped, room));
+  } else {
+    node.set_output(1, append(attention.keys(), node.optional_input(3), kept, total));
+    node.set_output(2, append(attention.values(), node.optional_input(4), kept, total));
+  }
 
-  attention.inputs[Attention::kLengths] = window == 0 ? lengths * 0.0 : lengths;
-  attention.inputs[Attention::kPositions] = earlier.squeeze({1});
+  attention.inputs[Attention::kLengths] = window == 0 ? in_use * 0.0 : in_use;
+  attention.inputs[Attention::kPositions] = kept;
   if (const Term bias = node.optional_input(10)) attention.add_to_scores(attention.padded_to_keys(bias));
   return join_heads(attention.attend());
 }

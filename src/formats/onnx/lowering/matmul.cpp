@@ -47,9 +47,9 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Term matrix_product(Term a, Term b, Values more) {
+Term matrix_product(Term a, Term b, Values more, MatMul op) {
   more.insert(more.begin(), b.rank() == 1 ? b.unsqueeze({1}) : b);
-  Term result = (a.rank() == 1 ? a.unsqueeze({0}) : a).then(MatMul{}, std::move(more));
+  Term result = (a.rank() == 1 ? a.unsqueeze({0}) : a).then(op, std::move(more));
   if (a.rank() == 1) result = result.squeeze({-2});
   return b.rank() == 1 ? result.squeeze({-1}) : result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ferrule/ops/matmul.h"
 #include "formats/onnx/lowering.h"
 #include "ops/pooling.h"
 
@@ -15,7 +16,7 @@ Term average_pool(Lowering& node, Term x);
 Term global_pool(ReduceKind kind, Term x);
 
 /// NumPy's matmul, which takes vectors too. `more` are the IR's inputs after `b`.
-Term matrix_product(Term a, Term b, Values more = {});
+Term matrix_product(Term a, Term b, Values more = {}, MatMul op = {});
 /// A Gemm with the node's attributes alpha, transA and transB. `c` may be null.
 Term gemm(Lowering& node, Term a, Term b, Term c);
 

@@ -8,6 +8,7 @@
 #include "formats/tflite/file/flex_map.h"
 #include "formats/tflite/lowering.h"
 #include "ops/compositions.h"
+#include "tensor/elements.h"
 #include "tensor/types.h"
 
 // Spectra. A complex tensor has a last axis of 2.
@@ -87,6 +88,27 @@ void lower_mfcc(Lowering& op) {
   op.set_output(levels.binary(BinaryKind::Max, kQuietest).unary(UnaryKind::Log).matmul(cosines));
 }
 
+/// The orthonormal Walsh-Hadamard transform of each run of that many elements. It is the Kronecker product of smaller
+/// ones, so each product transforms the last few bits of an element's index, and a transpose then makes those the
+/// first.
+void lower_hadamard_rotation(Lowering& op) {
+  constexpr int64_t kLargestFactor = 32;
+  const int64_t size = FlexMap(op.record.custom_options).integer("hadamard_size");
+  const Term x = op.term(0);
+  require(size > 0 && std::has_single_bit(static_cast<uint64_t>(size)) && x.dim(-1).number() % size == 0, "a size of ",
+          size, " is no power of two that divides the rows of ", x->shape);
+  require(x.type() == DataType::Float32, "it takes float32, not ", x.type());
+  Term y = x;
+  for (int64_t left = size; left > 1; left /= std::min(left, kLargestFactor)) {
+    const int64_t factor = std::min(left, kLargestFactor);
+    Reals signs(factor * factor, 1 / std::sqrt(factor));
+    for (uint64_t i = 0; i < signs.size(); ++i) signs[i] *= std::popcount(i / factor & i % factor) % 2 == 0 ? 1 : -1;
+    const Term matrix(op.graph, op.graph.constant(tensor_of_reals(x.type(), {factor, factor}, signs)));
+    y = y.reshape(Ints{-1, size / factor, factor}).matmul(matrix).transpose({0, 2, 1});
+  }
+  op.set_output(y.reshape(x.sizes()));
+}
+
 constexpr OperatorRule kRules[] = {
     {"RFFT2D", lower_rfft_2d},
     {"REAL", [](Lowering& op) { op.set_output(complex_input(op).slice(-1, 0, 1).squeeze({-1})); }},
@@ -94,6 +116,7 @@ constexpr OperatorRule kRules[] = {
     {"COMPLEX_ABS", [](Lowering& op) { op.set_output(power(complex_input(op)).unary(UnaryKind::Sqrt)); }},
     {"AudioSpectrogram", lower_audio_spectrogram},
     {"Mfcc", lower_mfcc},
+    {"aeq.hadamard_rotation", lower_hadamard_rotation},
 };
 
 }  // namespace

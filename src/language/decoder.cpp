@@ -1,0 +1,117 @@
+#include "language/decoder.h"
+
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "base/budget.h"
+#include "base/fail.h"
+#include "base/thread_pool.h"
+#include "runtime/model/model_source.h"
+#include "runtime/model/packed_constants.h"
+#include "tensor/types.h"
+
+namespace ferrule::language {
+
+Decoder::Decoder(const std::string& path, const LanguageOptions& options)
+    : backends_(LoadOptions{}), workspace_{{thread_count(options.threads), options.cancelled}, options.limits} {
+  require(options.cache == DataType::Float16 || options.cache == DataType::Float32,
+          "the cache must be float16 or float32, not ", name_of(options.cache));
+  require(options.context >= 0, "a context cannot hold ", options.context, " tokens");
+  const int threads = workspace_.options.threads;
+  const LoadOptions loading{.limits = options.limits};
+  const ModelSource source(std::make_shared<ModelFiles>(path, std::nullopt, std::nullopt, threads), loading);
+  const OpenedFile opened = source.open();
+  within(options.limits, [&] {
+    DecoderGraph decoder(*opened.file, options.cache);
+    vocabulary = decoder.vocabulary;
+    has_logits_for_each_token = decoder.has_logits_for_each_token;
+    context = decoder.most_positions;
+    if (options.context > 0) context = std::min(options.context, context.value_or(INT64_MAX));
+    for (const DecoderGraph::State& form : decoder.states) {
+      states_.push_back({form, {form.shape}});
+      can_cut_ &= form.grows_in_place;
+    }
+    PackedConstants packed(decoder.graph, opened.own);
+    packed.release_the_rest();
+    program_ = compile(std::make_shared<Graph>(std::move(decoder.graph)), backends_.all(),
+                       {options.precision == Precision::Fast, threads, [&](const Tensor& x) { packed.release(x); }});
+  });
+  drop_absorbed_constants(program_);
+  execution_.emplace(program_);
+  trim_heap();
+}
+
+void Decoder::cut(int64_t length) {
+  if (length < length_) length_ = can_cut_ ? length : 0;
+}
+
+void Decoder::start_afresh(State& state) {
+  const size_t bytes = byte_size(state.form.type, element_count(state.form.shape));
+  check_working_bytes(workspace_.limits, static_cast<double>(bytes));
+  state.now = state.current.resize(state.form.type, state.form.shape);
+  std::memset(state.now.data, 0, bytes);
+}
+
+/// The room doubles, so the copies cost next to nothing for each token. Pages take memory only once they are written.
+void Decoder::make_room(int64_t length) {
+  constexpr int64_t kLeastRoom = 512;
+  if (length <= room_) return;
+  const int64_t room = std::min(std::max({length, 2 * room_, kLeastRoom}), context.value_or(INT64_MAX));
+  double all_bytes = 0;
+  for (State& state : states_) {
+    if (!state.form.grows_in_place) continue;
+    Shape shape = state.now.shape;
+    const size_t row_bytes = byte_size(state.form.type, shape[3]);
+    const int64_t old_room = std::exchange(shape[2], room);
+    const size_t bytes = std::max<size_t>(byte_size(state.form.type, element_count(shape)), 1);
+    check_working_bytes(workspace_.limits, all_bytes += static_cast<double>(bytes));
+    std::shared_ptr<std::byte> memory = allocate_pages(bytes);
+    stop_merging_pages({memory.get(), bytes});
+    for (int64_t head = 0; head < shape[1] && length_ > 0; ++head) {
+      std::memcpy(memory.get() + head * room * row_bytes, state.cache.get() + head * old_room * row_bytes,
+                  length_ * row_bytes);
+    }
+    state.now = {shape, memory.get()};
+    state.cache = std::move(memory);
+  }
+  counting_.resize(room + 1);
+  std::iota(counting_.begin(), counting_.end(), 0);
+  ones_.resize(room, 1);
+  room_ = room;
+}
+
+std::span<const float> Decoder::run(std::span<const Token> tokens, int64_t wanted) {
+  const auto count = std::ssize(tokens);
+  const int64_t end = length_ + count;
+  make_room(end);
+  tokens_.assign(tokens.begin(), tokens.end());
+  inputs_.assign({{{1, count}, tokens_.data()},
+                  {{1, count}, &counting_[length_]},
+                  {{1}, &counting_[length_]},
+                  {{1}, &counting_[end]},
+                  {{1, end}, ones_.data()},
+                  {{length_, 0}, ones_.data()},
+                  {{wanted, 0}, ones_.data()}});
+  for (State& state : states_) {
+    if (length_ == 0 && !state.form.grows_in_place) start_afresh(state);
+    inputs_.push_back(state.now);
+  }
+  workspace_.trips = 0;
+  execution_->run(workspace_, inputs_, [&](size_t output, const Shape& shape) {
+    if (output == 0) return logits_.resize(DataType::Float32, shape);
+    State& state = states_[output - 1];
+    return state.form.grows_in_place ? state.now : state.next.resize(state.form.type, shape);
+  });
+  const int64_t logits = element_count(logits_.binding.shape);
+  require(logits >= wanted * vocabulary, "the model gave logits of shape ", logits_.binding.shape);
+  for (State& state : states_) {
+    if (state.form.grows_in_place) continue;
+    std::swap(state.current, state.next);
+    state.now = state.current.binding;
+  }
+  length_ = end;
+  return std::span(static_cast<const float*>(logits_.binding.data), logits).last(wanted * vocabulary);
+}
+
+}  // namespace ferrule::language

@@ -1,0 +1,124 @@
+"""Decoders with seeded weights, in each usual spelling of a KV cache."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+VOCABULARY, HEADS, SHARED, DEPTH, LAYERS = 96, 4, 2, 16, 2
+WIDTH = HEADS * DEPTH
+SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts"]
+
+
+class _Writer:
+    def __init__(self):
+        self.nodes, self.constants, self.inputs, self.outputs = [], [], [], []
+        self.random = np.random.default_rng(0)
+
+    def __call__(self, kind, *inputs, outputs=1, **attributes):
+        names = [self.constant(each) if not isinstance(each, str) else each for each in inputs]
+        made = outputs if isinstance(outputs, list) else [f"t{len(self.nodes)}_{k}" for k in range(outputs)]
+        self.nodes.append(helper.make_node(kind, names, made, **attributes))
+        return made[0] if len(made) == 1 else made
+
+    def constant(self, value):
+        self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def normal(self, *shape):
+        return (self.random.normal(size=shape) / np.sqrt(shape[-1])).astype(np.float32)
+
+    def port(self, ports, name, kind, shape):
+        ports.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def dense(self, x, depth, columns, level):
+        codes = self.random.integers(0, 256, (columns, depth // 32, 16), np.uint8)
+        scales = self.random.uniform(0.02, 0.04, (columns, depth // 32)).astype(np.float32)
+        sizes = {"K": depth, "N": columns, "bits": 4, "block_size": 32, "accuracy_level": level}
+        return self("MatMulNBits", x, codes, scales, domain="com.microsoft", **sizes)
+
+    def norm(self, x):
+        return self("LayerNormalization", x, np.ones(WIDTH, np.float32))
+
+
+def _attend(g, spelling, layer, q, k, v, tables):
+    shape = ["batch", SHARED, "past", DEPTH]
+    past = [g.port(g.inputs, f"past_key_values.{layer}.{x}", TensorProto.FLOAT, shape) for x in ("key", "value")]
+    shape = ["batch", SHARED, "total", DEPTH]
+    present = [g.port(g.outputs, f"present.{layer}.{x}", TensorProto.FLOAT, shape) for x in ("key", "value")]
+    y = f"attended_{layer}"
+    total = g("Gather", g("Shape", "attention_mask"), 1)
+    if spelling == "attention":
+        heads = {"q_num_heads": HEADS, "kv_num_heads": SHARED}
+        return g("Attention", q, k, v, "", *past, outputs=[y, *present], is_causal=1, **heads)[0]
+    if spelling != "spelled_out":
+        last = g("Cast", g("Sub", g("ReduceSum", "attention_mask", [1], keepdims=0), 1), to=TensorProto.INT32)
+        more = {"local_window_size": 5, "sliding_window_cache": 1} if spelling == "sliding" else {}
+        more |= {"num_heads": HEADS, "kv_num_heads": SHARED, "do_rotary": 1, "domain": "com.microsoft"}
+        inputs = (q, k, v, *past, last, g("Cast", total, to=TensorProto.INT32), *tables)
+        return g("GroupQueryAttention", *inputs, outputs=[y, *present], **more)[0]
+
+    def split(x, count):
+        return g("Transpose", g("Reshape", x, [0, 0, count, DEPTH]), perm=[0, 2, 1, 3])
+
+    def repeated(x):
+        wide = g("Expand", g("Unsqueeze", x, [2]), [1, 1, HEADS // SHARED, 1, 1])
+        return g("Reshape", wide, [0, HEADS, -1, DEPTH])
+
+    k, v = (g("Concat", past[i], split(x, SHARED), outputs=[present[i]], axis=2) for i, x in enumerate((k, v)))
+    scores = g("Mul", g("MatMul", split(q, HEADS), g("Transpose", repeated(k), perm=[0, 1, 3, 2])), np.float32(0.25))
+    later = g("Greater", g("Range", 0, total, 1), g("Unsqueeze", "position_ids", [1, 3]))
+    weights = g("Softmax", g("Add", scores, g("Where", later, np.float32(-1e9), np.float32(0))))
+    return g("Reshape", g("Transpose", g("MatMul", weights, repeated(v)), perm=[0, 2, 1, 3]), [0, 0, WIDTH])
+
+
+def _remember(g, layer, x):
+    """Adds the sum of all the tokens so far, which is state that cannot be cut back."""
+    past = g.port(g.inputs, f"past_key_values.{layer}.sum", TensorProto.FLOAT, ["batch", 1, WIDTH])
+    present = g.port(g.outputs, f"present.{layer}.sum", TensorProto.FLOAT, ["batch", 1, WIDTH])
+    sums = g("Add", g("CumSum", x, 1), past)
+    g("Slice", sums, [-1], [2**31], [1], outputs=[present])
+    return g.norm(sums)
+
+
+def write_decoder(path, spelling="grouped", *, positions=800, level=0):
+    g = _Writer()
+    tokens = g.port(g.inputs, "input_ids", TensorProto.INT64, ["batch", "new"])
+    g.port(g.inputs, "attention_mask", TensorProto.INT64, ["batch", "total"])
+    g.port(g.outputs, "logits", TensorProto.FLOAT, ["batch", "new", VOCABULARY])
+    x = g("Gather", g.normal(VOCABULARY, WIDTH) * 8, tokens)
+    if spelling == "spelled_out":
+        g.port(g.inputs, "position_ids", TensorProto.INT64, ["batch", "new"])
+        x = g("Add", x, g("Gather", g.normal(positions, WIDTH), "position_ids"))
+    angles = np.outer(np.arange(positions), 0.5 ** np.arange(DEPTH // 2))
+    tables = [g.constant(f(angles).astype(np.float32)) for f in (np.cos, np.sin)]
+    for layer in range(LAYERS):
+        normed = g.norm(x)
+        q, k, v = (g.dense(normed, WIDTH, count * DEPTH, level) for count in (HEADS, SHARED, SHARED))
+        x = g("Add", x, g.dense(_attend(g, spelling, layer, q, k, v, tables), WIDTH, WIDTH, level))
+        normed = _remember(g, layer, x) if spelling == "recurrent" else g.norm(x)
+        if spelling == "experts":
+            router = g("Reshape", g("MatMul", normed, g.normal(WIDTH, 4)), [-1, 4])
+            options = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
+            experts = (g.normal(4, 64, WIDTH), g.normal(4, 64), g.normal(4, WIDTH, 32))
+            x = g("Add", x, g("MoE", normed, router, *experts, domain="com.microsoft", **options))
+            continue
+        gate, up = (g.dense(normed, WIDTH, 96, level) for _ in range(2))
+        x = g("Add", x, g.dense(g("Mul", g("Mul", gate, g("Sigmoid", gate)), up), 96, WIDTH, level))
+    g("Identity", g.dense(g.norm(x), WIDTH, VOCABULARY, level), outputs=["logits"])
+    graph = helper.make_graph(g.nodes, "decoder", g.inputs, g.outputs, g.constants)
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=11), path)
+    return path
+
+
+def first_inputs(ports, tokens, rows=0):
+    """For a run on `tokens` with no past."""
+    given = {"input_ids": [tokens], "attention_mask": [[1] * len(tokens)], "position_ids": [range(len(tokens))]}
+    empty = {"sum": (1, 1, WIDTH), "key": (1, SHARED, rows, DEPTH), "value": (1, SHARED, rows, DEPTH)}
+    return {
+        port.name: np.array(given[port.name], np.int64)
+        if port.name in given
+        else np.zeros(empty[port.name.split(".")[-1]], np.float32)
+        for port in ports
+    }
