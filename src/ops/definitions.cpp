@@ -78,7 +78,7 @@ Term spell_out(const UpdateCache& /*op*/, Term cache, Term update, Term starts, 
   const Term is_new = kept.binary(LessEqual, positions).binary(And, positions.binary(Less, kept + update.size(2)));
   const Term both = cache.concat(2, {update});
   const Term sources = is_new.select(positions - kept + cache.size(2), positions.binary(Min, both.size(2) - 1.0));
-  return both.then(Gather{.axis = 2, .batch_axes = 1}, {sources});
+  return spell_out(Gather{.axis = 2, .batch_axes = 1}, both, sources);
 }
 
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin) {

@@ -26,7 +26,10 @@ def decoder(path):
 
 
 def expected_logits(path, tokens, spelling):
-    session = onnxruntime.InferenceSession(path)
+    options = onnxruntime.SessionOptions()
+    # Its optimiser would round the activations of a saved model to int8.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options)
     return session.run(["logits"], first_inputs(session.get_inputs(), tokens, 5 if spelling == "sliding" else 0))[0][0]
 
 

@@ -120,19 +120,18 @@ Term lower_matmul_n_bits(Lowering& node) {
   Tensor bytes = node.constant_input(1, "the weights");
   const Tensor scales = node.constant_input(2, "the scales");
   const Tensor zero_points = node.has_input(3) ? node.constant_input(3, "the zero points") : Tensor();
-  auto* make_weights = block_weights;
+  Term weights;
   if (node.has_input(4)) {
     require(!conflict(x.dim(-1), shape[1]), "rows of shape ", x->shape, " do not have ", shape[1], " terms");
     const Ints order = order_by_block(node.constant_integers(4, "g_idx"), shape[1], block);
     if (order.empty()) {
-      make_weights = dealt_weights;
+      weights = dealt_weights(node, shape, bits, block, bytes, scales, zero_points).transpose({1, 0});
     } else if (!std::ranges::is_sorted(order)) {
       bytes = reordered(bytes, shape[0], bits, order);
       x = x.gather(-1, node.ints(order));
     }
   }
-  const Term rows = make_weights(node, shape, bits, block, bytes, scales, zero_points);
-  const Term weights = rows->data ? node.constant(rows->data.permute(Ints{1, 0})) : rows.transpose({1, 0});
+  if (!weights) weights = block_weights(node, shape, bits, block, bytes, scales, zero_points, {1, 0});
   return matrix_product(x, weights, {node.optional_input(5)}, op);
 }
 
@@ -192,17 +191,17 @@ constexpr Operator kOperators[] = {
 }  // namespace
 
 Term block_weights(Lowering& node, const Shape& shape, int64_t bits, int64_t block, const Tensor& bytes,
-                   const Tensor& scales, const Tensor& zero_points) {
+                   const Tensor& scales, const Tensor& zero_points, const Ints& order) {
   const Shape grid{shape[0], ceil_div(shape[1], block)};
   const Tensor codes = codes_of(bytes, shape, bits, block);
   const Tensor each = reshaped(scales, grid, "scales");
   if (zero_points && is_real(zero_points.type())) {
     // A type holds only whole zero points.
     const Values parameters{node.constant(each), node.constant(reshaped(zero_points, grid, "zero points"))};
-    return node.constant(codes).then(Dequantize{1, block}, parameters);
+    return node.constant(codes).then(Dequantize{1, block}, parameters).transpose(order);
   }
   const Tensor whole = zero_points ? unpacked_zero_points(zero_points, grid, bits) : middle_zero_points(grid, bits);
-  return node.constant(with_blocks(codes, each, whole, 1, block));
+  return node.constant(with_blocks(codes, each, whole, 1, block).permute(order));
 }
 
 std::span<const Operator> block_quantized_operators() { return kOperators; }
