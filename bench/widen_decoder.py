@@ -3,7 +3,7 @@
 
     widen_decoder.py ONNX_FOLDER GGUF_FILE NEW_FOLDER
 
-The inputs are as for race_decoders.py. NEW_FOLDER gets both forms; the GGUF file is model.gguf. It needs the gguf package.
+The inputs are as for race_decoders.py. NEW_FOLDER gets both forms, one as model.gguf. It needs the gguf package.
 """
 
 import json

@@ -3,7 +3,7 @@
 
     check_decoders.py FOLDER [NAME...]
 
-It needs torch, transformers, onnx-ir, onnxscript and onnxruntime-genai, so it is outside CI. Exports are kept in FOLDER.
+It needs torch, transformers, onnx-ir and onnxruntime-genai, so it is outside CI. Exports are kept in FOLDER.
 """
 
 import argparse

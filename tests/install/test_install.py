@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+from tiny_decoders import write_decoder
 
 from command import ROOT
 
@@ -50,6 +51,11 @@ def test_the_c_api_through_pkg_config(library, model, tmp_path):
         scaled = my.Scale <by = 3, unit = "cm"> (x) next = Add(total, scaled) y = Neg(next) }""")
     call("cc", *C_FLAGS, ROOT / "tests/c_api/c_api.c", "-o", tmp_path / "test", *pkg_config(library))
     call(tmp_path / "test", path, LD_LIBRARY_PATH=library.parent)
+
+
+def test_a_language_model_from_c(library, tmp_path):
+    call("cc", *C_FLAGS, ROOT / "tests/c_api/language.c", "-o", tmp_path / "test", *pkg_config(library))
+    call(tmp_path / "test", write_decoder(tmp_path / "decoder.onnx"), LD_LIBRARY_PATH=library.parent)
 
 
 def test_a_static_c_program(library, tmp_path):
