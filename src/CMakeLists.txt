@@ -50,10 +50,11 @@ set_source_files_properties(
   backends/cpu/ops/gradients.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
-# These build graphs. They run once for each node, and are a quarter of the library, so they are optimised for size.
+# These build or describe graphs. They run once for each node, and are a third of the library, so they are optimised for size.
 file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp passes/gradients/*.cpp derive/*.cpp
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp runtime/builder/*.cpp
-     training/*.cpp)
+     training/*.cpp c_api/model.cpp c_api/options.cpp runtime/compile/listing.cpp runtime/model/inner_outputs.cpp
+     runtime/model/state_shapes.cpp backends/plugins/registry.cpp formats/*/operators.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)

@@ -10,7 +10,7 @@ set_target_properties(ferrule_test_support PROPERTIES POSITION_INDEPENDENT_CODE 
 precompile(ferrule_test_support <random> <gtest/gtest.h>)
 
 # One program for each layer, so that a change relinks little.
-foreach(layer base gemm tensor graph ops formats passes partition backends runtime random)
+foreach(layer base gemm tensor graph ops formats passes partition backends runtime language random)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/tests/(formats/armnn|backends/opencl|backends/plugins)/")
   if(sources)

@@ -13,6 +13,8 @@
 
 namespace ferrule::language {
 
+using enum DecoderGraph::Update;
+
 Decoder::Decoder(const std::string& path, const LanguageOptions& options)
     : backends_(LoadOptions{}), workspace_{{thread_count(options.threads), options.cancelled}, options.limits} {
   require(options.cache == DataType::Float16 || options.cache == DataType::Float32,
@@ -30,7 +32,8 @@ Decoder::Decoder(const std::string& path, const LanguageOptions& options)
     if (options.context > 0) context = std::min(options.context, context.value_or(INT64_MAX));
     for (const DecoderGraph::State& form : decoder.states) {
       states_.push_back({form, {form.shape}});
-      can_cut_ &= form.grows_in_place;
+      can_cut_ &= form.update == Appends;
+      overwrites_ |= form.update == Overwrites;
     }
     PackedConstants packed(decoder.graph, opened.own);
     packed.release_the_rest();
@@ -60,7 +63,7 @@ void Decoder::make_room(int64_t length) {
   const int64_t room = std::min(std::max({length, 2 * room_, kLeastRoom}), context.value_or(INT64_MAX));
   double all_bytes = 0;
   for (State& state : states_) {
-    if (!state.form.grows_in_place) continue;
+    if (state.form.update != Appends) continue;
     Shape shape = state.now.shape;
     const size_t row_bytes = byte_size(state.form.type, shape[3]);
     const int64_t old_room = std::exchange(shape[2], room);
@@ -94,19 +97,20 @@ std::span<const float> Decoder::run(std::span<const Token> tokens, int64_t wante
                   {{length_, 0}, ones_.data()},
                   {{wanted, 0}, ones_.data()}});
   for (State& state : states_) {
-    if (length_ == 0 && !state.form.grows_in_place) start_afresh(state);
+    if (length_ == 0 && state.form.update != Appends) start_afresh(state);
     inputs_.push_back(state.now);
   }
+  if (overwrites_) length_ = 0;  // Until the run has succeeded.
   workspace_.trips = 0;
   execution_->run(workspace_, inputs_, [&](size_t output, const Shape& shape) {
     if (output == 0) return logits_.resize(DataType::Float32, shape);
     State& state = states_[output - 1];
-    return state.form.grows_in_place ? state.now : state.next.resize(state.form.type, shape);
+    return state.form.update != Replaces ? state.now : state.next.resize(state.form.type, shape);
   });
   const int64_t logits = element_count(logits_.binding.shape);
   require(logits >= wanted * vocabulary, "the model gave logits of shape ", logits_.binding.shape);
   for (State& state : states_) {
-    if (state.form.grows_in_place) continue;
+    if (state.form.update != Replaces) continue;
     std::swap(state.current, state.next);
     state.now = state.current.binding;
   }

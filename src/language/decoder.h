@@ -18,7 +18,8 @@ class Decoder {
   bool can_cut() const { return can_cut_; }
   /// Goes back to that length, or else to 0.
   void cut(int64_t length);
-  /// Adds tokens, and gives the logits for the last `wanted` of them. If it fails, the states hold what they did.
+  /// Adds tokens, and gives the logits for the last `wanted` of them. If it fails, the states hold what they did, or
+  /// nothing.
   std::span<const float> run(std::span<const Token> tokens, int64_t wanted);
 
   int64_t vocabulary;
@@ -29,7 +30,7 @@ class Decoder {
   struct State {
     DecoderGraph::State form;
     Binding now;
-    /// A cache has only the first.
+    /// For one that is appended to. Any other is `current`, and a run that replaces it writes `next`.
     std::shared_ptr<std::byte> cache;
     HeldTensor current;
     HeldTensor next;
@@ -44,6 +45,7 @@ class Decoder {
   Workspace workspace_;
   std::vector<State> states_;
   bool can_cut_ = true;
+  bool overwrites_ = false;
   int64_t length_ = 0;
   int64_t room_ = 0;
   std::vector<Binding> inputs_;

@@ -58,12 +58,21 @@ Graph import_decoder(const ModelFile& file, const DecoderPorts& ports, Dim fresh
 /// The node that makes `present` by adding a row for each new token to `past`, if one does.
 const Node* find_append(const Value* past, const Value* present, Dim fresh) {
   const Node* node = before_casts(present)->producer;
-  if (!node || past->rank() != 4 || past->shape[2].known() || !is_float(past->type.data_type())) return nullptr;
+  if (!node || past->rank() != 4 || past->shape[2].known() || past->type.quantization()) return nullptr;
   const bool joins = node->as<Concat>() && node->as<Concat>()->axis == 2 && node->inputs.size() == 2;
-  if (!joins && !node->as<UpdateCache>()) return nullptr;
+  if (!(joins && is_real(past->type)) && !node->as<UpdateCache>()) return nullptr;
   const Dims& rows = node->input(1)->shape;
   const bool fits = rows[0] == 1 && rows[1].known() && rows[2] == fresh && rows[3].known();
   return fits && before_casts(node->input(0)) == past ? node : nullptr;
+}
+
+/// Whether `present` is `past` with some elements replaced, and nothing else needs those.
+bool is_scattered_into(const Value* past, const Value* present) {
+  const bool scatters = produced_by<ScatterElements>(present) || produced_by<ScatterNd>(present);
+  const auto is_harmless = [&](const Use& use) {
+    return use.node && (use.node->as<ShapeOf>() || use == Use{present->producer, 0});
+  };
+  return scatters && present->producer->input(0) == past && std::ranges::all_of(past->uses, is_harmless);
 }
 
 /// A free axis is as large as the run leaves it if that is fixed, and else grows from nothing.
@@ -199,12 +208,18 @@ class Rewriter {
 
   void read_caches_in_place(const Node& node) {
     using enum Attention::Input;
-    if (!caches_.contains(node.input(kKeys)->producer) || !caches_.contains(node.input(kValues)->producer)) return;
+    // A cache of bytes gets a type that makes them real.
+    const auto append_of = [&](size_t k) {
+      const Node* maker = node.input(k)->producer;
+      return maker && maker->as<Reinterpret>() ? maker->input(0)->producer : maker;
+    };
+    if (!caches_.contains(append_of(kKeys)) || !caches_.contains(append_of(kValues))) return;
     // A mask is as long as the rows in use.
     const bool has_mask = node.input(kBias) || node.input(kVisible);
     Values inputs(kInputCount);
     for (size_t k = 0; k < kInputCount; ++k) {
-      const Term cache = k == kKeys || k == kValues ? caches_[node.input(k)->producer] : Term();
+      Term cache = k == kKeys || k == kValues ? caches_[append_of(k)] : Term();
+      if (cache && !is_real(cache.type())) cache = cache.then(Reinterpret{node.input(k)->type});
       inputs[k] = !cache ? copy(node.input(k)) : has_mask ? rows_in_use(cache) : cache;
     }
     if (!has_mask && !inputs[kLengths]) inputs[kLengths] = input(kEnd);
@@ -251,9 +266,11 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
     const Node* append = appends.emplace_back(find_append(past, source.outputs()[output], fresh));
     if (append) {
       const Dims& rows = append->input(1)->shape;
-      states.push_back({cache_type, {1, rows[1].number(), 0, rows[3].number()}, true});
+      const DataType type = is_real(past->type) ? cache_type : past->type.data_type();
+      states.push_back({type, {1, rows[1].number(), 0, rows[3].number()}, Update::Appends});
     } else {
-      states.push_back({past->type.data_type(), starting_shape(past, source.outputs()[output]), false});
+      states.push_back({past->type.data_type(), starting_shape(past, source.outputs()[output]),
+                        is_scattered_into(past, source.outputs()[output]) ? Update::Overwrites : Update::Replaces});
     }
     rewriter.bind_state(past, states.back(), append);
   }

@@ -29,12 +29,21 @@ struct DecoderGraph {
     kFirstState,
   };
 
+  /// What a run does to a state.
+  enum class Update : uint8_t {
+    /// It is such a cache, whose room is its axis 2.
+    Appends,
+    /// It writes some of the elements in place, as into a cache of a fixed size.
+    Overwrites,
+    /// It makes a new tensor.
+    Replaces,
+  };
+
   struct State {
     DataType type;
     /// With no tokens yet. It starts as zeros.
     Shape shape;
-    /// Whether it is such a cache, whose room is its axis 2. Any other state is made anew by each run.
-    bool grows_in_place;
+    Update update;
   };
 
   /// Fails if the file is no decoder.

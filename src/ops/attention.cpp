@@ -156,8 +156,8 @@ void Attention::evaluate(const Evaluation& io) const {
 }
 
 void UpdateCache::infer(Inference& in) const {
-  check_real_inputs(in, {kCache, kUpdate});
   const TensorInfo& cache = in.input(kCache);
+  if (cache.type != DataType::Int8 || in.input(kUpdate).type != cache.type) check_real_inputs(in, {kCache, kUpdate});
   Dims shape = in.input(kUpdate).shape;
   const auto agree = [&](size_t axis) { return !conflict(shape[axis], cache.shape[axis]); };
   require(shape.size() == 4 && cache.rank() == 4 && agree(0) && agree(1) && agree(3), "rows of shape ", shape,

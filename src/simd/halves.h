@@ -40,11 +40,13 @@ FERRULE_INLINE Halves to_halves(Floats x) {
 }
 #endif
 
-/// From Float, Float16 or BFloat16.
+/// From Float, Float16, BFloat16 or Int8.
 template <Number Stored, class Lanes = Whole>
 FERRULE_INLINE Floats load_as(const void* from, Lanes lanes = {}) {
   if constexpr (Stored == Number::Float) {
     return load(from, lanes);
+  } else if constexpr (Stored == Number::Int8) {
+    return load_floats<int8_t>(from, lanes);
   } else if constexpr (Stored == Number::BFloat16) {
     return bits_as<Floats>(load_widened<uint16_t>(from, lanes) << 16);
   } else {

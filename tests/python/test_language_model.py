@@ -30,7 +30,7 @@ def expected_logits(path, tokens, spelling):
     # Its optimiser would round the activations of a saved model to int8.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
-    return session.run(["logits"], first_inputs(session.get_inputs(), tokens, 5 if spelling == "sliding" else 0))[0][0]
+    return session.run(["logits"], first_inputs(session.get_inputs(), tokens, spelling))[0][0]
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -51,12 +51,21 @@ def test_a_session_that_passes_the_cache_by_hand_agrees(tmp_path, spelling):
     path = write_decoder(tmp_path / "decoder.onnx", spelling)
     want = expected_logits(path, TOKENS[:12], spelling)
     session = ferrule.load(path)
-    inputs = first_inputs(session.inputs, TOKENS[:9], 5 if spelling == "sliding" else 0)
+    inputs = first_inputs(session.inputs, TOKENS[:9], spelling)
     for end in range(9, 12):
         outputs = session.run(inputs)
         np.testing.assert_allclose(outputs["logits"][0, -1], want[end - 1], atol=2e-4, rtol=0)
         later = {"input_ids": [[TOKENS[end]]], "attention_mask": [[1] * (end + 1)], "position_ids": [[end]]}
         inputs = {name: later.get(name) or outputs[name.replace("past_key_values", "present")] for name in inputs}
+
+
+def test_a_cache_of_bytes(tmp_path):
+    path = write_decoder(tmp_path / "decoder.onnx", "bytes")
+    want = expected_logits(path, TOKENS[:40], "bytes")
+    model = ferrule.LanguageModel(path)
+    for end in (1, 2, 30, 31, 34, 40):
+        # A key that lies between two bytes may be rounded either way.
+        np.testing.assert_allclose(model.feed(TOKENS[len(model.tokens) : end]), want[end - 1], atol=1e-2, rtol=0)
 
 
 def test_a_saved_decoder_gives_the_same_logits(tmp_path):

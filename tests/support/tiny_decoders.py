@@ -6,7 +6,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 VOCABULARY, HEADS, SHARED, DEPTH, LAYERS = 96, 4, 2, 16, 2
 WIDTH = HEADS * DEPTH
-SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts"]
+SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts", "fixed"]
+FIXED_ROWS = 720
 
 
 class _Writer:
@@ -42,20 +43,24 @@ class _Writer:
 
 
 def _attend(g, spelling, layer, q, k, v, tables):
-    shape = ["batch", SHARED, "past", DEPTH]
-    past = [g.port(g.inputs, f"past_key_values.{layer}.{x}", TensorProto.FLOAT, shape) for x in ("key", "value")]
+    kind = TensorProto.INT8 if spelling == "bytes" else TensorProto.FLOAT
+    shape = ["batch", SHARED, FIXED_ROWS if spelling == "fixed" else "past", DEPTH]
+    past = [g.port(g.inputs, f"past_key_values.{layer}.{x}", kind, shape) for x in ("key", "value")]
     shape = ["batch", SHARED, "total", DEPTH]
-    present = [g.port(g.outputs, f"present.{layer}.{x}", TensorProto.FLOAT, shape) for x in ("key", "value")]
+    present = [g.port(g.outputs, f"present.{layer}.{x}", kind, shape) for x in ("key", "value")]
     y = f"attended_{layer}"
     total = g("Gather", g("Shape", "attention_mask"), 1)
     if spelling == "attention":
         heads = {"q_num_heads": HEADS, "kv_num_heads": SHARED}
         return g("Attention", q, k, v, "", *past, outputs=[y, *present], is_causal=1, **heads)[0]
-    if spelling != "spelled_out":
+    if spelling not in ("spelled_out", "fixed"):
         last = g("Cast", g("Sub", g("ReduceSum", "attention_mask", [1], keepdims=0), 1), to=TensorProto.INT32)
         more = {"local_window_size": 5, "sliding_window_cache": 1} if spelling == "sliding" else {}
         more |= {"num_heads": HEADS, "kv_num_heads": SHARED, "do_rotary": 1, "domain": "com.microsoft"}
         inputs = (q, k, v, *past, last, g("Cast", total, to=TensorProto.INT32), *tables)
+        if spelling == "bytes":
+            more |= {"k_quant_type": "PER_CHANNEL", "v_quant_type": "PER_CHANNEL", "kv_cache_bit_width": 8}
+            inputs += ("", "", "", *g.random.uniform(0.02, 0.04, (2, 1, SHARED, 1, DEPTH)).astype(np.float32))
         return g("GroupQueryAttention", *inputs, outputs=[y, *present], **more)[0]
 
     def split(x, count):
@@ -65,7 +70,14 @@ def _attend(g, spelling, layer, q, k, v, tables):
         wide = g("Expand", g("Unsqueeze", x, [2]), [1, 1, HEADS // SHARED, 1, 1])
         return g("Reshape", wide, [0, HEADS, -1, DEPTH])
 
-    k, v = (g("Concat", past[i], split(x, SHARED), outputs=[present[i]], axis=2) for i, x in enumerate((k, v)))
+    def updated(i, x):
+        if spelling == "spelled_out":
+            return g("Concat", past[i], x, outputs=[present[i]], axis=2)
+        rows = g("Expand", g("Unsqueeze", "position_ids", [1, 3]), g("Shape", x))
+        return g("ScatterElements", past[i], rows, x, outputs=[present[i]], axis=2)
+
+    k, v = updated(0, split(k, SHARED)), updated(1, split(v, SHARED))
+    total = FIXED_ROWS if spelling == "fixed" else total
     scores = g("Mul", g("MatMul", split(q, HEADS), g("Transpose", repeated(k), perm=[0, 1, 3, 2])), np.float32(0.25))
     later = g("Greater", g("Range", 0, total, 1), g("Unsqueeze", "position_ids", [1, 3]))
     weights = g("Softmax", g("Add", scores, g("Where", later, np.float32(-1e9), np.float32(0))))
@@ -87,7 +99,7 @@ def write_decoder(path, spelling="grouped", *, positions=800, level=0):
     g.port(g.inputs, "attention_mask", TensorProto.INT64, ["batch", "total"])
     g.port(g.outputs, "logits", TensorProto.FLOAT, ["batch", "new", VOCABULARY])
     x = g("Gather", g.normal(VOCABULARY, WIDTH) * 8, tokens)
-    if spelling == "spelled_out":
+    if spelling in ("spelled_out", "fixed"):
         g.port(g.inputs, "position_ids", TensorProto.INT64, ["batch", "new"])
         x = g("Add", x, g("Gather", g.normal(positions, WIDTH), "position_ids"))
     angles = np.outer(np.arange(positions), 0.5 ** np.arange(DEPTH // 2))
@@ -112,13 +124,13 @@ def write_decoder(path, spelling="grouped", *, positions=800, level=0):
     return path
 
 
-def first_inputs(ports, tokens, rows=0):
+def first_inputs(ports, tokens, spelling):
     """For a run on `tokens` with no past."""
     given = {"input_ids": [tokens], "attention_mask": [[1] * len(tokens)], "position_ids": [range(len(tokens))]}
-    empty = {"sum": (1, 1, WIDTH), "key": (1, SHARED, rows, DEPTH), "value": (1, SHARED, rows, DEPTH)}
+    rows = {"sliding": 5, "fixed": FIXED_ROWS}.get(spelling, 0)
+    cache = np.zeros((1, SHARED, rows, DEPTH), np.int8 if spelling == "bytes" else np.float32)
+    empty = {"sum": np.zeros((1, 1, WIDTH), np.float32), "key": cache, "value": cache}
     return {
-        port.name: np.array(given[port.name], np.int64)
-        if port.name in given
-        else np.zeros(empty[port.name.split(".")[-1]], np.float32)
+        port.name: np.array(given[port.name], np.int64) if port.name in given else empty[port.name.split(".")[-1]]
         for port in ports
     }

@@ -48,7 +48,7 @@ struct Attention {
   int64_t look_ahead() const { return causal ? 0 : right_window; }
 };
 
-/// A KV cache with new rows written into it. The result has the cache's type.
+/// A KV cache with new rows written into it. Both are real or plain int8, and the result has the cache's type.
 ///
 ///   kCache   [batch, heads, room, depth]
 ///   kUpdate  [batch, heads, rows, depth]

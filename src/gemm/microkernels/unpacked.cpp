@@ -148,5 +148,7 @@ extern const Routines unpacked_by_columns{multiply<ByColumns<Number::Float>>};
 extern const Routines unpacked_by_rows{multiply<ByRows<Number::Float>>};
 extern const Routines unpacked_f16_columns{multiply<ByColumns<Number::Float16>>};
 extern const Routines unpacked_f16_rows{multiply<ByRows<Number::Float16>>};
+extern const Routines unpacked_s8_columns{multiply<ByColumns<Number::Int8>>};
+extern const Routines unpacked_s8_rows{multiply<ByRows<Number::Int8>>};
 
 }  // namespace ferrule::gemm::FERRULE_ISA

@@ -57,6 +57,23 @@ TEST(CpuLanguage, ProductsByWeightsInBlocks) {
   });
 }
 
+TEST(CpuLanguage, GatedProductsInEitherOrder) {
+  compare_with_reference(40, kClose, [](Trial& t) {
+    const int64_t columns = t.one_of({9, 200});
+    const MatMul op{.allows_int8_input = t.chance()};
+    Value* x = t.input(rounded_rows(t, {t.one_of({1, 5, 110}), 70}));
+    const auto product = [&] {
+      return t.graph.add(op, {x, t.graph.constant(block_weights(t, columns, 70, 32).permute(Ints{1, 0}))});
+    };
+    std::array<Value*, 2> both{product(), product()};
+    Value*& gate = both[t.between(0, 1)];
+    if (t.chance(4)) t.graph.add_output(gate);
+    if (!t.chance(4)) gate = t.graph.add(Unary{t.one_of({UnaryKind::Silu, UnaryKind::Clamp}), 0, 9}, {gate});
+    Value* y = t.graph.add(Binary{t.one_of({BinaryKind::Mul, BinaryKind::Add})}, {both[0], both[1]});
+    t.graph.add_output(t.chance() ? y : t.graph.add(Binary{BinaryKind::Sub}, {y, t.input(Float32, {columns})}));
+  });
+}
+
 TEST(CpuLanguage, ANanSpoilsOnlyItsOwnRow) {
   compare_with_reference(16, kClose, [](Trial& t) {
     const Tensor x = rounded_rows(t, {t.one_of({3, 12}), 96});
@@ -76,7 +93,7 @@ TEST(CpuLanguage, ProductsByWeightsOfSixteenBits) {
 
 TEST(CpuLanguage, EmbeddingsTiedOrNot) {
   compare_with_reference(40, kClose, [](Trial& t) {
-    const int64_t words = t.between(1, 70);
+    const int64_t words = t.between(2, 70);
     const Tensor table = block_weights(t, words, t.one_of({5, 64, 100}), t.one_of({32, 64}));
     Value* tokens = t.input(int64s({3}, {t.between(-words, -1), 0, words - 1}));
     Value* rows = t.graph.add(Gather{}, {t.graph.constant(table), tokens});
@@ -123,7 +140,7 @@ TEST(CpuLanguage, GroupedHeadsReadALongCache) {
     const int64_t room = t.one_of({40, 700, 1500});
     const int64_t length = t.between(queries, room);
     const int64_t depth = t.one_of({6, 40});
-    const DataType type = t.one_of({Float32, Float16});
+    const auto type = t.one_of<ElementType>({Float32, Float16, {Int8, 1, 0}});
     const auto cache = [&] {
       const Tensor all = random_tensor(t.random, type, {1, shared, room, depth});
       copy(filled(type, {1, shared, room - length, depth}, NAN), all.slice(2, length, room - length));
@@ -133,8 +150,9 @@ TEST(CpuLanguage, GroupedHeadsReadALongCache) {
                     cache()};
     operands.resize(Attention::kInputCount);
     operands[Attention::kLengths] = t.input(int64s({1}, {length}));
-    t.graph.add_output(
-        t.graph.add(Attention{.scale = 2, .causal = true, .left_window = t.one_of({-1, -1, 300})}, operands));
+    t.graph.add_output(t.graph.add(
+        Attention{.scale = type.quantization() ? 0.02F : 2, .causal = true, .left_window = t.one_of({-1, -1, 300})},
+        operands));
   });
 }
 

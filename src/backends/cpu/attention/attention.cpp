@@ -8,18 +8,21 @@ namespace {
 
 using enum Attention::Input;
 
-/// Whether the kernels can read the keys and values as float16, with no other operand to convert.
-bool has_float16_cache(const Node& node) {
-  const auto is = [&](size_t k, DataType type) { return !node.input(k) || node.input(k)->type == type; };
-  return is(kKeys, DataType::Float16) && is(kValues, DataType::Float16) && is(kQueries, DataType::Float32) &&
-         is(kBias, DataType::Float32) && is(kSinks, DataType::Float32) && node.output()->type == DataType::Float32;
+/// Whether the kernels can read the keys and values as the float16 or the whole bytes that they are, with no other
+/// operand to convert.
+bool has_narrow_cache(const Node& node) {
+  const auto is_floats = [&](const Value* x) { return !x || x->type == DataType::Float32; };
+  const ElementType& type = node.input(kKeys)->type;
+  return (type == DataType::Float16 || type == ElementType(DataType::Int8, 1, 0)) &&
+         node.input(kValues)->type == type && is_floats(node.input(kQueries)) && is_floats(node.input(kBias)) &&
+         is_floats(node.input(kSinks)) && is_floats(node.output());
 }
 
 void compile_attention(const Node& node, Draft& draft) {
-  const bool reads_halves = has_float16_cache(node);
+  const bool is_narrow = has_narrow_cache(node);
   AttentionPositions positions;
   for (size_t k = 0; k < kInputCount; ++k) {
-    positions[k] = draft.read(node.input(k), k == kKeys && !reads_halves ? Layout::Strided : Layout::DenseLastAxis);
+    positions[k] = draft.read(node.input(k), k == kKeys && !is_narrow ? Layout::Strided : Layout::DenseLastAxis);
   }
   draft.write(node.output(), Layout::DenseLastAxis);
   draft.compiled.denormals = Denormals::Flush;
@@ -30,7 +33,7 @@ void compile_attention(const Node& node, Draft& draft) {
     const bool are_few = heads.queries <= kFewQueries && planning.inputs[kKeys].strides()[3] == 1;
     return (are_few ? plan_few_queries : plan_many_queries)(heads, planning.threads);
   };
-  if (!reads_halves) convert_operands_to_floats(draft);
+  if (!is_narrow) convert_operands_to_floats(draft);
 }
 
 std::string attention_refusal(const Node& node) {

@@ -56,7 +56,7 @@ std::string refusal(const Node& node) {
   const ElementType& type = node.output()->type;
   const ElementType& update = node.input(kUpdate)->type;
   const bool converts = update == type || (update == DataType::Float32 && type == DataType::Float16);
-  const bool fits = converts && node.input(kCache)->type == type && is_float(type.data_type());
+  const bool fits = converts && node.input(kCache)->type == type && is_uniform(type) && size_of(type) > 0;
   return fits ? "" : text("it has no kernel from ", update, " to ", type);
 }
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "backends/cpu/walk.h"
-#include "tensor/half.h"
 
 namespace ferrule::cpu {
 
@@ -18,7 +17,8 @@ Heads::Heads(const Kernels& kernels, const Attention& op, const AttentionPositio
       value_depth(planning.outputs[0].shape()[3]),
       keys(planning.inputs[kValues].shape()[2]),
       depth(planning.inputs[kKeys].shape()[3]),
-      cache_type(planning.inputs[kKeys].type() == DataType::Float16 ? Number::Float16 : Number::Float),
+      cache_type(planning.inputs[kKeys].type() == DataType::Float16 ? Number::Float16
+                                                                    : coding_of(planning.inputs[kKeys].type()).number),
       op_(op),
       positions_(positions),
       out_strides_(byte_strides(planning.outputs[0])) {
@@ -47,6 +47,12 @@ Heads::Head Heads::find(const Call& call, int64_t batch, int64_t head) const {
                    reinterpret_cast<const int64_t*>(entry(kPositions, batch))},
           .sink = has(kSinks) ? *floats_at(entry(kSinks, head)) : -kInfinity,
           .out = {call.output() + batch * out_strides_[0] + head * out_strides_[1], out_strides_[2]}};
+}
+
+void Heads::widen(Source from, Target to, int64_t rows, int64_t columns) const {
+  const MapConstants bytes{.in = {{.number = Number::Int8, .scale = 1}}};
+  const Map map{rows, columns, {{from.data, from.stride, false}}, to, &bytes};
+  (cache_type == Number::Float16 ? kernels.map.widen_halves : kernels.map.dequantize)(map);
 }
 
 int64_t Heads::mask_bytes() const {
@@ -134,9 +140,10 @@ void Heads::leave_out_hidden_values(const Head& head, Range queries, Range keys,
       if (weight[key] == 0 && !sees(head, queries.begin + r, key)) continue;
       const std::byte* value = head.values.data + key * head.values.key_stride;
       for (int64_t d = 0; d < value_depth; ++d) {
-        result[d] +=
-            weight[key] * (cache_type == Number::Float ? floats_at(value)[d]
-                                                       : float16_to_float(reinterpret_cast<const uint16_t*>(value)[d]));
+        const std::byte* stored = value + d * size_of(cache_type);
+        float real = cache_type == Number::Float ? *floats_at(stored) : 0;
+        if (cache_type != Number::Float) widen({stored}, {bytes_of(&real)}, 1, 1);
+        result[d] += weight[key] * real;
       }
     }
   }

@@ -17,7 +17,7 @@ class Heads {
   /// The most queries in one call.
   static constexpr int64_t kMostQueries = 24;
 
-  /// Floats or float16, with strides in bytes.
+  /// Floats, float16 or int8, with strides in bytes.
   struct Cache {
     const std::byte* data;
     int64_t key_stride;
@@ -46,6 +46,9 @@ class Heads {
   Range keys_weighed(const Head& head, Range queries) const {
     return weighs_outside_band() ? Range{0, head.band.length()} : keys_in_band(head, queries);
   }
+
+  /// Rows of a cache that is not of floats, as floats.
+  void widen(Source from, Target to, int64_t rows, int64_t columns) const;
 
   /// The scratch memory that `weigh` needs.
   int64_t mask_bytes() const;

@@ -50,10 +50,6 @@ class ManyQueries {
   /// Four tiles of the GEMM microkernel.
   static constexpr int64_t kBlockQueries = Heads::kMostQueries;
 
-  void widen(Source from, Target to, int64_t rows, int64_t columns) const {
-    heads_.kernels.map.widen_halves({rows, columns, {{from.data, from.stride, false}}, to});
-  }
-
   /// The unused rows of a KV cache are left out.
   void pack(const Heads::Head& head, std::byte* scratch) const {
     const int64_t length = head.band.length();
@@ -67,8 +63,8 @@ class ManyQueries {
         key_panels_.pack_floats({keys.data, depth, keys.depth_stride, keys.key_stride}, panel, out);
         continue;
       }
-      widen({keys.data + panel.columns.begin * keys.key_stride, keys.key_stride}, {scratch + widened_, depth * 4},
-            panel.columns.size(), depth);
+      heads_.widen({keys.data + panel.columns.begin * keys.key_stride, keys.key_stride},
+                   {scratch + widened_, depth * 4}, panel.columns.size(), depth);
       panel.columns = {0, panel.columns.size()};
       key_panels_.pack_floats({scratch + widened_, depth, 4, depth * 4}, panel, out);
     }
@@ -80,8 +76,8 @@ class ManyQueries {
         continue;
       }
       if (panel.columns.size() < panel.width) std::fill_n(out, length * panel.width, 0);
-      widen({head.values.data + panel.columns.begin * 2, head.values.key_stride}, {bytes_of(out), panel.width * 4},
-            length, panel.columns.size());
+      heads_.widen({head.values.data + panel.columns.begin * size_of(heads_.cache_type), head.values.key_stride},
+                   {bytes_of(out), panel.width * 4}, length, panel.columns.size());
     }
   }
 

@@ -1,11 +1,13 @@
 #include "backends/cpu/ops/block_matmul.h"
 
 #include "backends/cpu/elementwise/epilogue.h"
+#include "backends/cpu/elementwise/instructions.h"
 #include "backends/cpu/filters.h"
 #include "backends/cpu/indices.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
+#include "backends/cpu/walk.h"
 #include "base/cache.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/matmul.h"
@@ -33,18 +35,46 @@ std::shared_ptr<const PackedMatrix> packed_matrix(const Node& product, Draft& dr
                              product.as<MatMul>()->allows_int8_input, draft);
 }
 
+/// A product with its epilogue.
+struct Product {
+  std::shared_ptr<const PackedMatrix> matrix;
+  Epilogue epilogue;
+};
+
+/// A gated layer multiplies two products of one input, and they run as one step. The input is then packed once, and
+/// each tile of the first product is used by the second's epilogue while it is still in the cache.
+struct Products {
+  /// The one that gives the result is last.
+  std::vector<Product> each;
+  /// Where the first one's result would be among the step's inputs, if there are two.
+  size_t inner = kAbsent;
+};
+
 /// A is packed first, and then threads share tiles of a band of rows by a few panels.
-Step plan_product(const PackedMatrix& matrix, const Epilogue& fused, const Planning& planning) {
-  const gemm::BlockGemm& gemm = matrix.gemm;
-  const Epilogue::Planned epilogue(fused, planning);
+Step plan_products(const Products& products, const Planning& planning) {
+  const gemm::BlockGemm& gemm = products.each[0].matrix->gemm;
+  const Tensor& out = planning.outputs[0];
   const int64_t depth = gemm.panels.shape.run;
   const int64_t rows = planning.inputs[0].size() / depth;
   const int64_t in_stride = row_stride(planning.inputs[0]) * 4;
-  const int64_t out_stride = row_stride(planning.outputs[0]) * 4;
-  const double products = static_cast<double>(planning.outputs[0].size()) * static_cast<double>(depth);
+  Regions scratch;
+  scratch.add(checked_mul(rows, gemm.a_row_bytes()));
+  const int64_t inner = scratch.add(products.inner == kAbsent ? 0 : out.size() * 4);
+  std::vector<Tensor> inputs(planning.inputs.begin(), planning.inputs.end());
+  if (products.inner != kAbsent) {
+    inputs.insert(inputs.begin() + static_cast<ptrdiff_t>(products.inner), unbound_tensor(out.type(), out.shape()));
+  }
+  std::vector<Epilogue::Planned> epilogues;
+  epilogues.reserve(products.each.size());
+  for (const Product& product : products.each) {
+    epilogues.emplace_back(product.epilogue, Planning{inputs, planning.outputs, planning.info, planning.threads});
+  }
+
+  const auto count = static_cast<double>(products.each.size());
+  const double macs = count * static_cast<double>(out.size()) * static_cast<double>(depth);
   // One core draws about 8 bytes a cycle from memory.
   const int threads = useful_threads(
-      planning.threads, products / gemm.dispatch.macs_per_cycle() + static_cast<double>(gemm.packed_bytes()) / 8);
+      planning.threads, macs / gemm.dispatch.macs_per_cycle() + count * static_cast<double>(gemm.packed_bytes()) / 8);
   const int packers = useful_threads(planning.threads, static_cast<double>(planning.inputs[0].size()));
   // A band of A stays in the second-level cache, and is whole tiles of either height.
   const int64_t band = std::clamp<int64_t>(core_cache_bytes() / 4 / gemm.a_row_bytes() / 12, 1, 8) * 12;
@@ -53,7 +83,13 @@ Step plan_product(const PackedMatrix& matrix, const Epilogue& fused, const Plann
   const int64_t panels = gemm.panels.count();
   const int64_t parts = std::min(round_up(ceil_div(panels, most_panels), threads == 1 ? 1 : 4 * threads), panels);
 
-  auto run = [=, &gemm, &fused, packed = matrix.weights.memory.get()](const Call& call) {
+  auto run = [=, &gemm, &products, input_count = inputs.size(), out_stride = row_stride(out) * 4](const Call& given) {
+    std::array<void*, 2 * Chain::kMostInputs> operands{};
+    for (size_t k = 0, next = 0; k < input_count; ++k) {
+      operands[k] = k == products.inner ? given.scratch + inner : given.inputs[next++];
+    }
+    Call call = given;
+    call.inputs = operands.data();
     for_each_range(packers, rows, [&](Range own, int /*thread*/) {
       gemm.pack_a({call.input() + own.begin * in_stride, in_stride}, own.size(),
                   call.scratch + own.begin * gemm.a_row_bytes());
@@ -62,30 +98,59 @@ Step plan_product(const PackedMatrix& matrix, const Epilogue& fused, const Plann
       const Range own{item / parts * band, std::min(item / parts * band + band, rows)};
       const Range some = Range{0, panels}.part(item % parts, parts);
       const Range columns = gemm.columns_of(some);
-      const Target c{call.output() + own.begin * out_stride + columns.begin * 4, out_stride};
-      gemm.multiply(packed, some, call.scratch + own.begin * gemm.a_row_bytes(), own.size(),
-                    epilogue.addend(call, own.begin, columns.begin), fused.output_stage(), c);
-      epilogue.apply(call, c, own, columns);
+      for (size_t k = 0; k < epilogues.size(); ++k) {
+        const auto& [matrix, epilogue] = products.each[k];
+        Target c = k + 1 == epilogues.size() ? Target{call.output(), out_stride}
+                                             : Target{call.scratch + inner, gemm.panels.shape.n * 4};
+        c.data += own.begin * c.stride + columns.begin * 4;
+        matrix->gemm.multiply(matrix->weights.memory.get(), some, call.scratch + own.begin * gemm.a_row_bytes(),
+                              own.size(), epilogues[k].addend(call, own.begin, columns.begin), epilogue.output_stage(),
+                              c);
+        epilogues[k].apply(call, c, own, columns);
+      }
       call.may_stop_after(own.size() * columns.size() * depth);
     });
   };
-  return {std::move(run), static_cast<size_t>(checked_mul(rows, gemm.a_row_bytes())), 2 * products};
+  return {std::move(run), static_cast<size_t>(scratch.size()), 2 * macs};
+}
+
+/// The product like `node`, of the same input, that `value` alone is made from: directly, or by one function.
+const Node* find_sibling(const Node& node, const Value* value, const Draft& draft) {
+  const auto is_own = [&](const Value* x) {
+    return x->sole_reader() && draft.fusion.is_free(x->producer) && x->type == DataType::Float32;
+  };
+  if (is_own(value) && produced_by<Unary>(value) && is_chainable(*value->producer)) value = value->producer->input(0);
+  const Node* other = is_own(value) ? value->producer : nullptr;
+  const bool is_like = other && other->op == node.op && is_block_product(*other) &&
+                       other->input(kInput) == node.input(kInput) && value->shape == node.output()->shape;
+  return is_like ? other : nullptr;
+}
+
+Product take_product(const Node& node, bool fuses, Draft& draft) {
+  draft.packed.push_back(node.input(kWeights)->data);
+  draft.compiled.absorbed.push_back(node.input(kWeights));
+  return {packed_matrix(node, draft), fuses ? Epilogue(node.output(), {true, true}, draft) : Epilogue(node.output())};
 }
 
 void compile_product(const Node& node, Draft& draft) {
+  std::vector<Operand>& inputs = draft.compiled.inputs;
   draft.read(node.input(kInput), Layout::Rows);
   const bool converts = node.input(kInput)->type != DataType::Float32 || node.output()->type != DataType::Float32;
-  const auto epilogue = converts
-                            ? std::make_shared<const Epilogue>(node.output())
-                            : std::make_shared<const Epilogue>(node.output(), Epilogue::Abilities{true, true}, draft);
-  if (epilogue->addend() != kAbsent) draft.compiled.inputs[epilogue->addend()].may_overwrite = true;
-  draft.write(epilogue->result(), Layout::Rows);
+  const auto products = std::make_shared<Products>();
+  const Epilogue& epilogue = products->each.emplace_back(take_product(node, !converts, draft)).epilogue;
+  if (epilogue.addend() != kAbsent) inputs[epilogue.addend()].may_overwrite = true;
+  draft.write(epilogue.result(), Layout::Rows);
+  for (size_t k = 1; k < inputs.size() && products->inner == kAbsent; ++k) {
+    const Node* sibling = find_sibling(node, inputs[k].value, draft);
+    if (!sibling) continue;
+    draft.take(*sibling);
+    products->each.insert(products->each.begin(), take_product(*sibling, true, draft));
+    products->inner = k;
+    inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(k));
+    std::ranges::sort(draft.compiled.nodes, {}, [&](const Node* each) { return draft.fusion.position(each); });
+  }
   draft.compiled.denormals = Denormals::Flush;
-  draft.compiled.plan = [epilogue, matrix = packed_matrix(node, draft)](const Planning& planning) {
-    return plan_product(*matrix, *epilogue, planning);
-  };
-  draft.packed.push_back(node.input(kWeights)->data);
-  draft.compiled.absorbed.push_back(node.input(kWeights));
+  draft.compiled.plan = [products](const Planning& planning) { return plan_products(*products, planning); };
   if (converts) convert_operands_to_floats(draft);
 }
 

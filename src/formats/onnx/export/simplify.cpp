@@ -60,7 +60,9 @@ Term spelled_out(Graph& graph, const Node& node) {
       steps.inputs[k] = input(k) && is_real(input(k).type()) ? real(k) : input(k);
     return steps.result();
   }
-  if (const auto* op = node.as<UpdateCache>()) return spell_out(*op, real(0), real(1), input(2), input(3));
+  if (const auto* op = node.as<UpdateCache>())
+    return is_real(node.output()->type) ? spell_out(*op, real(0), real(1), input(2), input(3))
+                                        : spell_out(*op, input(0), input(1), input(2), input(3));
   if (const auto* op = node.as<Rotary>()) return spell_out(*op, real(0), real(1), real(2));
   if (const auto* op = node.as<Gather>(); op && op->batch_axes > 0) return spell_out(*op, input(0), input(1));
   if (const auto* op = node.as<Normalize>(); op && !is_layer_norm(*op, node)) {

@@ -6,6 +6,7 @@
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
 #include "ops/compositions.h"
+#include "tensor/types.h"
 
 // The attention operators that ONNX Runtime's optimiser and its builder of language models write.
 namespace ferrule::onnx {
@@ -111,6 +112,20 @@ Term append_and_slide(Term& fresh, Term past, Term kept, Term dropped, Term room
   return fresh.then(Gather{.axis = 2, .batch_axes = 1}, {rows});
 }
 
+/// For a cache of int8, the scales [kv heads, 1, depth or 1] of its keys or its values; else null.
+Term read_cache_scales(Lowering& node, std::string_view attribute, size_t index) {
+  const bool by_channel = node.string(attribute, "NONE") == "PER_CHANNEL";
+  if (!node.choice<bool>(attribute, {{"NONE", false}, {"PER_TENSOR", true}, {"PER_CHANNEL", true}})) return {};
+  const Ints shape{node.integer("kv_num_heads"), 1, -1};
+  const Term given = node.input(index).cast(DataType::Float32);
+  return by_channel ? given.reshape(shape) : given.reshape(Ints{1, 1, 1}).expand(node.ints({shape[0], 1, 1}));
+}
+
+/// `x` [batch, heads, tokens, depth] times such scales, which are cheaper to apply there than to the cache.
+Term scale_groups(Term x, Term scales) {
+  return (x.unflatten(1, {scales.dim(0).number(), -1}) * scales.unsqueeze({1}).cast(x.type())).flatten(1, 3);
+}
+
 Attending read_grouped_heads(Lowering& node) {
   const int64_t heads = node.integer("num_heads");
   const int64_t shared = node.integer("kv_num_heads");
@@ -127,7 +142,6 @@ Term lower_group_query_attention(Lowering& node) {
   attention.op.scale = read_scale(node, attention.queries());
   attention.op.softcap = node.real("softcap", 0);
   node.expect("qk_output", 0);
-  for (const char* name : {"k_quant_type", "v_quant_type"}) node.choice<bool>(name, {{"NONE", false}});
   attention.op.causal = node.flag("causal", true);
   // The window counts the query's own key.
   const int64_t window = node.integer("local_window_size", -1);
@@ -166,6 +180,23 @@ Term lower_group_query_attention(Lowering& node) {
     }
   }
 
+  const Term key_scales = read_cache_scales(node, "k_quant_type", 12);
+  const Term value_scales = read_cache_scales(node, "v_quant_type", 13);
+  const ElementType whole_bytes(DataType::Int8, 1, 0);
+  require(!key_scales == !value_scales, "the keys and the values must both be quantised, or neither");
+  if (key_scales) {
+    node.expect("kv_cache_bit_width", 8);
+    if (node.input(3).type() != DataType::Int8) refuse("a cache of ", node.input(3).type(), " is not supported");
+    const auto quantized = [&](Term x, Term scales) {
+      return (x.cast(DataType::Float32) / scales).cast(whole_bytes).then(Reinterpret{DataType::Int8});
+    };
+    attention.queries() = scale_groups(attention.queries(), key_scales);
+    attention.keys() = quantized(attention.keys(), key_scales);
+    attention.values() = quantized(attention.values(), value_scales);
+  } else {
+    node.expect("kv_cache_bit_width", 0);
+  }
+
   Term kept = earlier.squeeze({1});
   Term in_use = lengths;
   if (node.flag("sliding_window_cache")) {
@@ -185,7 +216,9 @@ Term lower_group_query_attention(Lowering& node) {
   attention.inputs[Attention::kLengths] = window == 0 ? in_use * 0.0 : in_use;
   attention.inputs[Attention::kPositions] = kept;
   if (const Term bias = node.optional_input(10)) attention.add_to_scores(attention.padded_to_keys(bias));
-  return join_heads(attention.attend());
+  if (!key_scales) return join_heads(attention.attend());
+  for (Term* x : {&attention.keys(), &attention.values()}) *x = x->then(Reinterpret{whole_bytes});
+  return join_heads(scale_groups(attention.attend(), value_scales));
 }
 
 Term lower_rotary_embedding(Lowering& node) {
@@ -210,7 +243,7 @@ Term lower_rotary_embedding(Lowering& node) {
 
 constexpr Operator kOperators[] = {
     {"com.microsoft.Attention", lower_attention, "no rotation, no cache of a fixed size"},
-    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "no quantised cache"},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, "no cache of 4 bits or of float8"},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, "no cache of a fixed size"},
     {"com.microsoft.QAttention", lower_quantized_attention, "no rotation, no cache of a fixed size"},
     {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, "no packed batches"},
