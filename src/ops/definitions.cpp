@@ -76,9 +76,10 @@ Term spell_out(const UpdateCache& /*op*/, Term cache, Term update, Term starts, 
   const Term kept = starts.expand(update.size(0)).unsqueeze({1});
   const Term positions = (room ? room.reshape(Ints{1}).binary(Max, cache.size(2)) : cache.size(2)).range();
   const Term is_new = kept.binary(LessEqual, positions).binary(And, positions.binary(Less, kept + update.size(2)));
-  const Term both = cache.concat(2, {update});
-  const Term sources = is_new.select(positions - kept + cache.size(2), positions.binary(Min, both.size(2) - 1.0));
-  return spell_out(Gather{.axis = 2, .batch_axes = 1}, both, sources);
+  const Term zeros = cache.scalar(0).expand(update.sizes(0, 2).concat(0, {update.ints({1}), update.size(3)}));
+  const Term all = cache.concat(2, {zeros, update});
+  const Term sources = is_new.select(positions - kept + cache.size(2) + 1.0, positions.binary(Min, cache.size(2)));
+  return spell_out(Gather{.axis = 2, .batch_axes = 1}, all, sources);
 }
 
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin) {

@@ -29,7 +29,7 @@ struct AttentionSteps {
   std::array<Term, Attention::kInputCount> inputs;
 };
 
-/// `room` may be null. The rows that are added as padding are copies of others.
+/// `room` may be null.
 Term spell_out(const UpdateCache& op, Term cache, Term update, Term starts, Term room);
 Term spell_out(const Rotary& op, Term x, Term cos, Term sin);
 /// As a GatherNd, which has batch axes in every format.

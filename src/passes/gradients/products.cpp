@@ -133,13 +133,18 @@ void attention(Backward& back) {
   });
 }
 
+void update_cache(Backward& back) {
+  back.differentiate(
+      [&](auto in) { return spell_out(UpdateCache{}, in[0], in[1], in[2], in.size() > 3 ? in[3] : Term()); });
+}
+
 void rotary(Backward& back) {
   back.differentiate([&](auto in) { return spell_out(back.op<Rotary>(), in[0], in[1], in[2]); });
 }
 
 constexpr Rule kRules[] = {
-    {"MatMul", matmul}, {"Conv", conv},           {"ConvTranspose", conv_transpose},
-    {"Pool", pool},     {"Attention", attention}, {"Rotary", rotary},
+    {"MatMul", matmul},       {"Conv", conv},     {"ConvTranspose", conv_transpose}, {"Pool", pool},
+    {"Attention", attention}, {"Rotary", rotary}, {"UpdateCache", update_cache},
 };
 
 }  // namespace

@@ -251,6 +251,13 @@ TEST(GradientRules, Attention) {
   });
 }
 
+TEST(GradientRules, CacheUpdates) {
+  check_rule(4, [](Case& c) {
+    const Term cache = c.input({2, 1, 3, 2});
+    return cache.then(UpdateCache{}, {c.input({2, 1, 2, 2}), cache.ints({c.between(0, 2)}), cache.ints({5})});
+  });
+}
+
 TEST(GradientRules, NormsAndSoftmax) {
   check_rule(24, [](Case& c) {
     const Shape shape(c.several(3, 3, 5));
