@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "backends/weight_slabs.h"
@@ -120,6 +121,9 @@ struct CompileOptions {
   std::function<void(const Tensor&)> on_packed;
   /// For the packed weights of one program, bodies included.
   std::shared_ptr<WeightSlabs> slabs = std::make_shared<WeightSlabs>();
+  /// By node: packed weights that a back end shares among the subgraphs of one graph, as with a tied embedding.
+  using SharedWeights = std::unordered_map<const Node*, std::shared_ptr<const void>>;
+  std::shared_ptr<SharedWeights> shared_weights = std::make_shared<SharedWeights>();
 };
 
 class Backend {

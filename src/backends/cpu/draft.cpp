@@ -8,10 +8,7 @@
 namespace ferrule::cpu {
 
 Fusion::Fusion(const Kernels& kernels, const Subgraph& subgraph, const CompileOptions& options)
-    : kernels(kernels),
-      options(options),
-      nodes(subgraph.nodes.begin(), subgraph.nodes.end()),
-      taken_(subgraph.nodes.size()) {
+    : kernels(kernels), options(options), taken_(subgraph.nodes.size()) {
   for (const Node* node : subgraph.nodes) positions_.emplace(node, positions_.size());
 }
 

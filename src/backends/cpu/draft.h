@@ -8,8 +8,6 @@
 
 namespace ferrule::cpu {
 
-struct PackedMatrix;
-
 /// Which nodes of a subgraph no compiled op has taken yet.
 class Fusion {
  public:
@@ -22,9 +20,6 @@ class Fusion {
 
   const Kernels& kernels;
   const CompileOptions options;
-  const std::vector<const Node*> nodes;
-  /// By product, so that an embedding that is tied to one can share its weights.
-  std::unordered_map<const Node*, std::shared_ptr<const PackedMatrix>> packed_matrices;
 
  private:
   std::unordered_map<const Node*, size_t> positions_;

@@ -80,7 +80,8 @@ Task runtime_task(const Node* node, Task::Kind kind) {
 
 }  // namespace
 
-std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, const CompileOptions& options) {
+std::vector<Task> assign_tasks(const Graph& graph, const Backends& backends, CompileOptions options) {
+  options.shared_weights = std::make_shared<CompileOptions::SharedWeights>();
   const std::vector<Task::Kind> kinds = classify(graph.nodes());
   const auto [subgraphs, fallbacks] = place_nodes(graph, kinds, backends);
   std::vector<Task> tasks;

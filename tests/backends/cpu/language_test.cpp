@@ -1,11 +1,14 @@
 #include <gtest/gtest.h>
 
 #include "backends/cpu/comparison.h"
+#include "backends/cpu/cpu_backend.h"
 #include "ferrule/ops/attention.h"
 #include "ferrule/ops/elementwise.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
 #include "ops/experts.h"
+#include "runtime/compile/program.h"
 #include "tensor/types.h"
 
 // What language models are made of.
@@ -100,6 +103,21 @@ TEST(CpuLanguage, EmbeddingsTiedOrNot) {
     t.graph.add_output(rows);
     if (t.chance()) t.graph.add_output(t.graph.add(MatMul{}, {rows, t.graph.constant(table.permute(Ints{1, 0}))}));
   });
+}
+
+TEST(CpuLanguage, ATiedEmbeddingIsHeldOnce) {
+  Trial t(0);
+  const Tensor table = block_weights(t, 512, 256, 32);
+  Value* rows = t.graph.add(Gather{}, {t.graph.constant(table), t.input(int64s({2, 3}, Ints(6)))});
+  // A view puts the two in different subgraphs.
+  rows = t.graph.add(Transpose{{1, 0, 2}}, {rows});
+  t.graph.add_output(t.graph.add(MatMul{}, {rows, t.graph.constant(table.permute(Ints{1, 0}))}));
+  Program program = compile(std::make_shared<Graph>(std::move(t.graph)), {&cpu_backend(chosen_isa())});
+  size_t bytes = 0;
+  for_each_task(program, [&](const Task& task) { bytes += task.compiled.weight_bytes; });
+  EXPECT_LT(bytes, table.byte_size() * 3 / 2);
+  drop_absorbed_constants(program);
+  EXPECT_NE(program.graph->nodes()[0]->input(0)->data.data(), table.data());
 }
 
 TEST(CpuLanguage, Experts) {

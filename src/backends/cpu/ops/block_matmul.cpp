@@ -1,5 +1,7 @@
 #include "backends/cpu/ops/block_matmul.h"
 
+#include <unordered_set>
+
 #include "backends/cpu/elementwise/epilogue.h"
 #include "backends/cpu/elementwise/instructions.h"
 #include "backends/cpu/filters.h"
@@ -28,11 +30,13 @@ bool is_block_product(const Node& node) {
 
 /// Packs a product's weights, unless its tied embedding has done so.
 std::shared_ptr<const PackedMatrix> packed_matrix(const Node& product, Draft& draft) {
-  std::shared_ptr<const PackedMatrix>& known = draft.fusion.packed_matrices[&product];
-  if (known) return known;
+  std::shared_ptr<const void>& known = (*draft.fusion.options.shared_weights)[&product];
   const Value* bias = product.input(kBias);
-  return known = pack_blocks(product.input(kWeights)->data.permute(Shape{1, 0}), bias ? bias->data : Tensor(),
-                             product.as<MatMul>()->allows_int8_input, draft);
+  if (!known) {
+    known = pack_blocks(product.input(kWeights)->data.permute(Shape{1, 0}), bias ? bias->data : Tensor(),
+                        product.as<MatMul>()->allows_int8_input, draft);
+  }
+  return std::static_pointer_cast<const PackedMatrix>(known);
 }
 
 /// A product with its epilogue.
@@ -154,15 +158,26 @@ void compile_product(const Node& node, Draft& draft) {
   if (converts) convert_operands_to_floats(draft);
 }
 
-/// The product whose weights are the transpose of `table`, if there is one.
-const Node* find_tied_product(const Tensor& table, const Fusion& fusion) {
-  for (const Node* node : fusion.nodes) {
-    const Tensor* matrix = node->as<MatMul>() ? &node->input(kWeights)->data : nullptr;
-    if (!matrix || !*matrix || matrix->data() != table.data() || !is_block_product(*node)) continue;
-    const Tensor rows = matrix->permute(Shape{1, 0});
-    if (rows.shape() == table.shape() && rows.strides() == table.strides() && rows.offset() == table.offset() &&
-        rows.type() == table.type()) {
-      return node;
+bool is_tied(const Node& node, const Tensor& table) {
+  const Tensor* matrix = node.as<MatMul>() ? &node.input(kWeights)->data : nullptr;
+  if (!matrix || !*matrix || matrix->data() != table.data() || !is_block_product(node)) return false;
+  const Tensor rows = matrix->permute(Shape{1, 0});
+  return rows.shape() == table.shape() && rows.strides() == table.strides() && rows.offset() == table.offset() &&
+         rows.type() == table.type();
+}
+
+/// The product, somewhere after an embedding, whose weights are the transpose of its table.
+const Node* find_tied_product(const Node& embedding) {
+  std::vector<const Node*> left{&embedding};
+  std::unordered_set<const Node*> seen;
+  while (!left.empty()) {
+    const Node* node = left.back();
+    left.pop_back();
+    if (is_tied(*node, embedding.input(0)->data)) return node;
+    for (const Value* output : node->outputs) {
+      for (const Use& use : output->uses) {
+        if (use.node && seen.insert(use.node).second) left.push_back(use.node);
+      }
     }
   }
   return nullptr;
@@ -189,7 +204,7 @@ void read_row(const Tensor& table, int64_t row, float* out) {
 void compile_embedding(const Node& node, Draft& draft) {
   const Tensor& table = node.input(0)->data;
   std::shared_ptr<const PackedMatrix> tied;
-  if (const Node* product = find_tied_product(table, draft.fusion)) {
+  if (const Node* product = find_tied_product(node)) {
     tied = packed_matrix(*product, draft);
     draft.packed.push_back(table);
     draft.compiled.absorbed.push_back(node.input(0));
