@@ -131,7 +131,7 @@ void BlockGemm::pack_a(Source from, int64_t rows, std::byte* to) const {
 
 void BlockGemm::multiply(const std::byte* packed, Range some, const std::byte* a, int64_t m, Source addend,
                          const OutputStage& output_stage, Target c) const {
-  Operands operands{.a = {a, a_row_bytes(), a_row_bytes()},
+  Operands operands{.a = {a, a_row_bytes(), a_run_bytes()},
                     .m = m,
                     .addend = addend,
                     .output_stage = output_stage,

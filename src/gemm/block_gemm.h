@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/cache.h"
 #include "gemm/panels.h"
 
 namespace ferrule::gemm {
@@ -21,8 +22,8 @@ class BlockGemm {
   /// The real weights of one column, which is how an embedding that is tied to this matrix reads its rows.
   void read_column(const std::byte* packed, int64_t column, float* out) const;
 
-  /// Of a row of A that is packed.
-  int64_t a_row_bytes() const { return groups_ * (panels.format.a == Number::Float ? kGroup * 4 : kRoundedGroupBytes); }
+  /// From one packed row of A to the next.
+  int64_t a_row_bytes() const { return skewed_stride(a_run_bytes()); }
   void pack_a(Source from, int64_t rows, std::byte* to) const;
   /// `a` is packed. `addend`, which may be null, and `c` start at the first column of `some` of the panels.
   void multiply(const std::byte* packed, Range some, const std::byte* a, int64_t m, Source addend,
@@ -34,6 +35,7 @@ class BlockGemm {
 
  private:
   int64_t width() const { return panels.format.nr; }
+  int64_t a_run_bytes() const { return groups_ * (panels.format.a == Number::Float ? kGroup * 4 : kRoundedGroupBytes); }
   int64_t header_bytes() const { return width() * (size_of(format_.scales) + (format_.has_zero_points ? 1 : 0)); }
   int64_t group_bytes() const { return width() * kGroup * format_.bits / 8; }
   /// From the start of a panel.

@@ -2,6 +2,7 @@
 //
 // A row's routines are `FILE_NAME`, which microkernels/FILE.cpp defines. `Format` and `Microkernel`, in microkernel.h,
 // explain the columns. A cost is what two vector pipes can do, and half that for a GEMV, which waits for its loads.
+// With weights in blocks, unpacking and scaling take their share: those of avx2 are measured, and the rest are estimates.
 //
 // clang-format off
 //          set         file        name         A         B         MR  NR  lanes  KR  layout        max M  cores  MACs a cycle

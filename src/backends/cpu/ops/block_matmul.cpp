@@ -80,8 +80,10 @@ Step plan_products(const Products& products, const Planning& planning) {
   const int threads = useful_threads(
       planning.threads, macs / gemm.dispatch.macs_per_cycle() + count * static_cast<double>(gemm.packed_bytes()) / 8);
   const int packers = useful_threads(planning.threads, static_cast<double>(planning.inputs[0].size()));
-  // A band of A stays in the second-level cache, and is whole tiles of either height.
-  const int64_t band = std::clamp<int64_t>(core_cache_bytes() / 4 / gemm.a_row_bytes() / 12, 1, 8) * 12;
+  // A band of A stays in the second-level cache, and is whole tiles of either height. Each band of floats widens
+  // the weights again, which costs more than reading A from further away.
+  const int64_t fewest = gemm.panels.format.a == Number::Float ? 8 : 1;
+  const int64_t band = std::clamp<int64_t>(core_cache_bytes() / 4 / gemm.a_row_bytes() / 12, fewest, 8) * 12;
   // A tile of C stays in the first level until its epilogue has run.
   const int64_t most_panels = std::max<int64_t>(8192 / std::min(rows, band) / gemm.panels.widest(), 1);
   const int64_t panels = gemm.panels.count();
