@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, SupportsIndex
 
 from ferrule import _core
-from ferrule._model import Precision
+from ferrule._model import Precision, is_fast
 from ferrule._types import Array
 
 
@@ -37,10 +37,8 @@ class LanguageModel:
         precision: Precision = "exact",
         limits: Mapping[str, int] | None = None,
     ) -> None:
-        if precision not in ("exact", "fast"):
-            raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
         self._core = _core.LanguageModel(
-            os.fsencode(path), threads, context, cache, precision == "fast", list((limits or {}).items())
+            os.fsencode(path), threads, context, cache, is_fast(precision), list((limits or {}).items())
         )
         self._turn = threading.Lock()
 

@@ -13,6 +13,12 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Precision: TypeAlias = Literal["exact", "fast"]
 
 
+def is_fast(precision: Precision) -> bool:
+    if precision not in ("exact", "fast"):
+        raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
+    return precision == "fast"
+
+
 class Port(NamedTuple):
     """An input or an output. A free size is its name, or None; the shape is None if not even the rank is known."""
 
@@ -69,14 +75,12 @@ class Model:
         map_files: bool | None = None,
         limits: Mapping[str, int] | None = None,
     ) -> None:
-        if precision not in ("exact", "fast"):
-            raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         ties = list((states or {}).items())
         options: dict[str, Any] = {
             "backends": backends,
             "states": ties,
-            "fast": precision == "fast",
+            "fast": is_fast(precision),
             "threads": threads,
             "map_files": map_files,
         }

@@ -1,37 +1,23 @@
 #include "gemm/block_gemm.h"
 
 #include <bit>
-#include <cmath>
 #include <cstring>
+
+#include "base/half.h"
 
 namespace ferrule::gemm {
 namespace {
 
-// These know only the float16 numbers that a scale is kept as, which are exact and finite.
-uint16_t float16_bits(float x) {
-  const auto bits = std::bit_cast<uint32_t>(x);
-  const uint32_t magnitude = std::abs(x) < 0x1p-14F ? static_cast<uint32_t>(std::abs(x) * 0x1p24F)
-                                                    : ((bits & INT32_MAX) >> 13) - ((127 - 15) << 10);
-  return (bits >> 16 & 0x8000) | (magnitude & 0x7FFF);
-}
-
-float float16_value(uint16_t bits) {
-  const uint32_t magnitude = bits & 0x7FFF;
-  const float x = magnitude < 0x400 ? static_cast<float>(magnitude) * 0x1p-24F
-                                    : std::bit_cast<float>((magnitude + ((127 - 15) << 10)) << 13);
-  return bits == magnitude ? x : -x;
-}
-
 /// The narrowest type that holds every scale exactly. Most models were trained in one of 16 bits.
 Number type_for(std::span<const float> scales) {
   const auto is_bfloat16 = [](float x) { return (std::bit_cast<uint32_t>(x) & 0xFFFF) == 0; };
-  const auto is_float16 = [](float x) { return std::abs(x) < 0x1p16F && float16_value(float16_bits(x)) == x; };
+  const auto is_float16 = [](float x) { return float16_to_float(to_float16(x)) == x; };
   if (std::ranges::all_of(scales, is_bfloat16)) return Number::BFloat16;
   return std::ranges::all_of(scales, is_float16) ? Number::Float16 : Number::Float;
 }
 
 void write_scale(float scale, Number type, std::byte* to) {
-  const uint16_t half = type == Number::Float16 ? float16_bits(scale) : std::bit_cast<uint32_t>(scale) >> 16;
+  const uint16_t half = type == Number::Float16 ? to_float16(scale) : to_bfloat16(scale);
   if (type == Number::Float) {
     std::memcpy(to, &scale, 4);
   } else {
@@ -42,7 +28,7 @@ void write_scale(float scale, Number type, std::byte* to) {
 float read_scale(const std::byte* from, Number type) {
   if (type == Number::Float) return *floats_at(from);
   const uint16_t half = *reinterpret_cast<const uint16_t*>(from);
-  return type == Number::Float16 ? float16_value(half) : std::bit_cast<float>(uint32_t{half} << 16);
+  return type == Number::Float16 ? float16_to_float(half) : bfloat16_to_float(half);
 }
 
 BlockFormat format_for(const Blocks& blocks, int64_t groups) {

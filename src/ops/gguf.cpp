@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/half.h"
 #include "graph/define_op.h"
-#include "tensor/half.h"
 
 // The layouts are those of ONNX's "DequantizePacked decoding specification". Offsets are in bytes.
 namespace ferrule {

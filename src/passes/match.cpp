@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/half.h"
 #include "ferrule/ops/matmul.h"
 #include "ferrule/ops/movement.h"
 #include "graph/evaluate.h"
 #include "ops/convolution.h"
-#include "tensor/half.h"
 
 namespace ferrule::passes {
 namespace {

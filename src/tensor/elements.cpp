@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "tensor/half.h"
+#include "base/half.h"
 #include "tensor/types.h"
 
 namespace ferrule {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "tensor/half.h"
+#include "base/half.h"
 
 namespace ferrule::testing {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/half.h"
 #include "support/graphs.h"
-#include "tensor/half.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {

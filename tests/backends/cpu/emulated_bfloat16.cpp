@@ -6,8 +6,8 @@
 
 #include "backends/cpu/kernel_set.h"
 #include "base/arithmetic.h"
+#include "base/half.h"
 #include "gemm/library.h"
-#include "tensor/half.h"
 
 namespace ferrule::testing {
 namespace {

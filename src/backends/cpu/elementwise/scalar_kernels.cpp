@@ -4,8 +4,8 @@
 #include <cstring>
 #include <functional>
 
+#include "base/half.h"
 #include "ops/integers.h"
-#include "tensor/half.h"
 
 namespace ferrule::cpu {
 namespace {

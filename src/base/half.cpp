@@ -1,4 +1,4 @@
-#include "tensor/half.h"
+#include "base/half.h"
 
 #include <algorithm>
 #include <bit>
