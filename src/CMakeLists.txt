@@ -54,7 +54,8 @@ set_source_files_properties(
 file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp passes/gradients/*.cpp derive/*.cpp
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp runtime/builder/*.cpp
      training/*.cpp c_api/model.cpp c_api/options.cpp runtime/compile/listing.cpp runtime/model/inner_outputs.cpp
-     runtime/model/state_shapes.cpp backends/plugins/registry.cpp formats/*/operators.cpp)
+     runtime/model/state_shapes.cpp runtime/model/growing_states.cpp runtime/compile/cache_rewriter.cpp
+     backends/plugins/registry.cpp formats/*/operators.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)

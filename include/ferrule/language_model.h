@@ -21,7 +21,8 @@ struct LanguageOptions {
   int threads = 0;
   /// The most tokens that the model holds. 0 is as many as its tables of positions have, if it has such tables.
   int64_t context = 0;
-  /// How the KV cache is stored: Float16 or Float32.
+  /// How the KV cache is stored: Float16 or Float32. If a key or a value turns out too large for Float16, the model
+  /// changes to Float32 by itself.
   DataType cache = DataType::Float16;
   Precision precision = Precision::Exact;
   Limits limits;
@@ -45,8 +46,8 @@ struct GenerationOptions {
   std::vector<Token> stop;
   /// The most new tokens. Without a limit, a context that fills up is an error.
   std::optional<int64_t> max_tokens;
-  /// Whether to guess the next few tokens from earlier repeats in the text, and check them in one run. It changes only
-  /// the speed.
+  /// Whether to guess the next few tokens from earlier repeats in the text, and check them in one run. With weights in
+  /// blocks that changes only the speed. With float weights, the last bits of the logits can differ.
   bool drafts = true;
 };
 

@@ -40,7 +40,8 @@ class FERRULE_API Session {
   /// The same, by name. It also takes Model::optional_inputs(), and compiles the model again for each new set of those.
   NamedTensors run_named(const NamedTensors& inputs, std::string_view signature = {});
   /// Writes the results to `outputs`, which must have their types and shapes; an absent Tensor drops one. An output
-  /// is written in place if it is contiguous and overlaps no input. Outputs must not overlap each other.
+  /// is written in place if it is contiguous and overlaps no input, or is the very input that the model scatters
+  /// into to make it, as with a KV cache of a fixed size. Outputs must not overlap each other.
   void run_into(ListView<Tensor> inputs, ListView<Tensor> outputs, std::string_view signature = {});
   /// Runs once, and reports each step that took time.
   std::vector<StepInfo> profile(ListView<Tensor> inputs, std::string_view signature = {});

@@ -86,7 +86,8 @@ class LanguageModel:
         """Continues `prompt`, a token at a time, until one in `stop` comes. Stop iterating to end it sooner.
 
         The prompt is the whole text so far: the start that it shares with `tokens` is not read again. A temperature of
-        0 always takes the likeliest token. `drafts` guesses ahead from repeats in the text, and changes only the speed.
+        0 always takes the likeliest token. `drafts` guesses ahead from repeats in the text: with weights in
+        blocks that changes only the speed, and with float weights also the last bits of the logits.
         """
         seed = None if seed is None else seed % 2**64
         generation = _core.Generation(

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "backends/undo_log.h"
 #include "backends/weight_slabs.h"
 #include "base/cancellation.h"
 #include "base/float_mode.h"
@@ -53,6 +54,8 @@ struct Call {
   void* const* device_handles = nullptr;
   /// If not null, a step that has inner steps adds them, with their times.
   std::vector<InnerStep>* profile = nullptr;
+  /// If not null, a step that updates its input in place first saves what it overwrites.
+  UndoLog* undo = nullptr;
 
   /// For a step that may take long: see Cancellation::check_after.
   void may_stop_after(int64_t work) const {
@@ -76,6 +79,8 @@ struct Step {
   /// If not null, the step is the reference's plain evaluation, and this is why its compiled op left these sizes to
   /// that.
   const char* fallback = nullptr;
+  /// The most that it saves in Call::undo.
+  size_t undo_bytes = 0;
 };
 
 /// What a compiled op knows when it plans. At least one output has elements.
@@ -109,6 +114,8 @@ struct CompiledOp {
   /// The memory of the packed weights.
   size_t weight_bytes = 0;
   Denormals denormals = Denormals::Keep;
+  /// Output 0 is input 0 with a few elements replaced. If the two are one memory, it writes only those.
+  bool updates_in_place = false;
   /// Empty if it is listed as one step.
   std::vector<InnerStep> inner_steps;
 };

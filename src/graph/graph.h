@@ -116,6 +116,8 @@ class Graph {
   std::vector<State> states;
   /// Whether it is a branch or a loop's body, which a run may never enter.
   bool is_body = false;
+  /// Whether some inputs have another shape in each run, of which only the nodes before the first weights know.
+  bool has_prologue = false;
   /// Sizes that the importer took to be other than 0. A run in which an input makes one 0 needs another import.
   std::vector<Dim> assumed_nonzero;
 

@@ -1,5 +1,6 @@
 #include "language/decoder.h"
 
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -7,22 +8,17 @@
 #include "base/budget.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include "runtime/model/model_source.h"
 #include "runtime/model/packed_constants.h"
 #include "tensor/types.h"
 
 namespace ferrule::language {
 
-using enum DecoderGraph::Update;
-
-Decoder::Decoder(const std::string& path, const LanguageOptions& options)
+Decoder::Decoder(const ModelSource& source, const LanguageOptions& options)
     : backends_(LoadOptions{}), workspace_{{thread_count(options.threads), options.cancelled}, options.limits} {
   require(options.cache == DataType::Float16 || options.cache == DataType::Float32,
           "the cache must be float16 or float32, not ", name_of(options.cache));
   require(options.context >= 0, "a context cannot hold ", options.context, " tokens");
   const int threads = workspace_.options.threads;
-  const LoadOptions loading{.limits = options.limits};
-  const ModelSource source(std::make_shared<ModelFiles>(path, std::nullopt, std::nullopt, threads), loading);
   const OpenedFile opened = source.open();
   within(options.limits, [&] {
     DecoderGraph decoder(*opened.file, options.cache);
@@ -32,8 +28,7 @@ Decoder::Decoder(const std::string& path, const LanguageOptions& options)
     if (options.context > 0) context = std::min(options.context, context.value_or(INT64_MAX));
     for (const DecoderGraph::State& form : decoder.states) {
       states_.push_back({form, {form.shape}});
-      can_cut_ &= form.update == Appends;
-      overwrites_ |= form.update == Overwrites;
+      can_cut_ &= form.grows;
     }
     PackedConstants packed(decoder.graph, opened.own);
     packed.release_the_rest();
@@ -42,6 +37,8 @@ Decoder::Decoder(const std::string& path, const LanguageOptions& options)
   });
   drop_absorbed_constants(program_);
   execution_.emplace(program_);
+  // The rows past a cache's length mean nothing, so only other states have anything to undo.
+  if (!can_cut_) workspace_.undo = &undo_;
   trim_heap();
 }
 
@@ -63,7 +60,7 @@ void Decoder::make_room(int64_t length) {
   const int64_t room = std::min(std::max({length, 2 * room_, kLeastRoom}), context.value_or(INT64_MAX));
   double all_bytes = 0;
   for (State& state : states_) {
-    if (state.form.update != Appends) continue;
+    if (!state.form.grows) continue;
     Shape shape = state.now.shape;
     const size_t row_bytes = byte_size(state.form.type, shape[3]);
     const int64_t old_room = std::exchange(shape[2], room);
@@ -84,7 +81,27 @@ void Decoder::make_room(int64_t length) {
   room_ = room;
 }
 
-std::span<const float> Decoder::run(std::span<const Token> tokens, int64_t wanted) {
+Binding Decoder::memory_for_state(size_t index, const Shape& shape) {
+  State& state = states_[index];
+  const bool is_updated = program_.updated_inputs[1 + index] == DecoderGraph::kFirstState + index;
+  state.is_replaced = !state.form.grows && !(is_updated && shape == state.now.shape);
+  return state.is_replaced ? state.next.resize(state.form.type, shape) : state.now;
+}
+
+bool Decoder::has_overflowed(const State& state, int64_t end) const {
+  constexpr uint16_t kExponent = 0x7C00;
+  if (!state.form.is_narrowed) return false;
+  const Shape& shape = state.now.shape;
+  uint16_t highest = 0;
+  for (int64_t head = 0; head < shape[1]; ++head) {
+    const auto* rows = static_cast<const uint16_t*>(state.now.data) + head * shape[2] * shape[3];
+    for (int64_t k = length_ * shape[3]; k < end * shape[3]; ++k)
+      highest = std::max<uint16_t>(highest, rows[k] & kExponent);
+  }
+  return highest == kExponent;
+}
+
+std::optional<std::span<const float>> Decoder::run(std::span<const Token> tokens, int64_t wanted) {
   const auto count = std::ssize(tokens);
   const int64_t end = length_ + count;
   make_room(end);
@@ -97,20 +114,20 @@ std::span<const float> Decoder::run(std::span<const Token> tokens, int64_t wante
                   {{length_, 0}, ones_.data()},
                   {{wanted, 0}, ones_.data()}});
   for (State& state : states_) {
-    if (length_ == 0 && state.form.update != Appends) start_afresh(state);
+    if (length_ == 0 && !state.form.grows) start_afresh(state);
     inputs_.push_back(state.now);
   }
-  if (overwrites_) length_ = 0;  // Until the run has succeeded.
+  UndoLog::Transaction transaction(undo_);
   workspace_.trips = 0;
   execution_->run(workspace_, inputs_, [&](size_t output, const Shape& shape) {
-    if (output == 0) return logits_.resize(DataType::Float32, shape);
-    State& state = states_[output - 1];
-    return state.form.update != Replaces ? state.now : state.next.resize(state.form.type, shape);
+    return output == 0 ? logits_.resize(DataType::Float32, shape) : memory_for_state(output - 1, shape);
   });
   const int64_t logits = element_count(logits_.binding.shape);
   require(logits >= wanted * vocabulary, "the model gave logits of shape ", logits_.binding.shape);
+  if (std::ranges::any_of(states_, [&](const State& state) { return has_overflowed(state, end); })) return std::nullopt;
+  transaction.commit();
   for (State& state : states_) {
-    if (state.form.update != Replaces) continue;
+    if (!state.is_replaced) continue;
     std::swap(state.current, state.next);
     state.now = state.current.binding;
   }

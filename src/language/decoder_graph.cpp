@@ -5,10 +5,8 @@
 
 #include "base/budget.h"
 #include "base/fail.h"
-#include "ferrule/ops/attention.h"
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/matmul.h"
-#include "ferrule/ops/movement.h"
 #include "ferrule/ops/normalization.h"
 #include "ferrule/ops/reshaping.h"
 #include "language/ports.h"
@@ -16,6 +14,8 @@
 #include "ops/term.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
+#include "passes/rules.h"
+#include "runtime/compile/cache_rewriter.h"
 #include "runtime/compile/ports.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -55,24 +55,12 @@ Graph import_decoder(const ModelFile& file, const DecoderPorts& ports, Dim fresh
   return graph;
 }
 
-/// The node that makes `present` by adding a row for each new token to `past`, if one does.
-const Node* find_append(const Value* past, const Value* present, Dim fresh) {
-  const Node* node = before_casts(present)->producer;
-  if (!node || past->rank() != 4 || past->shape[2].known() || past->type.quantization()) return nullptr;
-  const bool joins = node->as<Concat>() && node->as<Concat>()->axis == 2 && node->inputs.size() == 2;
-  if (!(joins && is_real(past->type)) && !node->as<UpdateCache>()) return nullptr;
+/// The node that adds a row for each new token to `past`, if one does.
+const Node* find_append_of_tokens(const Value* past, const Value* present, Dim fresh) {
+  const Node* node = find_append(past, present);
+  if (!node) return nullptr;
   const Dims& rows = node->input(1)->shape;
-  const bool fits = rows[0] == 1 && rows[1].known() && rows[2] == fresh && rows[3].known();
-  return fits && before_casts(node->input(0)) == past ? node : nullptr;
-}
-
-/// Whether `present` is `past` with some elements replaced, and nothing else needs those.
-bool is_scattered_into(const Value* past, const Value* present) {
-  const bool scatters = produced_by<ScatterElements>(present) || produced_by<ScatterNd>(present);
-  const auto is_harmless = [&](const Use& use) {
-    return use.node && (use.node->as<ShapeOf>() || use == Use{present->producer, 0});
-  };
-  return scatters && present->producer->input(0) == past && std::ranges::all_of(past->uses, is_harmless);
+  return rows[0] == 1 && rows[1].known() && rows[2] == fresh && rows[3].known() ? node : nullptr;
 }
 
 /// A free axis is as large as the run leaves it if that is fixed, and else grows from nothing.
@@ -135,7 +123,8 @@ std::optional<int64_t> find_most_positions(const Graph& graph, Value* tokens, Di
 /// Copies the file's graph, with the changes that DecoderGraph describes.
 class Rewriter {
  public:
-  Rewriter(const Graph& source, Graph& target, Dim fresh) : target_(target), copy_(source, target) {
+  Rewriter(const Graph& source, Graph& target, Dim fresh)
+      : target_(target), copy_(source, target), caches_(copy_, target) {
     const std::pair<const char*, Dims> inputs[] = {{"tokens", {1, fresh}},
                                                    {"positions", {1, fresh}},
                                                    {"start", {1}},
@@ -165,18 +154,13 @@ class Rewriter {
     if (!append) return void(copy_.make_input(past, *past));
     const Shape& shape = state.shape;
     const Term cache(target_, target_.add_input(past->name, {state.type, {1, shape[1], Dim::fresh(), shape[3]}}));
-    copy_.bind(past, rows_of(cache, input(kEarlier).size(0)).cast(past->type));
-    caches_[append] = cache;
+    caches_.bind(past, append, {cache, {input(kStart), input(kEarlier).size(0)}, {input(kEnd), input(kMask).size(1)}});
   }
 
   /// In running order.
   void rewrite(const Node& node, bool is_in_tail) {
-    target_.name_next_nodes(node.name);
-    if (caches_.contains(&node)) {
-      append_in_place(node);
-    } else if (node.as<Attention>()) {
-      read_caches_in_place(node);
-    } else if (counts_mask(node)) {
+    if (caches_.rewrite(node)) return;
+    if (counts_mask(node)) {
       copy_.bind(node.output(), input(kEnd).with_rank(2).cast(node.output()->type));
     } else if (is_in_tail) {
       Values inputs = node.inputs;
@@ -186,7 +170,7 @@ class Rewriter {
   }
 
   Term copy(Value* value) { return value ? Term(target_, copy_(value)) : Term(); }
-  Term cache_after(const Node* append) { return caches_.at(append); }
+  Term cache_after(const Node* append) { return caches_.cache_after(append); }
   Term last_rows(Value* value) {
     Value*& known = last_rows_[value];
     const Term count = input(kTokens).size(1);
@@ -196,35 +180,6 @@ class Rewriter {
 
  private:
   Term input(DecoderGraph::Input which) { return {target_, target_.inputs()[which]}; }
-  static Term rows_of(Term cache, Term count) { return cache.slice(2, cache.ints({0}), count); }
-  Term rows_in_use(Term cache) { return rows_of(cache, input(kMask).size(1)); }
-
-  void append_in_place(const Node& node) {
-    Term& cache = caches_[&node];
-    const Term starts = node.as<Concat>() ? input(kStart) : copy(node.input(UpdateCache::kStarts));
-    cache = cache.then(UpdateCache{}, {copy(node.input(1)), starts});
-    copy_.bind(node.output(), rows_in_use(cache).cast(node.output()->type));
-  }
-
-  void read_caches_in_place(const Node& node) {
-    using enum Attention::Input;
-    // A cache of bytes gets a type that makes them real.
-    const auto append_of = [&](size_t k) {
-      const Node* maker = node.input(k)->producer;
-      return maker && maker->as<Reinterpret>() ? maker->input(0)->producer : maker;
-    };
-    if (!caches_.contains(append_of(kKeys)) || !caches_.contains(append_of(kValues))) return;
-    // A mask is as long as the rows in use.
-    const bool has_mask = node.input(kBias) || node.input(kVisible);
-    Values inputs(kInputCount);
-    for (size_t k = 0; k < kInputCount; ++k) {
-      Term cache = k == kKeys || k == kValues ? caches_[append_of(k)] : Term();
-      if (cache && !is_real(cache.type())) cache = cache.then(Reinterpret{node.input(k)->type});
-      inputs[k] = !cache ? copy(node.input(k)) : has_mask ? rows_in_use(cache) : cache;
-    }
-    if (!has_mask && !inputs[kLengths]) inputs[kLengths] = input(kEnd);
-    copy_.bind(node.output(), passes::add_like(target_, node, node.op, inputs)->output());
-  }
 
   bool counts_mask(const Node& node) const {
     const auto* reduce = node.as<Reduce>();
@@ -234,9 +189,8 @@ class Rewriter {
 
   Graph& target_;
   Replay copy_;
+  CacheRewriter caches_;
   const Value* mask_ = nullptr;
-  /// By the node that appends to it: the cache before that node is rewritten, and then after.
-  std::unordered_map<const Node*, Term> caches_;
   std::unordered_map<const Value*, Value*> last_rows_;
 };
 
@@ -263,14 +217,14 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
   std::vector<const Node*> appends;
   for (const auto& [input, output] : ports.states) {
     const Value* past = source.inputs()[input];
-    const Node* append = appends.emplace_back(find_append(past, source.outputs()[output], fresh));
+    const Node* append = appends.emplace_back(find_append_of_tokens(past, source.outputs()[output], fresh));
     if (append) {
       const Dims& rows = append->input(1)->shape;
       const DataType type = is_real(past->type) ? cache_type : past->type.data_type();
-      states.push_back({type, {1, rows[1].number(), 0, rows[3].number()}, Update::Appends});
+      states.push_back(
+          {type, {1, rows[1].number(), 0, rows[3].number()}, true, type == DataType::Float16 && past->type != type});
     } else {
-      states.push_back({past->type.data_type(), starting_shape(past, source.outputs()[output]),
-                        is_scattered_into(past, source.outputs()[output]) ? Update::Overwrites : Update::Replaces});
+      states.push_back({past->type.data_type(), starting_shape(past, source.outputs()[output])});
     }
     rewriter.bind_state(past, states.back(), append);
   }
@@ -284,6 +238,8 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
                                 : rewriter.copy(source.outputs()[ports.states[k].output]));
   }
   graph.tidy();
+  passes::eliminate_common_subexpressions(graph);
+  graph.has_prologue = !graph.inputs()[kMask]->uses.empty() || !graph.inputs()[kEarlier]->uses.empty();
 }
 
 }  // namespace ferrule::language

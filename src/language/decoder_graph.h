@@ -6,12 +6,11 @@ namespace ferrule::language {
 
 /// A decoder's graph, rewritten so that a token costs as little as it can. It computes what the file's does.
 ///
-/// - A KV cache to which the file appends has room to spare, and is written in place. What read the whole cache reads
-///   a view of its rows in use, or, where attention can, is told their count as data.
+/// - A KV cache to which the file appends grows in place: see cache_rewriter.h.
 /// - Only the last few positions go through the layers after the last attention.
 ///
 /// A plan depends on the shapes of the inputs that the graph reads. So if nothing reads kEarlier or kMask any more, one
-/// plan serves every token.
+/// plan serves every token. Else the few nodes that do, such as those that build a mask, are planned apart.
 struct DecoderGraph {
   /// All are int64. The states follow them, and the outputs are the logits and then the states.
   enum Input : size_t {
@@ -29,21 +28,14 @@ struct DecoderGraph {
     kFirstState,
   };
 
-  /// What a run does to a state.
-  enum class Update : uint8_t {
-    /// It is such a cache, whose room is its axis 2.
-    Appends,
-    /// It writes some of the elements in place, as into a cache of a fixed size.
-    Overwrites,
-    /// It makes a new tensor.
-    Replaces,
-  };
-
   struct State {
     DataType type;
     /// With no tokens yet. It starts as zeros.
     Shape shape;
-    Update update;
+    /// Whether it is such a cache, whose room is its axis 2.
+    bool grows = false;
+    /// Whether it is float16 where the file's is not, and so may overflow where that would not.
+    bool is_narrowed = false;
   };
 
   /// Fails if the file is no decoder.

@@ -32,7 +32,7 @@ class [[gnu::visibility("hidden")]] Generation::Impl {
         text_(prompt.begin(), prompt.end()),
         given_(text_.size()),
         left_(options.max_tokens.value_or(INT64_MAX)),
-        drafts_(options.drafts && model.decoder.can_cut() && model.decoder.has_logits_for_each_token) {
+        drafts_(options.drafts && model.decoder->can_cut() && model.decoder->has_logits_for_each_token) {
     require(!prompt.empty(), "the prompt has no tokens");
     require(left_ >= 0, "max_tokens must be 0 or more, not ", left_);
     model.check(prompt);
@@ -51,9 +51,9 @@ class [[gnu::visibility("hidden")]] Generation::Impl {
   static constexpr int64_t kShortDraft = 3;
   static constexpr int64_t kLongDraft = 7;
 
-  int64_t room() const { return model.decoder.context.value_or(INT64_MAX) - std::ssize(text_); }
+  int64_t room() const { return model.decoder->context.value_or(INT64_MAX) - std::ssize(text_); }
   void check_room() const {
-    require(room() >= 0, "the context is full: it holds at most ", model.decoder.context.value_or(0),
+    require(room() >= 0, "the context is full: it holds at most ", model.decoder->context.value_or(0),
             " tokens, and the text has ", text_.size());
   }
 
@@ -69,7 +69,7 @@ class [[gnu::visibility("hidden")]] Generation::Impl {
     const auto guesses = std::span(piece_).last(draft.size());
     const std::span<const float> logits = model.feed(piece_, std::ssize(guesses) + 1);
 
-    const size_t vocabulary = model.decoder.vocabulary;
+    const size_t vocabulary = model.decoder->vocabulary;
     size_t right = 0;
     for (;; ++right) {
       const Token token = sample_(logits.subspan(right * vocabulary, vocabulary));

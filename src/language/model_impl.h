@@ -6,7 +6,7 @@ namespace ferrule {
 
 class [[gnu::visibility("hidden")]] LanguageModel::Impl {
  public:
-  Impl(std::string file, const LanguageOptions& options) : path(std::move(file)), decoder(path, options) {}
+  Impl(std::string file, const LanguageOptions& options);
 
   /// Fails if one is not in the vocabulary.
   void check(std::span<const Token> some) const;
@@ -15,9 +15,17 @@ class [[gnu::visibility("hidden")]] LanguageModel::Impl {
   void cut(int64_t length);
 
   const std::string path;
-  language::Decoder decoder;
+  std::unique_ptr<language::Decoder> decoder;
   /// The decoder holds these, or else the first few, if its states could not be cut back.
   std::vector<Token> tokens;
+
+ private:
+  /// Compiles the model again with a cache of float32, which is empty.
+  void widen_cache();
+
+  LanguageOptions options_;
+  LoadOptions loading_;
+  ModelSource source_;
 };
 
 }  // namespace ferrule

@@ -164,6 +164,8 @@ void UpdateCache::infer(Inference& in) const {
           " do not suit a cache of shape ", cache.shape);
   require(in.input(kStarts).type == DataType::Int64, "the starts must be int64");
   check_vector(in, kStarts, shape[0], "the starts");
+  require(!in.has(kInUse) || in.input(kInUse).type == DataType::Int64, "the count of rows in use must be int64");
+  check_vector(in, kInUse, 1, "the rows in use");
   shape[2] = cache.shape[2];
   if (in.has(kRoom)) {
     const std::vector<Dim> room = in.sizes(kRoom);
@@ -184,8 +186,10 @@ void UpdateCache::evaluate(const Evaluation& io) const {
   const Tensor padding = out.slice(2, kept, room - kept);
   store(padding, Reals(padding.size()));
   const Ints starts = integers(io.input(kStarts));
+  const int64_t in_use = io.has(kInUse) ? std::min(integers(io.input(kInUse))[0], room) : room;
   for (int64_t b = 0; b < out.shape()[0] && rows > 0; ++b) {
-    put(update.slice(0, b, 1), out.slice(0, b, 1).slice(2, checked_start(starts[b % starts.size()], rows, room), rows));
+    put(update.slice(0, b, 1),
+        out.slice(0, b, 1).slice(2, checked_start(starts[b % starts.size()], rows, in_use), rows));
   }
 }
 

@@ -34,7 +34,8 @@ class KeyBand {
 
 /// The first of UpdateCache's new rows. Fails if they do not fit.
 inline int64_t checked_start(int64_t start, int64_t rows, int64_t room) {
-  require(start >= 0 && start <= room - rows, rows, " rows from ", start, " on do not fit a cache of ", room);
+  require(start >= 0 && rows <= room && start <= room - rows, rows, " rows from ", start, " on do not fit a cache of ",
+          room);
   return start;
 }
 

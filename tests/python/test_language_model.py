@@ -1,10 +1,14 @@
+import copy
+import itertools
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from tiny_decoders import SPELLINGS, VOCABULARY, first_inputs, write_decoder
@@ -57,6 +61,76 @@ def test_a_session_that_passes_the_cache_by_hand_agrees(tmp_path, spelling):
         np.testing.assert_allclose(outputs["logits"][0, -1], want[end - 1], atol=2e-4, rtol=0)
         later = {"input_ids": [[TOKENS[end]]], "attention_mask": [[1] * (end + 1)], "position_ids": [[end]]}
         inputs = {name: later.get(name) or outputs[name.replace("past_key_values", "present")] for name in inputs}
+
+
+def tied_session(path):
+    caches = [port.name for port in ferrule.Model(path).outputs if port.name != "logits"]
+    return ferrule.load(path, states={name: name.replace("present", "past_key_values") for name in caches})
+
+
+def logits_after(session, rows, start, end):
+    given = {"input_ids": [row[start:end] for row in rows], "attention_mask": [[1] * end] * len(rows)}
+    given["position_ids"] = [list(range(start, end))] * len(rows)
+    return session.run({port.name: given[port.name] for port in session.inputs})["logits"][:, -1]
+
+
+@pytest.mark.parametrize("spelling", [each for each in SPELLINGS if each != "sliding"])
+def test_a_session_that_keeps_the_cache_as_state_agrees(tmp_path, spelling):
+    path = write_decoder(tmp_path / "decoder.onnx", spelling)
+    rows = [TOKENS[:200], TOKENS[200:400]]
+    want = np.stack([expected_logits(path, row, spelling) for row in rows])
+
+    def check(session, *ends):
+        for start, end in itertools.pairwise(ends):
+            np.testing.assert_allclose(logits_after(session, rows, start, end), want[:, end - 1], atol=2e-4, rtol=0)
+
+    session = tied_session(path)
+    check(session, 0, 3, 4, *range(60, 75))
+    saved = session.state()
+    assert saved["past_key_values.1.key"].shape == (2, 2, 720 if spelling == "fixed" else 74, 16)
+    with pytest.raises(ferrule.Error):
+        logits_after(session, [[VOCABULARY] * 75] * 2, 74, 75)
+    for other in (copy.copy(session), pickle.loads(pickle.dumps(session)), session):
+        check(other, 74, 75, 199, 200)
+    for name, value in saved.items():
+        session.set_state(name, value)
+    check(session, 74, 75, 76)
+    session.reset_state()
+    check(session, 0, 1, 2)
+
+
+def test_tied_caches_may_differ_in_length(tmp_path):
+    path = write_decoder(tmp_path / "decoder.onnx", "attention")
+    tied, plain = tied_session(path), ferrule.load(path)
+    logits_after(tied, [TOKENS], 0, 100)
+    for name, value in tied.state().items():
+        if ".0." in name:
+            tied.set_state(name, value[:, :, :7])
+    for end in (101, 102):
+        want = plain.run({"input_ids": [[TOKENS[end - 1]]], "attention_mask": [[1] * end], **tied.state()})
+        np.testing.assert_allclose(logits_after(tied, [TOKENS], end - 1, end), want["logits"][:, -1], atol=1e-5)
+        for name, value in tied.state().items():
+            np.testing.assert_allclose(value, want[name.replace("past_key_values", "present")], atol=1e-5)
+
+
+@pytest.mark.parametrize("spelling", ["grouped", "spelled_out"])
+def test_values_beyond_float16_give_the_right_logits(tmp_path, spelling):
+    path = write_decoder(tmp_path / "decoder.onnx", spelling)
+    file = onnx.load(path)
+    scales = [node for node in file.graph.node if node.op_type == "MatMulNBits"][2].input[2]
+    tensor = next(each for each in file.graph.initializer if each.name == scales)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * 2**14, scales))
+    onnx.save(file, path)
+    want = expected_logits(path, TOKENS[:400], spelling)
+    assert (
+        np.abs(
+            ferrule.load(path).run(first_inputs(ferrule.Model(path).inputs, TOKENS[:400], spelling))["present.0.value"]
+        ).max()
+        > 65504
+    )
+    model = ferrule.LanguageModel(path)
+    for end in (1, 2, 399, 400):
+        np.testing.assert_allclose(model.feed(TOKENS[len(model.tokens) : end]), want[end - 1], atol=2e-2, rtol=0)
 
 
 def test_a_cache_of_bytes(tmp_path):

@@ -54,8 +54,9 @@ struct Attention {
 ///   kUpdate  [batch, heads, rows, depth]
 ///   kStarts  int64 [batch] or [1]: where the first new row goes. Rows that do not fit fail the run.
 ///   kRoom    optional, one integer: the cache is first padded with rows of zeros, up to this many
+///   kInUse   optional, int64 [1]: the new rows must lie within this many, where the rest are only spare room
 struct UpdateCache {
-  enum Input : size_t { kCache, kUpdate, kStarts, kRoom };
+  enum Input : size_t { kCache, kUpdate, kStarts, kRoom, kInUse };
   FERRULE_OP(UpdateCache);
 };
 

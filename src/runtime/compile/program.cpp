@@ -36,6 +36,10 @@ class Stager {
     stages_.back().tasks.push_back(std::move(task));
   }
 
+  void start_stage() {
+    if (!stages_.back().tasks.empty()) stages_.emplace_back();
+  }
+
   /// The last stage copies the outputs that no task makes.
   std::vector<Stage> finish(const Values& outputs) {
     for (size_t k = 0; k < outputs.size(); ++k) {
@@ -160,6 +164,46 @@ void settle_constants(Graph& graph, const std::vector<Layout>& layouts) {
   }
 }
 
+std::vector<std::optional<size_t>> find_updated_inputs(const Graph& graph, std::vector<Task>& tasks) {
+  std::vector<std::optional<size_t>> updated(graph.outputs().size());
+  const auto reads_elements = [](const Use& use) { return !use.node || !use.node->as<ShapeOf>(); };
+  for (Task& task : tasks) {
+    if (!task.compiled.updates_in_place) continue;
+    const Value* before = task.compiled.inputs[0].value;
+    const std::vector<Use>& after = task.compiled.outputs[0].value->uses;
+    const auto input = std::ranges::find(graph.inputs(), before);
+    if (input == graph.inputs().end() || before->data || std::ranges::count_if(before->uses, reads_elements) != 1)
+      continue;
+    if (std::ranges::count(after, nullptr, &Use::node) != 1) continue;
+    updated[std::ranges::find(after, nullptr, &Use::node)->index] = input - graph.inputs().begin();
+    task.updates_input = true;
+  }
+  return updated;
+}
+
+/// Moves to the front the tasks that need only the inputs and no weights, such as those that make positions and masks.
+/// Returns their count.
+size_t gather_prologue(const Graph& graph, std::vector<Task>& tasks) {
+  std::vector<bool> is_early(graph.value_count());
+  for (const Value* input : graph.inputs()) is_early[input->id] = true;
+  for (const Task& task : tasks) {
+    const auto& [inputs, nodes] = std::tie(task.compiled.inputs, task.compiled.nodes);
+    const auto is_there = [&](const Value* x) {
+      return !x || x->data || is_early[x->id] || std::ranges::count(nodes, x->producer) > 0;
+    };
+    const auto is_ready = [&](const Node* node) { return std::ranges::all_of(node->inputs, is_there); };
+    // What needs no input may be large, and would have to be kept until it is read.
+    const bool reads_input = std::ranges::any_of(inputs, [](const Operand& input) { return !input.value->data; });
+    if (task.compiled.weight_bytes > 0 || !reads_input || !std::ranges::all_of(nodes, is_ready)) continue;
+    for (const Node* node : nodes) {
+      for (const Value* output : node->outputs) is_early[output->id] = true;
+    }
+  }
+  const auto rest =
+      std::ranges::stable_partition(tasks, [&](const Task& task) { return is_early[task.node().output()->id]; });
+  return tasks.size() - rest.size();
+}
+
 void number_tasks(std::vector<Stage>& stages, size_t& next) {
   for (Stage& stage : stages) {
     for (Task& task : stage.tasks) task.id = std::exchange(next, next + task.compiled.nodes.size());
@@ -175,12 +219,19 @@ Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const Co
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
   std::vector<bool> skewed = skewed_values(tasks, layouts);
   settle_constants(*graph, layouts);
+  std::vector<std::optional<size_t>> updated = find_updated_inputs(*graph, tasks);
+  // A stage of its own is planned in each run, and the rest keep their plans.
+  const size_t prologue = graph->has_prologue ? gather_prologue(*graph, tasks) : 0;
   Stager stager(*graph, backends, options);
-  for (Task& task : tasks) stager.add(std::move(task));
+  for (size_t k = 0; k < tasks.size(); ++k) {
+    if (k == prologue) stager.start_stage();
+    stager.add(std::move(tasks[k]));
+  }
   std::vector<Stage> stages = stager.finish(graph->outputs());
   size_t next_id = 0;
   number_tasks(stages, next_id);
-  return {std::move(graph), std::move(stages), std::move(layouts), std::move(skewed), &backends.front()->host()};
+  return {std::move(graph),  std::move(stages),         std::move(layouts),
+          std::move(skewed), &backends.front()->host(), std::move(updated)};
 }
 
 void drop_absorbed_constants(Program& program) {

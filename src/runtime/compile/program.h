@@ -30,6 +30,8 @@ struct Task {
   std::vector<std::string> fallbacks;
   /// The number of nodes in all the tasks before it, in the outermost program.
   size_t id = 0;
+  /// Whether it makes one of Program::updated_inputs' outputs.
+  bool updates_input = false;
 
   const Node& node() const { return *compiled.nodes.front(); }
 };
@@ -68,6 +70,9 @@ struct Program {
   std::vector<bool> skewed;
   /// Makes the copies that layouts call for.
   const Backend* copier;
+  /// For each output: the input that it may share its memory with, if their shapes are equal. A run then writes only
+  /// the elements that change, as into a KV cache.
+  std::vector<std::optional<size_t>> updated_inputs;
 };
 
 /// The graph must be tidy. Fails with a list of the nodes that no back end supports.

@@ -54,6 +54,17 @@ std::vector<ExcludedSize> excluded_sizes(const Graph& graph, std::span<const Ten
   return excluded;
 }
 
+/// Of those that name ports of the signature.
+std::vector<Tie> positions_of(std::span<const StateTie> ties, const Signature& signature) {
+  std::vector<Tie> positions;
+  for (const StateTie& names : ties) {
+    const auto output = find_port(signature.outputs, names.output);
+    const auto input = find_port(signature.inputs, names.input);
+    if (output && input) positions.push_back({*output, *input});
+  }
+  return positions;
+}
+
 bool avoids(std::span<const Binding> given, std::span<const ExcludedSize> excluded) {
   return std::ranges::none_of(excluded, [&](const ExcludedSize& x) { return given[x.input].shape[x.axis] == x.size; });
 }
@@ -89,7 +100,9 @@ EntryPoint::EntryPoint(const ModelSource& source, const OpenedFile& opened, size
   if (auto graph = inputs.size() == declared().inputs.size() ? try_import(*opened.file, index, inputs) : std::nullopt) {
     // A named signature usually repeats the main entry point, so its weights are packed only if it is run. One with
     // states cannot wait: a session offers those from the start.
-    if (index == 0 || !graph->states.empty()) general_ = compile(std::move(inputs), std::move(*graph), opened);
+    if (index == 0 || !graph->states.empty()) {
+      general_ = compile(std::move(inputs), std::move(*graph), opened, positions_of(ties, declared_));
+    }
     const Values& results = general_ ? general_->program.graph->outputs() : graph->outputs();
     for (size_t k = 0; k < visible_.outputs.size(); ++k) {
       visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
@@ -133,17 +146,19 @@ void EntryPoint::tie(const StateTie& names) {
 }
 
 std::shared_ptr<const Specialization> EntryPoint::compile(std::vector<TensorInfo> inputs, Graph graph,
-                                                          const OpenedFile& opened) const {
+                                                          const OpenedFile& opened,
+                                                          std::span<const Tie> may_grow) const {
   const UncountedNodes uncounted;
   std::vector<ExcludedSize> excluded = excluded_sizes(graph, inputs);
   canonicalize(graph);
+  std::vector<Tie> growing = let_states_grow(graph, may_grow);
   PackedConstants packed(graph, opened.own);
   CompileOptions options = options_;
   options.on_packed = [&](const Tensor& constant) { packed.release(constant); };
   Program program = ferrule::compile(std::make_shared<Graph>(std::move(graph)), backends_, options);
   drop_absorbed_constants(program);
   return std::make_shared<const Specialization>(
-      Specialization{std::move(inputs), std::move(excluded), std::move(program)});
+      Specialization{std::move(inputs), std::move(excluded), std::move(program), std::move(growing)});
 }
 
 /// Assumes as little of the inputs as the importer allows, so that the program suits as many later runs as it can.

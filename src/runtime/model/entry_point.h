@@ -2,6 +2,7 @@
 
 #include "base/locks.h"
 #include "base/recently_used.h"
+#include "runtime/model/growing_states.h"
 #include "runtime/model/model_source.h"
 #include "runtime/plan/plan.h"
 
@@ -21,6 +22,8 @@ struct Specialization {
   /// What would make one of Graph::assumed_nonzero 0.
   std::vector<ExcludedSize> excluded;
   Program program;
+  /// As let_states_grow gives them.
+  std::vector<Tie> growing;
 
   bool suits(std::span<const Binding> given) const;
 };
@@ -30,12 +33,6 @@ struct Specialization {
 class EntryPoint {
  public:
   static constexpr size_t kMaxSpecializations = 8;
-
-  /// Positions among the file's inputs and outputs.
-  struct Tie {
-    size_t output;
-    size_t input;
-  };
 
   /// `ties` that do not name this signature's ports are skipped, unless it is the main one.
   EntryPoint(const ModelSource& source, const OpenedFile& opened, size_t index, const Backends& backends,
@@ -59,8 +56,8 @@ class EntryPoint {
 
  private:
   void tie(const StateTie& names);
-  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph,
-                                                const OpenedFile& opened) const;
+  std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph, const OpenedFile& opened,
+                                                std::span<const Tie> may_grow = {}) const;
   std::shared_ptr<const Specialization> compile_for(std::span<const Binding> given) const;
   /// Null if no program that has been compiled suits.
   std::shared_ptr<const Specialization> find(FunctionRef<bool(const Specialization&)> suits) const;

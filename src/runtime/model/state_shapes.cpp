@@ -27,6 +27,10 @@ class StateSizer {
       const size_t rank = ports_[k].shape ? ports_[k].shape->size() : 0;
       inputs_.push_back(given[k] ? TensorInfo{ports_[k].type, Dims(*given[k])} : general_info(ports_[k], rank));
     }
+    if (!entry.general()) return;
+    for (const Tie& tie : entry.general()->growing) {
+      if (!given[tie.input]) inputs_[tie.input].shape[2] = 0;
+    }
   }
 
   std::vector<Shape> shapes() && {
@@ -34,7 +38,7 @@ class StateSizer {
     if (has_open_axes()) settle_by_trying_zero();
     settle_by_convention();
     std::vector<Shape> shapes;
-    for (const EntryPoint::Tie& tie : entry_.ties()) shapes.push_back(to_shape(inputs_[tie.input].shape));
+    for (const Tie& tie : entry_.ties()) shapes.push_back(to_shape(inputs_[tie.input].shape));
     return shapes;
   }
 
@@ -46,7 +50,7 @@ class StateSizer {
   /// Calls `settle(tie, axis, its size)` for each that is still a symbol.
   template <class Settle>
   void for_each_open_axis(std::vector<TensorInfo>& inputs, Settle settle) const {
-    for (const EntryPoint::Tie& tie : entry_.ties()) {
+    for (const Tie& tie : entry_.ties()) {
       Dims& shape = inputs[tie.input].shape;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         if (!shape[axis].known()) settle(tie, axis, shape[axis]);
@@ -55,7 +59,7 @@ class StateSizer {
   }
 
   /// Null if there is no graph, or if the output does not have the input's rank.
-  const Value* output_of(const std::optional<Graph>& graph, const EntryPoint::Tie& tie) const {
+  const Value* output_of(const std::optional<Graph>& graph, const Tie& tie) const {
     const Value* output = graph ? graph->outputs()[tie.output] : nullptr;
     return output && output->rank() == inputs_[tie.input].rank() ? output : nullptr;
   }
@@ -75,7 +79,7 @@ class StateSizer {
   }
 
   void settle_by_symbols(const std::optional<Graph>& graph) {
-    for_each_open_axis(inputs_, [&](const EntryPoint::Tie& tie, size_t axis, Dim& size) {
+    for_each_open_axis(inputs_, [&](const Tie& tie, size_t axis, Dim& size) {
       const Value* output = output_of(graph, tie);
       const Dim after = output ? output->shape[axis] : Dim::fresh();
       const Dim growth = after - size;
@@ -94,9 +98,9 @@ class StateSizer {
   /// What comes out with elements where none went in grows, as a cache does that is cut to a window.
   void settle_by_trying_zero() {
     std::vector<TensorInfo> trial = inputs_;
-    for_each_open_axis(trial, [](const EntryPoint::Tie& /*tie*/, size_t /*axis*/, Dim& size) { size = 0; });
+    for_each_open_axis(trial, [](const Tie& /*tie*/, size_t /*axis*/, Dim& size) { size = 0; });
     const std::optional<Graph> graph = entry_.trace(std::move(trial));
-    for_each_open_axis(inputs_, [&](const EntryPoint::Tie& tie, size_t axis, Dim& size) {
+    for_each_open_axis(inputs_, [&](const Tie& tie, size_t axis, Dim& size) {
       const Value* output = output_of(graph, tie);
       if (output && output->shape[axis].known()) size = output->shape[axis] == 0 ? 1 : 0;
     });
@@ -108,7 +112,7 @@ class StateSizer {
     const bool has_batch =
         first && first->shape && first->shape->size() > 1 && first->shape->front().size == Axis::kFree;
     const Dim batch = has_batch ? inputs_[find_port(ports_, first->name).value_or(0)].shape[0] : 1;
-    for_each_open_axis(inputs_, [&](const EntryPoint::Tie& tie, size_t axis, Dim& size) {
+    for_each_open_axis(inputs_, [&](const Tie& tie, size_t axis, Dim& size) {
       const std::string_view before = name_of_axis(ports_[tie.input], axis);
       const std::string_view after = name_of_axis(entry_.declared().outputs[tie.output], axis);
       size = !before.empty() && !after.empty() && before != after ? 0 : batch;
@@ -137,7 +141,7 @@ std::vector<Shape> starting_shapes_for_unit_sizes(const EntryPoint& entry) {
     }
     inputs.emplace_back(shape);
   }
-  for (const EntryPoint::Tie& tie : entry.ties()) inputs[tie.input].reset();
+  for (const Tie& tie : entry.ties()) inputs[tie.input].reset();
   return starting_shapes(entry, inputs);
 }
 

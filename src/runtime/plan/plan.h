@@ -44,6 +44,8 @@ struct Plan {
   /// The same with the stage's inputs and outputs.
   size_t total_bytes = 0;
   size_t most_operands = 0;
+  /// The most that its steps save in an UndoLog.
+  size_t undo_bytes = 0;
   /// Keeps the results of shape arithmetic that steps read.
   std::vector<Tensor> constants;
 };

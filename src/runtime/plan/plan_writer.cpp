@@ -78,6 +78,7 @@ void PlanWriter::add(Step step, std::span<const Place* const> operands, size_t i
   }
   add_address(step.scratch_bytes ? add_block(Address::kArena, step.scratch_bytes) : Place::kConstant, 0);
   plan_.most_operands = std::max(plan_.most_operands, operands.size() + 1);
+  if (!is_copy && task->updates_input) plan_.undo_bytes += step.undo_bytes;
   const Denormals denormals = is_copy ? Denormals::Keep : task->compiled.denormals;
   plan_.steps.push_back({std::move(step), input_count, operands.size() - input_count, task, is_copy, result.data_type(),
                          result.shape(), bytes, denormals});

@@ -110,6 +110,7 @@ const Plan& Execution::plan_for(size_t stage, Workspace& workspace) {
   if (!cached) cached = &plans.add({key_, plan_within_limits(stage, workspace)});
   workspace.arena.reserve(cached->plan.arena_bytes);
   workspace.watch.note(cached->plan.total_bytes);
+  if (workspace.undo) workspace.undo->expect(cached->plan.undo_bytes);
   if (operands_.size() < cached->plan.most_operands) operands_.resize(cached->plan.most_operands);
   return cached->plan;
 }
@@ -199,6 +200,7 @@ void Execution::run_steps(const Plan& plan, Workspace& workspace) {
       operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)
     }
     Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count]), cancellation};
+    if (workspace.undo && planned.task && planned.task->updates_input) call.undo = workspace.undo;
     if (!slot_handles_.empty()) [[unlikely]] {
       operand_handles_.clear();
       for (const Address& own : std::span(address - count - 1, count))

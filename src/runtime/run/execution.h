@@ -23,6 +23,8 @@ struct Workspace {
   Limits limits;
   Buffer arena;
   MemoryWatch watch;
+  /// Set while a run may update a tensor in place.
+  UndoLog* undo = nullptr;
   /// If set, each step is timed and added to it.
   std::vector<StepInfo>* profile = nullptr;
   Rehearsal* rehearsal = nullptr;

@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/fail.h"
+#include "base/scoped_value.h"
 #include "runtime/compile/listing.h"
 #include "runtime/compile/ports.h"
 #include "runtime/model/state_shapes.h"
@@ -66,7 +67,8 @@ EntryRunner::Running& EntryRunner::start(const std::shared_ptr<const Specializat
   for (const State& state : specialization->program.graph->states) {
     routes.push_back({&states_.declare(state.name, state.initial, false)});
   }
-  return running_.add({specialization, Execution(specialization->program), std::move(routes)});
+  const Ints lengths(specialization->growing.size());
+  return running_.add({specialization, Execution(specialization->program), std::move(routes), lengths, lengths});
 }
 
 EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input) {
@@ -74,18 +76,45 @@ EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, con
   size_t position = 0;
   for (const Port& port : entry_.declared().inputs) {
     const SessionState* state = tied_inputs_[bindings_.size()];
-    bindings_.push_back(state ? state->current.binding : callers_input(position++, port));
+    bindings_.push_back(state ? Binding{state->shape(), state->current.binding.data} : callers_input(position++, port));
     check_shape(port, bindings_.back().shape);
   }
   if (std::ranges::any_of(entry_.ties(), [&](const auto& tie) { return is_fresh(tie.input); })) bind_fresh_states();
-  const bool has_one_program = entry_.general() && entry_.general()->excluded.empty();
-  Running* running =
-      running_.find([&](const Running& other) { return has_one_program || other.specialization->suits(bindings_); });
+  const auto& general = entry_.general();
+  const bool is_general = general && (general->excluded.empty() || general->suits(bindings_));
+  for (const Tie& tie : entry_.ties()) {
+    SessionState& state = *tied_inputs_[tie.input];
+    if (!state.length || (is_general && std::ranges::count(general->growing, tie.input, &Tie::input) > 0)) continue;
+    state.make_dense();
+    bindings_[tie.input] = state.current.binding;
+  }
+  Running* running = running_.find([&](const Running& other) {
+    return is_general ? other.specialization == general : other.specialization->suits(bindings_);
+  });
   if (!running) running = &start(entry_.specialize(bindings_));
   for (size_t k = tied_outputs_.size(); k < running->routes.size(); ++k) {
     bindings_.push_back(running->routes[k].state->current.binding);
   }
+  if (!running->starts.empty()) bind_growing_states(*running);
   return *running;
+}
+
+void EntryRunner::bind_growing_states(Running& running) {
+  const size_t first = bindings_.size();
+  bindings_.resize(first + 2);
+  int64_t most_rows = 0;
+  int64_t most_room = 0;
+  for (size_t k = 0; k < running.starts.size(); ++k) {
+    const size_t input = running.specialization->growing[k].input;
+    int64_t& rows = running.starts[k] = bindings_[input].shape[2];
+    if (!is_fresh(input)) bindings_[input] = tied_inputs_[input]->current.binding;
+    most_rows = std::max(most_rows, rows);
+    most_room = std::max(most_room, bindings_[input].shape[2]);
+    bindings_.push_back({{rows, 0}, &rows});
+    bindings_.push_back({{1}, &rows});
+  }
+  bindings_[first] = {{most_rows, 0}, running.starts.data()};
+  bindings_[first + 1] = {{most_room, 0}, running.starts.data()};
 }
 
 void EntryRunner::bind_fresh_states() {
@@ -96,7 +125,7 @@ void EntryRunner::bind_fresh_states() {
     }
     return true;
   });
-  const std::vector<EntryPoint::Tie>& ties = entry_.ties();
+  const std::vector<Tie>& ties = entry_.ties();
   if (!start) {
     Start made;
     for (size_t k = 0; k < bindings_.size(); ++k) made.shapes.push_back(shape_of(k));
@@ -144,21 +173,35 @@ void EntryRunner::check_device_tensors(const Running& running, std::span<const T
   }
 }
 
-Binding EntryRunner::memory_for(const Running& running, size_t output, const Shape& shape, Target target) {
-  const auto& [state, position] = running.routes[output];
+bool EntryRunner::can_update(const Running& running, size_t output, const Shape& shape, const void* memory) const {
+  const std::optional<size_t> input = running.specialization->program.updated_inputs[output];
+  return input && bindings_[*input].data == memory && bindings_[*input].shape == shape;
+}
+
+Binding EntryRunner::memory_for(Running& running, size_t output, const Shape& shape, Target target) {
+  if (output >= running.routes.size()) return {shape, &running.ends[output - running.routes.size()]};
+  auto& [state, position, is_in_place] = running.routes[output];
   const ElementType& type = running.specialization->program.graph->outputs()[output]->type;
-  return state ? state->next.resize(type.data_type(), shape) : target(position, type, shape);
+  if (!state) return target(output, position, type, shape);
+  is_in_place = can_update(running, output, shape, state->current.binding.data);
+  return is_in_place ? state->current.binding : state->next.resize(type.data_type(), shape);
 }
 
 void EntryRunner::execute(Running& running, Target target) {
   workspace_.trips = 0;
+  const ScopedValue undoing(workspace_.undo, &undo_);
   running.execution.run(workspace_, bindings_,
                         [&](size_t output, const Shape& shape) { return memory_for(running, output, shape, target); });
 }
 
-void EntryRunner::commit_states(const Running& running) {
+void EntryRunner::commit_states(const Running& running) const {
   for (const Route& route : running.routes) {
-    if (route.state) route.state->commit();
+    if (route.state && !route.is_in_place) route.state->commit();
+  }
+  for (size_t k = 0; k < running.ends.size(); ++k) {
+    SessionState& state = *tied_inputs_[running.specialization->growing[k].input];
+    state.length = running.ends[k];
+    state.next = {};  // It has been outgrown.
   }
 }
 
@@ -166,10 +209,12 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
   Running& running = bind_tensors(inputs);
   check_device_tensors(running, inputs, {});
   std::vector<Tensor> outputs(entry_.visible().outputs.size());
-  execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
+  UndoLog::Transaction transaction(undo_);
+  execute(running, [&](size_t /*output*/, size_t position, const ElementType& type, const Shape& shape) {
     outputs[position] = output_memory_[position].make(type, shape);
     return binding_of(outputs[position]);
   });
+  transaction.commit();
   commit_states(running);
   return outputs;
 }
@@ -179,7 +224,8 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
   check_count(ports, outputs.size(), "output");
   Running& running = bind_tensors(inputs);
   check_device_tensors(running, inputs, outputs);
-  execute(running, [&](size_t position, const ElementType& type, const Shape& shape) {
+  UndoLog::Transaction transaction(undo_);
+  execute(running, [&](size_t index, size_t position, const ElementType& type, const Shape& shape) {
     const Tensor& output = outputs[position];
     HeldTensor& dense = dense_outputs_[position];
     if (!output) return dense.resize(type.data_type(), shape);
@@ -187,7 +233,8 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
     require(output.shape() == shape, "output '", ports[position].name, "' has shape ", shape,
             ", but the tensor for it has ", output.shape());
     const auto is_in_the_way = [&](const Tensor& input) { return input.is_contiguous() && overlap(input, output); };
-    if (!is_usable_in_place(output) || std::any_of(inputs.begin(), inputs.end(), is_in_the_way)) {
+    const int allowed = can_update(running, index, shape, output.data()) ? 1 : 0;
+    if (!is_usable_in_place(output) || std::ranges::count_if(inputs, is_in_the_way) > allowed) {
       return dense.resize(type.data_type(), shape);
     }
     dense.binding.data = nullptr;
@@ -197,6 +244,7 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
     const auto& [shape, data, handle] = dense_outputs_[k].binding;
     if (outputs[k] && data) copy(Tensor(outputs[k].type(), shape, data), outputs[k]);
   }
+  transaction.commit();
   commit_states(running);
 }
 
@@ -226,10 +274,13 @@ void EntryRunner::prepare(std::span<const Shape> shapes) {
     return;  // It takes the inputs' elements, so the first run compiles it.
   }
   std::vector<Tensor> outputs;
+  const UndoLog::Transaction rehearsal(undo_);
+  const ScopedValue undoing(workspace_.undo, &undo_);
   running->execution.prepare(workspace_, bindings_, [&](size_t output, const Shape& shape) {
-    return memory_for(*running, output, shape, [&](size_t /*position*/, const ElementType& type, const Shape& sizes) {
-      return binding_of(outputs.emplace_back(type, sizes));
-    });
+    return memory_for(*running, output, shape,
+                      [&](size_t /*output*/, size_t /*position*/, const ElementType& type, const Shape& sizes) {
+                        return binding_of(outputs.emplace_back(type, sizes));
+                      });
   });
 }
 

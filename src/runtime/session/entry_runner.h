@@ -22,11 +22,16 @@ class EntryRunner {
   struct Route {
     SessionState* state;
     size_t position;
+    /// In this run, the state's own memory is the output's.
+    bool is_in_place = false;
   };
   struct Running {
     std::shared_ptr<const Specialization> specialization;
     Execution execution;
     std::vector<Route> routes;
+    /// For each state that grows: its length before the run, and after.
+    Ints starts;
+    Ints ends;
   };
   /// What the tied inputs start as, for some shapes of the inputs.
   struct Start {
@@ -38,20 +43,23 @@ class EntryRunner {
   /// As many as a stage has plans.
   static constexpr size_t kMostStarts = 16;
   /// Gives the memory for the caller's output at a position.
-  using Target = FunctionRef<Binding(size_t position, const ElementType& type, const Shape& shape)>;
+  using Target = FunctionRef<Binding(size_t output, size_t position, const ElementType& type, const Shape& shape)>;
 
   Running& start(const std::shared_ptr<const Specialization>& specialization);
   /// Fills `bindings_` with all the graph's inputs, and returns the program that suits them.
   Running& bind(FunctionRef<Binding(size_t position, const Port& port)> callers_input);
   bool is_fresh(size_t input) const { return tied_inputs_[input] && tied_inputs_[input]->is_fresh; }
   void bind_fresh_states();
+  void bind_growing_states(Running& running);
+  /// Whether an output of this shape can be made by updating an input that is in `memory`.
+  bool can_update(const Running& running, size_t output, const Shape& shape, const void* memory) const;
   Running& bind_tensors(std::span<const Tensor> inputs);
   void check_device_tensors(const Running& running, std::span<const Tensor> inputs,
                             std::span<const Tensor> outputs) const;
-  static Binding memory_for(const Running& running, size_t output, const Shape& shape, Target target);
+  Binding memory_for(Running& running, size_t output, const Shape& shape, Target target);
   void execute(Running& running, Target target);
   /// The last thing that a run does, so that one which fails changes no state.
-  static void commit_states(const Running& running);
+  void commit_states(const Running& running) const;
 
   const EntryPoint& entry_;
   States& states_;
@@ -66,6 +74,7 @@ class EntryRunner {
   std::vector<HeldTensor> dense_inputs_;
   std::vector<HeldTensor> dense_outputs_;
   std::vector<OutputMemory> output_memory_;
+  UndoLog undo_;
 };
 
 }  // namespace ferrule

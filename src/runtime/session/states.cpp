@@ -9,6 +9,23 @@
 
 namespace ferrule {
 
+Shape SessionState::shape() const {
+  Shape shape = current.binding.shape;
+  if (length) shape[2] = *length;
+  return shape;
+}
+
+Tensor SessionState::view() const {
+  const Tensor whole(initial.type(), current.binding.shape, current.binding.data);
+  return length ? whole.slice(2, 0, *length) : whole;
+}
+
+void SessionState::make_dense() {
+  if (!length) return;
+  propose(view());
+  commit();
+}
+
 void SessionState::propose(const Tensor& value) {
   void* memory = next.resize(value.data_type(), value.shape()).data;
   copy(value.reinterpret(initial.type()), {initial.type(), value.shape(), memory});
@@ -75,6 +92,7 @@ void States::shrink() {
     state.next = {};
     state.propose(state.view());
     state.current = std::exchange(state.next, {});
+    state.length.reset();
   }
 }
 

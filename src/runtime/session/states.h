@@ -8,7 +8,7 @@
 namespace ferrule {
 
 /// A tensor that lasts from run to run. A run reads `current` and writes `next`, and only a run that succeeds swaps
-/// them.
+/// them. Or it updates `current` in place, and one that fails undoes that.
 struct SessionState {
   Tensor initial;
   /// Whether the shape may differ from the initial one.
@@ -17,14 +17,20 @@ struct SessionState {
   bool is_fresh = false;
   HeldTensor current;
   HeldTensor next;
+  /// For a KV cache that has room to spare: how much of axis 2 is in use.
+  std::optional<int64_t> length;
 
-  Tensor view() const { return {initial.type(), current.binding.shape, current.binding.data}; }
+  Shape shape() const;
+  Tensor view() const;
   /// Copies `value`, which must have the state's data type, to `next`.
   void propose(const Tensor& value);
   void commit() {
     std::swap(current, next);
     is_fresh = false;
+    length.reset();
   }
+  /// Gives up the room to spare.
+  void make_dense();
 };
 
 /// A session's states, by name. They do not move in memory.

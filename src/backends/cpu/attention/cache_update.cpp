@@ -11,6 +11,9 @@ namespace {
 
 using enum UpdateCache::Input;
 
+/// Where kInUse is among the step's inputs, which leave out kRoom.
+constexpr size_t kLimit = kStarts + 1;
+
 /// If the result is the cache's own memory, only the new rows are written.
 Step plan_update(const Kernels& kernels, const Planning& planning) {
   const Tensor& out = planning.outputs[0];
@@ -24,9 +27,13 @@ Step plan_update(const Kernels& kernels, const Planning& planning) {
   // A core copies about 8 bytes a cycle between the outer caches.
   const int threads = useful_threads(planning.threads, static_cast<double>(out.byte_size()) / 8);
 
-  return {[=, &kernels, count = out.shape()[0] * heads, rows = update.shape()[2], strides = byte_strides(update),
-           start_stride = planning.inputs[kStarts].size() > 1 ? 1 : 0](const Call& call) {
+  const int64_t count = out.shape()[0] * heads;
+  const int64_t rows = update.shape()[2];
+
+  auto run = [=, &kernels, strides = byte_strides(update), has_limit = planning.inputs.size() > kLimit,
+              start_stride = planning.inputs[kStarts].size() > 1 ? 1 : 0](const Call& call) {
     const bool is_in_place = call.input(kCache) == call.output();
+    const int64_t in_use = has_limit ? std::min(*call.input<int64_t>(kLimit), room) : room;
     parallel_for(is_in_place ? 1 : threads, count, [&](int64_t index, int /*thread*/) {
       std::byte* to = call.output() + index * room * row_bytes;
       if (!is_in_place) {
@@ -34,20 +41,24 @@ Step plan_update(const Kernels& kernels, const Planning& planning) {
         std::memset(to + kept_bytes, 0, room * row_bytes - kept_bytes);
       }
       if (rows == 0) return;
-      const int64_t start = checked_start(call.input<int64_t>(kStarts)[index / heads * start_stride], rows, room);
+      const int64_t start = checked_start(call.input<int64_t>(kStarts)[index / heads * start_stride], rows, in_use);
       const Source from{call.input(kUpdate) + index / heads * strides[0] + index % heads * strides[1], strides[2]};
       const Target target{to + start * row_bytes, row_bytes};
+      if (is_in_place && call.undo) call.undo->save(target.data, rows * row_bytes);
       if (narrows) return kernels.map.narrow_halves({rows, depth, {{from.data, from.stride, false}}, target});
       kernels.move.copy_rows(from, target, rows, row_bytes, 0);
     });
-  }};
+  };
+  return {.run = std::move(run), .undo_bytes = UndoLog::bytes_for(count, rows * row_bytes)};
 }
 
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(kCache));
   draft.read(node.input(kUpdate), Layout::DenseLastAxis);
   draft.read(node.input(kStarts));
+  if (node.input(kInUse)) draft.read(node.input(kInUse));
   draft.write(node.output());
+  draft.compiled.updates_in_place = true;
   draft.takes_empty_inputs = true;
   draft.compiled.plan = [&kernels = draft.kernels](const Planning& planning) { return plan_update(kernels, planning); };
 }

@@ -172,24 +172,36 @@ void compile_gather(const Node& node, Draft& draft) {
   };
 }
 
+/// Rows that follow each other are saved as one piece.
+void save_rows(UndoLog& log, std::byte* memory, std::span<const int64_t> offsets, int64_t bytes) {
+  for (size_t first = 0, end = 1; first < offsets.size(); first = end++) {
+    while (end < offsets.size() && offsets[end] == offsets[end - 1] + bytes) ++end;
+    log.save(memory + offsets[first], (end - first) * bytes);
+  }
+}
+
 /// One thread writes the updates, since of two for the same place the later must win.
 void compile_scatter(const Node& node, Draft& draft) {
   draft.read(node.input(0), Layout::Strided, true);
   draft.read(node.input(1));
   draft.read(node.input(2));
   draft.write(node.output());
+  draft.compiled.updates_in_place = true;
   draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) -> Step {
     const Addressing addressing(node, planning.outputs[0], planning.inputs[1]);
     const int64_t bytes = addressing.row_bytes;
     const Step copy = plan_copy(kernels, planning.inputs[0], planning.outputs[0], planning.threads);
-    return {[=, move = row_writer(node, bytes)](const Call& call) {
-              if (call.input() != call.output()) copy.run(call);
-              addressing.for_each_batch(call.input(1), {0, addressing.rows},
-                                        [&](int64_t first, std::span<int64_t> offsets) {
-                                          move(call.input(2) + first * bytes, call.output(), offsets, bytes);
-                                        });
-            },
-            copy.scratch_bytes};
+    auto run = [=, move = row_writer(node, bytes)](const Call& call) {
+      const bool is_in_place = call.input() == call.output();
+      if (!is_in_place) copy.run(call);
+      addressing.for_each_batch(call.input(1), {0, addressing.rows}, [&](int64_t first, std::span<int64_t> offsets) {
+        if (is_in_place && call.undo) save_rows(*call.undo, call.output(), offsets, bytes);
+        move(call.input(2) + first * bytes, call.output(), offsets, bytes);
+      });
+    };
+    return {.run = std::move(run),
+            .scratch_bytes = copy.scratch_bytes,
+            .undo_bytes = UndoLog::bytes_for(addressing.rows, bytes)};
   };
 }
 
