@@ -19,6 +19,7 @@
 #include "ops/convolution.h"
 #include "ops/experts.h"
 #include "ops/gguf.h"
+#include "ops/linear_attention.h"
 #include "ops/packing.h"
 #include "ops/pooling.h"
 #include "ops/random.h"
@@ -123,6 +124,7 @@ std::vector<Sample> samples() {
       {Rnn{}, {data({4, 1, 16}), weights({16, 16})}},
       {RoiAlign{2, 2}, regions},
       {RoiPool{2, 2}, regions},
+      {LinearAttention{}, {data({1, 2, 4, 4}), data({1, 2, 4, 4}), data({1, 2, 4, 4}), data({1, 2, 4, 4})}},
       {UpdateCache{}, {image, image, data(DataType::Int64, {1})}},
       {Rotary{}, {image, data({8, 8}), data({8, 8})}},
       {ScatterElements{1}, {matrix, positions, data({8, 1})}},

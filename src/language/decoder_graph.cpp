@@ -10,6 +10,7 @@
 #include "ferrule/ops/normalization.h"
 #include "ferrule/ops/reshaping.h"
 #include "language/ports.h"
+#include "ops/experts.h"
 #include "ops/replay.h"
 #include "ops/term.h"
 #include "passes/passes.h"
@@ -120,6 +121,23 @@ std::optional<int64_t> find_most_positions(const Graph& graph, Value* tokens, Di
   return most;
 }
 
+/// The embedding's table, if it has floats and the node multiplies by its transpose. The CPU back end sees to those
+/// that are quantised.
+const Value* find_tied_table(const Graph& graph, const Node& node) {
+  if (!node.as<MatMul>() || node.input(2)) return nullptr;
+  const Tensor rows = node.input(1)->data.permute(Shape{1, 0});
+  if (node.input(0)->type != DataType::Float32 || node.output()->type != DataType::Float32) return nullptr;
+  if (rows.type() != DataType::Float32 && rows.type() != DataType::Float16) return nullptr;
+  for (const Node* other : graph.nodes()) {
+    const Tensor table = other->as<Gather>() ? other->input(0)->data : Tensor();
+    if (table && table.data() == rows.data() && table.type() == rows.type() && table.shape() == rows.shape() &&
+        table.strides() == rows.strides()) {
+      return other->input(0);
+    }
+  }
+  return nullptr;
+}
+
 /// Copies the file's graph, with the changes that DecoderGraph describes.
 class Rewriter {
  public:
@@ -157,6 +175,13 @@ class Rewriter {
     caches_.bind(past, append, {cache, {input(kStart), input(kEarlier).size(0)}, {input(kEnd), input(kMask).size(1)}});
   }
 
+  /// The embedding and `product` then read one copy of the table.
+  void tie(const Value* table, const Node* product) {
+    tied_product_ = product;
+    tied_table_ = target_.constant(table->data.contiguous(), table->name);
+    copy_.bind(table, tied_table_);
+  }
+
   /// In running order.
   void rewrite(const Node& node, bool is_in_tail) {
     if (caches_.rewrite(node)) return;
@@ -165,7 +190,8 @@ class Rewriter {
     } else if (is_in_tail) {
       Values inputs = node.inputs;
       for (Value*& each : inputs) each = each && !each->data ? last_rows(each) : copy(each);
-      last_rows_[node.output()] = passes::add_like(target_, node, node.op, inputs)->output();
+      last_rows_[node.output()] = &node == tied_product_ ? multiply_by_table({target_, inputs[0]})
+                                                         : passes::add_like(target_, node, node.op, inputs)->output();
     }
   }
 
@@ -181,6 +207,12 @@ class Rewriter {
  private:
   Term input(DecoderGraph::Input which) { return {target_, target_.inputs()[which]}; }
 
+  /// A mixture of one expert reads its weights where they lie, which suits a few rows and saves a packed copy.
+  Value* multiply_by_table(Term x) {
+    const Term rows = x.move_axis(0, 1);
+    return rows.then(ExpertMatMul{}, {tied_table_, x.ints({0}).expand(rows.sizes(0, 2))}).move_axis(0, 1);
+  }
+
   bool counts_mask(const Node& node) const {
     const auto* reduce = node.as<Reduce>();
     return reduce && reduce->kind == ReduceKind::Sum && before_casts(node.input(0)) == mask_ &&
@@ -192,6 +224,8 @@ class Rewriter {
   CacheRewriter caches_;
   const Value* mask_ = nullptr;
   std::unordered_map<const Value*, Value*> last_rows_;
+  const Node* tied_product_ = nullptr;
+  Value* tied_table_ = nullptr;
 };
 
 }  // namespace
@@ -229,6 +263,9 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
     rewriter.bind_state(past, states.back(), append);
   }
   const std::vector<bool> tail = find_tail(source, ports.logits, fresh);
+  for (const Node* node : source.nodes()) {
+    if (const Value* table = tail[node->id] ? find_tied_table(source, *node) : nullptr) rewriter.tie(table, node);
+  }
   for (const Node* node : source.nodes()) rewriter.rewrite(*node, tail[node->id]);
 
   graph.add_output(

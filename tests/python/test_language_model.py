@@ -119,15 +119,11 @@ def test_values_beyond_float16_give_the_right_logits(tmp_path, spelling):
     file = onnx.load(path)
     scales = [node for node in file.graph.node if node.op_type == "MatMulNBits"][2].input[2]
     tensor = next(each for each in file.graph.initializer if each.name == scales)
-    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * 2**14, scales))
+    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * 2**15, scales))
     onnx.save(file, path)
     want = expected_logits(path, TOKENS[:400], spelling)
-    assert (
-        np.abs(
-            ferrule.load(path).run(first_inputs(ferrule.Model(path).inputs, TOKENS[:400], spelling))["present.0.value"]
-        ).max()
-        > 65504
-    )
+    session = ferrule.load(path)
+    assert session.run(first_inputs(session.inputs, TOKENS[:400], spelling))["present.0.value"].max() > 65504
     model = ferrule.LanguageModel(path)
     for end in (1, 2, 399, 400):
         np.testing.assert_allclose(model.feed(TOKENS[len(model.tokens) : end]), want[end - 1], atol=2e-2, rtol=0)
@@ -142,10 +138,11 @@ def test_a_cache_of_bytes(tmp_path):
         np.testing.assert_allclose(model.feed(TOKENS[len(model.tokens) : end]), want[end - 1], atol=1e-2, rtol=0)
 
 
-def test_a_saved_decoder_gives_the_same_logits(tmp_path):
-    path = write_decoder(tmp_path / "decoder.onnx")
+@pytest.mark.parametrize("spelling", ["grouped", "linear"])
+def test_a_saved_decoder_gives_the_same_logits(tmp_path, spelling):
+    path = write_decoder(tmp_path / "decoder.onnx", spelling)
     ferrule.Model(path).save_onnx(tmp_path / "saved.onnx")
-    got, want = (expected_logits(each, TOKENS[:9], "grouped") for each in (tmp_path / "saved.onnx", path))
+    got, want = (expected_logits(each, TOKENS[:9], spelling) for each in (tmp_path / "saved.onnx", path))
     np.testing.assert_allclose(got, want, atol=2e-4, rtol=0)
 
 

@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 VOCABULARY, HEADS, SHARED, DEPTH, LAYERS = 96, 4, 2, 16, 2
 WIDTH = HEADS * DEPTH
-SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts", "fixed"]
+SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts", "fixed", "tied", "linear"]
 FIXED_ROWS = 720
 
 
@@ -42,7 +42,19 @@ class _Writer:
         return self("LayerNormalization", x, np.ones(WIDTH, np.float32))
 
 
+def _attend_linearly(g, layer, q, k, v):
+    shape = ["batch", SHARED, DEPTH, DEPTH]
+    past = g.port(g.inputs, f"past_key_values.{layer}.matrix", TensorProto.FLOAT, shape)
+    outputs = [f"attended_{layer}", g.port(g.outputs, f"present.{layer}.matrix", TensorProto.FLOAT, shape)]
+    decay, rate = g("Neg", g("Sigmoid", k)), g("Sigmoid", g("Slice", v, [0], [SHARED], [2]))
+    inputs = (q, g("Mul", g("Tanh", k), np.float32(0.25)), v, past, decay, rate)
+    options = {"q_num_heads": HEADS, "kv_num_heads": SHARED, "update_rule": "gated_delta", "domain": "com.microsoft"}
+    return g("LinearAttention", *inputs, outputs=outputs, **options)[0]
+
+
 def _attend(g, spelling, layer, q, k, v, tables):
+    if spelling == "linear" and layer == 0:
+        return _attend_linearly(g, layer, q, k, v)
     kind = TensorProto.INT8 if spelling == "bytes" else TensorProto.FLOAT
     shape = ["batch", SHARED, FIXED_ROWS if spelling == "fixed" else "past", DEPTH]
     past = [g.port(g.inputs, f"past_key_values.{layer}.{x}", kind, shape) for x in ("key", "value")]
@@ -98,7 +110,8 @@ def write_decoder(path, spelling="grouped", *, positions=800, level=0):
     tokens = g.port(g.inputs, "input_ids", TensorProto.INT64, ["batch", "new"])
     g.port(g.inputs, "attention_mask", TensorProto.INT64, ["batch", "total"])
     g.port(g.outputs, "logits", TensorProto.FLOAT, ["batch", "new", VOCABULARY])
-    x = g("Gather", g.normal(VOCABULARY, WIDTH) * 8, tokens)
+    table = g.constant(g.normal(WIDTH, VOCABULARY) * 2) if spelling == "tied" else None
+    x = g("Gather", g("Transpose", table) if table else g.normal(VOCABULARY, WIDTH) * 8, tokens)
     if spelling in ("spelled_out", "fixed"):
         g.port(g.inputs, "position_ids", TensorProto.INT64, ["batch", "new"])
         x = g("Add", x, g("Gather", g.normal(positions, WIDTH), "position_ids"))
@@ -117,7 +130,8 @@ def write_decoder(path, spelling="grouped", *, positions=800, level=0):
             continue
         gate, up = (g.dense(normed, WIDTH, 96, level) for _ in range(2))
         x = g("Add", x, g.dense(g("Mul", g("Mul", gate, g("Sigmoid", gate)), up), 96, WIDTH, level))
-    g("Identity", g.dense(g.norm(x), WIDTH, VOCABULARY, level), outputs=["logits"])
+    logits = g("MatMul", g.norm(x), table) if table else g.dense(g.norm(x), WIDTH, VOCABULARY, level)
+    g("Identity", logits, outputs=["logits"])
     graph = helper.make_graph(g.nodes, "decoder", g.inputs, g.outputs, g.constants)
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=11), path)
@@ -130,6 +144,7 @@ def first_inputs(ports, tokens, spelling):
     rows = {"sliding": 5, "fixed": FIXED_ROWS}.get(spelling, 0)
     cache = np.zeros((1, SHARED, rows, DEPTH), np.int8 if spelling == "bytes" else np.float32)
     empty = {"sum": np.zeros((1, 1, WIDTH), np.float32), "key": cache, "value": cache}
+    empty["matrix"] = np.zeros((1, SHARED, DEPTH, DEPTH), np.float32)
     return {
         port.name: np.array(given[port.name], np.int64) if port.name in given else empty[port.name.split(".")[-1]]
         for port in ports

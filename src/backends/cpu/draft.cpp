@@ -22,6 +22,11 @@ void Draft::take(const Node& node) {
   compiled.nodes.push_back(&node);
 }
 
+void Draft::take_over(const Node& node) {
+  fusion.taken_over.insert(&node);
+  compiled.nodes.insert(compiled.nodes.begin(), &node);
+}
+
 size_t Draft::read(const Value* value, Layout layout, bool may_overwrite) {
   if (!value) return kAbsent;
   compiled.inputs.push_back({value, layout, may_overwrite});

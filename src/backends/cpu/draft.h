@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "backends/backend.h"
 #include "backends/cpu/kernels/kernels.h"
@@ -13,6 +14,7 @@ class Fusion {
  public:
   Fusion(const Kernels& kernels, const Subgraph& subgraph, const CompileOptions& options);
 
+  bool contains(const Node* node) const { return positions_.contains(node); }
   bool is_free(const Node* node) const;
   void take(const Node* node) { taken_[position(node)] = true; }
   /// In running order.
@@ -20,6 +22,8 @@ class Fusion {
 
   const Kernels& kernels;
   const CompileOptions options;
+  /// Those whose own compiled ops are not needed after all.
+  std::unordered_set<const Node*> taken_over;
 
  private:
   std::unordered_map<const Node*, size_t> positions_;
@@ -40,6 +44,8 @@ class Draft {
 
   /// Nodes are taken in running order.
   void take(const Node& node);
+  /// Takes an earlier node that has been compiled by itself.
+  void take_over(const Node& node);
   /// Adds an input, and returns its position in a Call. A null value gives kAbsent.
   size_t read(const Value* value, Layout layout = Layout::Dense, bool may_overwrite = false);
   void write(const Value* value, Layout layout = Layout::Dense) { compiled.outputs.push_back({value, layout}); }

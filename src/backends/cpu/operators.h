@@ -24,6 +24,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators movement_operators();
 Operators attention_operators();
+Operators linear_attention_operators();
 Operators expert_operators();
 Operators cache_operators();
 Operators rotary_operators();

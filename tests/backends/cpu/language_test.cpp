@@ -7,7 +7,9 @@
 #include "ferrule/ops/indexing.h"
 #include "ferrule/ops/matmul.h"
 #include "ferrule/ops/movement.h"
+#include "ferrule/ops/normalization.h"
 #include "ops/experts.h"
+#include "ops/linear_attention.h"
 #include "runtime/compile/program.h"
 #include "tensor/types.h"
 
@@ -74,6 +76,49 @@ TEST(CpuLanguage, GatedProductsInEitherOrder) {
     if (!t.chance(4)) gate = t.graph.add(Unary{t.one_of({UnaryKind::Silu, UnaryKind::Clamp}), 0, 9}, {gate});
     Value* y = t.graph.add(Binary{t.one_of({BinaryKind::Mul, BinaryKind::Add})}, {both[0], both[1]});
     t.graph.add_output(t.chance() ? y : t.graph.add(Binary{BinaryKind::Sub}, {y, t.input(Float32, {columns})}));
+  });
+}
+
+TEST(CpuLanguage, ProductsOfOneNorm) {
+  compare_with_reference(60, kClose, [](Trial& t) {
+    Value* x = t.strided_input(Float32, {t.one_of({1, 5, 110}), 70});
+    const auto parameter = [&] { return t.chance() ? t.constant(Float32, {70}) : nullptr; };
+    Value* normed = t.graph.add(Normalize{{1}, 1e-5F, t.chance()}, {x, parameter(), parameter()});
+    if (t.chance(4)) t.graph.add_output(normed);
+    for (int64_t k = t.between(1, 3); k > 0; --k) {
+      const Tensor weights = block_weights(t, t.one_of({9, 70, 200}), 70, 32);
+      Value* y = t.graph.add(MatMul{}, {normed, t.graph.constant(weights.permute(Ints{1, 0}))});
+      if (y->shape == x->shape) y = t.graph.add(Binary{BinaryKind::Add}, {y, t.chance() ? x : normed});
+      t.graph.add_output(t.chance() ? y : t.graph.add(Softmax{1}, {y}));
+    }
+  });
+}
+
+TEST(CpuLanguage, ANormAndItsProductsAreOneStep) {
+  Trial t(0);
+  Value* normed = t.graph.add(Normalize{{1}}, {t.input(Float32, {1, 64})});
+  for (const int64_t columns : {64, 16, 16}) {
+    t.graph.add_output(
+        t.graph.add(MatMul{}, {normed, t.graph.constant(block_weights(t, columns, 64, 32).permute(Ints{1, 0}))}));
+  }
+  const Program program = compile(std::make_shared<Graph>(std::move(t.graph)), {&cpu_backend(chosen_isa())});
+  EXPECT_EQ(program.stages[0].tasks.size(), 1);
+}
+
+TEST(CpuLanguage, LinearAttention) {
+  compare_with_reference(60, kClose, [](Trial& t) {
+    const Shape keys{t.between(1, 2), t.between(1, 3), t.one_of({1, 4}), t.one_of({1, 5, 40})};
+    const int64_t columns = t.one_of({1, 32, 77});
+    const auto operand = [&](int64_t heads, int64_t depth) {
+      return t.strided_input(Float32, {keys[0], heads, keys[2], depth});
+    };
+    const Values inputs{operand(keys[1] * t.between(1, 2), keys[3]),
+                        operand(keys[1], keys[3]),
+                        operand(keys[1], columns),
+                        t.input(Float32, {keys[0], keys[1], keys[3], columns}),
+                        t.chance() ? operand(keys[1], t.chance() ? keys[3] : 1) : nullptr,
+                        t.chance() ? operand(keys[1], 1) : nullptr};
+    for (Value* output : t.graph.add_node(LinearAttention{}, inputs)->outputs) t.graph.add_output(output);
   });
 }
 

@@ -148,7 +148,71 @@ void advance_lstm(const Cell& cell, const CellRow& row, bool projects) {
 void lstm(const Cell& cell, const CellRow& row) { advance_lstm(cell, row, false); }
 void lstm_to_project(const Cell& cell, const CellRow& row) { advance_lstm(cell, row, true); }
 
-constexpr CellKernels kCellKernels{rnn, gru, lstm, gru_reset, lstm_to_project, keep_sums};
+constexpr int kMemoryVectors = kMemoryColumns / kLanes;
+using MemoryRow = Floats[kMemoryVectors];
+
+FERRULE_INLINE void load_row(MemoryRow& row, const std::byte* from, int64_t columns) {
+  if (columns == kMemoryColumns) return void(__builtin_memcpy(row, from, sizeof row));
+  __builtin_memset(row, 0, sizeof row);
+  __builtin_memcpy(row, from, columns * 4);
+}
+
+FERRULE_INLINE void store_row(std::byte* to, const MemoryRow& row, int64_t columns) {
+  if (columns == kMemoryColumns) return void(__builtin_memcpy(to, row, sizeof row));
+  __builtin_memcpy(to, row, columns * 4);
+}
+
+/// `sums` gets the product of `factors` and the state, each of whose vectors passes through `change(vector, row,
+/// position)`.
+template <class Change>
+FERRULE_INLINE void read_memory(MemoryRow* state, int64_t rows, const std::byte* factors, MemoryRow& sums,
+                                Change change) {
+  MemoryRow own = {};
+  for (int64_t r = 0; r < rows; ++r) {
+    const Floats factor = splat(load<float>(factors + 4 * r));
+    FERRULE_UNROLL
+    for (int v = 0; v < kMemoryVectors; ++v) own[v] = fma(factor, change(state[r][v], r, v), own[v]);
+  }
+  FERRULE_UNROLL
+  for (int v = 0; v < kMemoryVectors; ++v) sums[v] = own[v];
+}
+
+/// The columns stay in the first-level cache while all the tokens pass.
+void remember(const MatrixMemory& given) {
+  const MatrixMemory m = given;
+  auto* state = reinterpret_cast<MemoryRow*>(m.scratch);
+  for (int64_t r = 0; r < m.rows; ++r) load_row(state[r], m.past.data + r * m.past.stride, m.columns);
+  for (int64_t t = 0; t < m.tokens; ++t) {
+    const std::byte* key = m.keys.data + t * m.keys.stride;
+    const float one = 1;
+    const float* decays = m.decays.data ? reinterpret_cast<const float*>(m.decays.data + t * m.decays.stride) : &one;
+    const auto decayed = [&](Floats x, int64_t r, int /*v*/) { return x * decays[r * m.decay_step]; };
+    MemoryRow change;
+    MemoryRow sums;
+    load_row(change, m.values.data + t * m.values.stride, m.columns);
+    if (m.rates.data) {
+      read_memory(state, m.rows, key, sums, decayed);
+      FERRULE_UNROLL
+      for (int v = 0; v < kMemoryVectors; ++v)
+        change[v] = (change[v] - sums[v]) * load<float>(m.rates.data + t * m.rates.stride);
+    }
+    const auto updated = [&](Floats& x, int64_t r, int v) {
+      return x = fma(splat(load<float>(key + 4 * r)), change[v], decayed(x, r, v));
+    };
+    for (int64_t g = 0; g < m.group; ++g) {
+      const std::byte* query = m.queries.data + t * m.queries.stride + g * m.query_head_stride;
+      if (g == 0) {
+        read_memory(state, m.rows, query, sums, updated);
+      } else {
+        read_memory(state, m.rows, query, sums, [](Floats x, int64_t /*r*/, int /*v*/) { return x; });
+      }
+      store_row(m.results.data + t * m.results.stride + g * m.result_head_stride, sums, m.columns);
+    }
+  }
+  for (int64_t r = 0; r < m.rows; ++r) store_row(m.present.data + r * m.present.stride, state[r], m.columns);
+}
+
+constexpr CellKernels kCellKernels{rnn, gru, lstm, gru_reset, lstm_to_project, keep_sums, remember};
 
 }  // namespace
 

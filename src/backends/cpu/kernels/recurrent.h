@@ -50,6 +50,34 @@ struct CellRow {
   float* out;
 };
 
+/// Some columns of one state of a LinearAttention, which are independent of the others. Each row of a Source is a
+/// token's.
+struct MatrixMemory {
+  int64_t tokens;
+  int64_t rows;
+  /// At most kMemoryColumns.
+  int64_t columns;
+  /// The first of `group` heads, and the bytes from each to the next.
+  Source queries;
+  Target results;
+  int64_t group;
+  int64_t query_head_stride;
+  int64_t result_head_stride;
+  Source keys;
+  Source values;
+  /// These two may be null. The step is from one row's decay to the next, in floats.
+  Source decays;
+  int64_t decay_step;
+  Source rates;
+  Source past;
+  Target present;
+  /// Has room for `rows` of kMemoryColumns floats.
+  float* scratch;
+};
+
+/// With 128 rows, they take half of a first-level cache.
+inline constexpr int64_t kMemoryColumns = 32;
+
 struct CellKernels {
   void (*rnn)(const Cell&, const CellRow&);
   void (*gru)(const Cell&, const CellRow&);
@@ -60,6 +88,7 @@ struct CellKernels {
   void (*lstm_to_project)(const Cell&, const CellRow&);
   /// Makes the first `count` sums the hidden state.
   void (*keep_sums)(const Cell&, const CellRow&, int64_t count);
+  void (*remember)(const MatrixMemory&);
 };
 
 }  // namespace ferrule::cpu

@@ -16,7 +16,12 @@ bool has_blocks(const Tensor& matrix, int64_t column_axis);
 std::shared_ptr<const PackedMatrix> pack_blocks(const Tensor& columns, const Tensor& bias, bool allows_int8_input,
                                                 Draft& draft);
 
-/// Compiles a MatMul if it is of floats by a constant matrix in blocks, and says whether it was.
+/// Whether the node is a MatMul of floats by a constant matrix in blocks.
+bool is_block_product(const Node& node);
+/// Packs its weights, unless its tied embedding has done so.
+std::shared_ptr<const PackedMatrix> packed_matrix(const Node& product, Draft& draft);
+
+/// Compiles such a product, and says whether the node was one.
 bool compile_block_product(const Node& node, Draft& draft);
 
 }  // namespace ferrule::cpu

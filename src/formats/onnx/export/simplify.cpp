@@ -3,8 +3,10 @@
 #include "ferrule/ops/quantization.h"
 #include "ferrule/ops/reshaping.h"
 #include "formats/onnx/export/exporter.h"
+#include "formats/onnx/linear_attention_loop.h"
 #include "graph/evaluate.h"
 #include "ops/definitions.h"
+#include "ops/linear_attention.h"
 #include "ops/resize.h"
 #include "tensor/types.h"
 
@@ -86,6 +88,12 @@ void simplify(Graph& graph) {
   for (const Node* node : graph.nodes()) {
     graph.name_next_nodes(node->name);
     try {
+      if (node->as<LinearAttention>()) {
+        const LinearAttentionResults loop = linear_attention_loop(graph, node->inputs, false);
+        graph.replace(node->output(0), loop.results);
+        if (!node->removed) graph.replace(node->output(1), loop.last_state);
+        continue;
+      }
       if (const Term result = spelled_out(graph, *node))
         graph.replace(node->output(), result.cast(node->output()->type));
     } catch (const NeedsInputs&) {

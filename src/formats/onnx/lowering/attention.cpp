@@ -8,7 +8,9 @@
 #include "ferrule/ops/normalization.h"
 #include "ferrule/ops/reshaping.h"
 #include "formats/onnx/bodies.h"
+#include "formats/onnx/linear_attention_loop.h"
 #include "formats/onnx/operators.h"
+#include "ops/linear_attention.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -100,7 +102,6 @@ Term with_heads_repeated(Term x, int64_t count) {
   return own == count ? x : x.unsqueeze({2}).expand(x.ints({count / own, 1, 1})).flatten(1, 3);
 }
 
-/// A state [batch, heads, key depth, value depth] takes in each token's key and value, and is read by its query.
 Term linear_attention(Lowering& node, int64_t key_heads, int64_t heads) {
   using Rule = std::pair<bool, bool>;
   const Rule rule = node.choice<Rule>(
@@ -115,34 +116,22 @@ Term linear_attention(Lowering& node, int64_t key_heads, int64_t heads) {
   const Term queries = with_heads_repeated(operand(0, query_heads), std::max(query_heads, heads));
   const Term keys = with_heads_repeated(operand(1, key_heads), heads);
   const Term decay = rule.first ? operand(4, heads).unary(UnaryKind::Exp) : Term();
-  const Term rate = rule.second ? operand(5, node.input(5).dim(-1).number()) : Term();
+  const Term rate = rule.second ? with_heads_repeated(operand(5, node.input(5).dim(-1).number()), heads) : Term();
   const Term past = node.has_input(3)
                         ? node.input(3)
                         : node.input(0).scalar(0).expand(keys.sizes(0, 2).concat(0, {keys.size(3), values.size(3)}));
 
-  const auto build_trip = [&](BodyBuilder& body, Term trip, const Bindings& carried) {
-    const auto row = [&](Term x) { return body.capture(x).gather(2, trip.unsqueeze({0})); };
-    Term state = tensor_of(body.graph(), carried[0]);
-    if (decay) state = state * row(decay).move_axis(2, 3);
-    const Term key = row(keys);
-    const Term value = rate ? row(rate) * (row(values) - key.matmul(state)) : row(values);
-    state = state + key.move_axis(2, 3) * value;
-    // The heads that share a state count as further rows.
-    const Term read = row(queries).flatten(1, 3).unflatten(1, {heads, -1}).matmul(state);
-    LoopValues results{{Binding::of(state)}, {read.flatten(1, 4)}};
-    if (node.wants(2)) results.scanned.push_back(state);
-    return results;
-  };
-  const LoopValues results = build_counted_loop(keys.size(2), {Binding::of(past.cast(DataType::Float32))}, build_trip);
-  const Term present = tensor_of(node.graph, results.carried[0]);
-  node.set_output(1, present.cast(past.type()));
-  // With no tokens, a loop cannot tell the free sizes of what it would have stacked.
-  const auto by_token = [&](Term stacked, Term item) {
-    return stacked.then(Reshape{.zero_copies = false}, {keys.size(2).concat(0, {item})}).move_axis(0, 1);
-  };
-  if (node.wants(2)) node.set_output(2, by_token(results.scanned[1], present.sizes()).cast(past.type()));
-  const Term item = keys.size(0).concat(0, {values.size(3) * queries.size(1)});
-  return (by_token(results.scanned[0], item) * read_scale(node, queries)).cast(node.input(0).type());
+  const Values inputs{queries, keys, values, past.cast(DataType::Float32), decay, rate};
+  LinearAttentionResults made;
+  if (node.wants(2)) {
+    made = linear_attention_loop(node.graph, inputs, true);
+    node.set_output(2, made.states.cast(past.type()));
+  } else {
+    made.results = {node.graph, node.graph.add(LinearAttention{}, inputs)};
+    made.last_state = made.results.sibling(1);
+  }
+  node.set_output(1, made.last_state.cast(past.type()));
+  return (join_heads(made.results) * read_scale(node, queries)).cast(node.input(0).type());
 }
 
 Term lower_linear_attention(Lowering& node) {
