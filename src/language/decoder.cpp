@@ -32,6 +32,7 @@ Decoder::Decoder(const ModelSource& source, const LanguageOptions& options)
     }
     PackedConstants packed(decoder.graph, opened.own);
     packed.release_the_rest();
+    trim_heap();  // Packing is when the load takes the most memory.
     program_ = compile(std::make_shared<Graph>(std::move(decoder.graph)), backends_.all(),
                        {options.precision == Precision::Fast, threads, [&](const Tensor& x) { packed.release(x); }});
   });

@@ -16,6 +16,8 @@ Tensor parameter_grid(const ElementType& type, const Shape& shape) {
 ElementType with_parameters(const ElementType& type, const Tensor& kept, int64_t axis) {
   const Quantization& source = *type.quantization();
   Quantization result{.axis = static_cast<int>(axis), .block_size = source.block_size};
+  result.scales.reserve(kept.size());
+  result.zero_points.reserve(kept.size());
   for_each_index(kept.shape(), [&](const Shape& index) {
     const int64_t position = kept.offset() + offset_of(index, kept.strides());
     result.scales.push_back(source.scales[position]);

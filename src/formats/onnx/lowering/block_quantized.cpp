@@ -59,7 +59,8 @@ Tensor with_blocks(const Tensor& numbers, const Tensor& scales, const Tensor& ze
   read_floats(scales, blocks.scales.data());
   require(std::ranges::all_of(blocks.scales, [](float scale) { return std::isfinite(scale); }),
           "a scale is not finite");
-  for (const int64_t zero_point : integers(zero_points)) blocks.zero_points.push_back(static_cast<int32_t>(zero_point));
+  const Ints wide = integers(zero_points);
+  blocks.zero_points.assign(wide.begin(), wide.end());
   return numbers.reinterpret({numbers.data_type(), std::move(blocks)});
 }
 
