@@ -22,11 +22,12 @@ function(add_kernels)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  # The first scheduling pass hoists a tile's loads until its accumulators spill.
-  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
-  add_instruction_set(neon ${neon})
-  add_instruction_set(neondot ${neon} -march=armv8.2-a+dotprod+fp16)
-  add_instruction_set(neoni8mm ${neon} -march=armv8.2-a+dotprod+i8mm)
+  # The first scheduling pass hoists a tile's loads until its accumulators spill. Renaming frees the second to
+  # interleave, which an in-order core needs.
+  set(neon "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns;-frename-registers>")
+  add_instruction_set(neon "${neon}")
+  add_instruction_set(neondot "${neon}" -march=armv8.2-a+dotprod+fp16)
+  add_instruction_set(neoni8mm "${neon}" -march=armv8.2-a+dotprod+i8mm)
 else()
   add_instruction_set(portable)
 endif()

@@ -29,6 +29,8 @@ set(families depthwise pooling winograd map rows recurrent probe)
 list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
 add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
 add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)
+add_kernels(SETS neon FILES backends/cpu/kernels/short_depthwise.cpp)
+add_kernels(SETS neondot FILES backends/cpu/kernels/dot_depthwise.cpp)
 # The list of microkernels says which of their files are built for which set.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gemm/microkernels.inc)
 file(STRINGS gemm/microkernels.inc rows REGEX "^MICROKERNEL")

@@ -1,25 +1,35 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 
 namespace ferrule {
 
-/// An in-order core, such as the Cortex-A53, needs kernels that are scheduled for it.
-enum class CoreKind : uint8_t { OutOfOrder, InOrder };
+/// Cores that have microkernels of their own. Any core can run those of any other, if it has their instructions.
+enum class CoreKind : uint8_t {
+  Any,
+  /// These run in order, and a load of 128 bits stalls their multipliers.
+  CortexA53,
+  CortexA55,
+  /// Those that multiply bfloat16 faster than float32, which not all that have the instructions do.
+  FastBfloat16,
+};
 
 /// What kernels and blocking are chosen by.
 struct CoreTraits {
-  CoreKind kind = CoreKind::OutOfOrder;
+  /// Such as "Cortex-A55". Empty if the system does not say.
+  std::string name;
+  CoreKind kind = CoreKind::Any;
   /// The first-level data cache, and one core's share of the second level.
   int64_t level1_bytes = 32 << 10;
   int64_t level2_bytes = 512 << 10;
+
+  bool operator==(const CoreTraits&) const = default;
 };
 
-/// Of the cores that this process prefers, found once.
+/// Of the cores that this process prefers, found once. On a part with several kinds, those of the biggest.
 const CoreTraits& core_traits();
-/// Of the last of `processors`, which is the biggest on a part with several kinds, read from the /sys below `root`.
-CoreTraits find_core_traits(std::span<const int> processors, const std::string& root);
+/// Of one processor, read from the /sys below `root`.
+CoreTraits find_core_traits(int processor, const std::string& root);
 
 }  // namespace ferrule

@@ -29,7 +29,9 @@ int32_t shift_between(Number from, Number to) {
 /// (2018). Sums may wrap round on the way, and are exact if the true result fits 32 bits. Where it might not, they are
 /// taken in pieces. Packed as
 ///
-///     | may overflow | biases | multipliers | column sums | biases in 64 bits | panel 0 | panel 1 | ...
+///     | may overflow | biases | small biases | multipliers | column sums | biases in 64 bits | panel 0 | panel 1 | ...
+///
+/// A panel whose sums are not all small has 0 for its first small bias.
 class IntegerGemm final : public Gemm {
  public:
   IntegerGemm(const Library& library, const Types& types, const Shape& shape)
@@ -41,6 +43,7 @@ class IntegerGemm final : public Gemm {
     work::Regions regions;
     regions.add(sizeof(bool));
     bias_ = regions.add(panels.slots() * 4);
+    small_bias_ = regions.add(panels.slots() * 4);
     multipliers_ = regions.add(panels.slots() * 4);
     column_sums_ = regions.add(panels.slots() * 4);
     wide_bias_ = regions.add(panels.slots() * 8);
@@ -57,6 +60,7 @@ class IntegerGemm final : public Gemm {
     panels.for_each(weights, panels.widest() * depth * 2, [&](const Panel& panel, std::byte* scratch) {
       auto* rows = reinterpret_cast<int16_t*>(scratch);
       weights.read(panel.columns, rows);
+      bool are_small = types_.arithmetic == Arithmetic::Requantized;
       for (int64_t c = 0; c < panel.columns.size(); ++c) {
         const WeightSums sums{std::span(&rows[c * depth], depth)};
         const int64_t sum = sums.positive - sums.negative;
@@ -68,10 +72,14 @@ class IntegerGemm final : public Gemm {
         array<uint32_t>(packed, column_sums_)[slot] = sum;
         if (types_.arithmetic == Arithmetic::Integer) continue;
         array<float>(packed, multipliers_)[slot] = weights.multipliers[panel.columns.begin + c];
-        const int64_t room =
-            INT32_MAX - sums.largest(range.highest - types_.a_zero_point, types_.a_zero_point - range.lowest);
-        if (own_bias > room || own_bias < -room) overflows = true;
+        const int64_t largest = sums.largest(range.highest - types_.a_zero_point, types_.a_zero_point - range.lowest);
+        const bool fits = own_bias <= INT32_MAX - largest && own_bias >= largest - INT32_MAX;
+        if (!fits) overflows = true;
+        are_small &=
+            fits && simd::is_small_sum(largest + std::abs(own_bias), weights.multipliers[panel.columns.begin + c]);
+        array<uint32_t>(packed, small_bias_)[slot] = bias + simd::kUnitFloatBits;
       }
+      if (!are_small) array<uint32_t>(packed, small_bias_)[panel.first_slot] = 0;
       pack_weights(weights, rows, panel, packed + weights_ + panel.first_slot * column_bytes());
     });
     array<bool>(packed, 0)[0] = overflows;
@@ -99,6 +107,8 @@ class IntegerGemm final : public Gemm {
     operands.n = panel.columns.size();
     operands.b = packed + weights_ + panel.first_slot * column_bytes();
     operands.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
+    const int32_t* small_bias = array<const int32_t>(packed, small_bias_) + panel.first_slot;
+    operands.small_bias = *small_bias != 0 && size_of(operands.output_stage.number) == 1 ? small_bias : nullptr;
     operands.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
     operands.column_sums = array<const int32_t>(packed, column_sums_) + panel.first_slot;
     const bool may_overflow = array<const bool>(packed, 0)[0];
@@ -162,7 +172,7 @@ class IntegerGemm final : public Gemm {
     std::array<int32_t, kAccumulators> piece;
     std::array<uint64_t, kAccumulators> sums;
     Operands operands = whole;
-    operands.bias = nullptr;
+    operands.bias = operands.small_bias = nullptr;
     operands.output_stage = {Number::Int32};
     operands.c = {bytes_of(piece.data()), width * 4};
     const OutputStage& output_stage = whole.output_stage;
@@ -200,6 +210,7 @@ class IntegerGemm final : public Gemm {
   int32_t shift_;
   // Offsets in the packed memory.
   int64_t bias_;
+  int64_t small_bias_;
   int64_t multipliers_;
   int64_t column_sums_;
   int64_t wide_bias_;

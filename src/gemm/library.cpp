@@ -23,8 +23,7 @@ const Microkernel* cheapest(std::span<const Microkernel* const> kernels, int64_t
 }
 
 bool suits(const Microkernel& kernel, Isa isa, CoreKind core) {
-  const Cores own = core == CoreKind::InOrder ? Cores::InOrder : Cores::OutOfOrder;
-  return extends(isa, isa_named(kernel.isa)) && (kernel.cores == Cores::Any || kernel.cores == own);
+  return extends(isa, isa_named(kernel.isa)) && (kernel.cores == CoreKind::Any || kernel.cores == core);
 }
 
 }  // namespace

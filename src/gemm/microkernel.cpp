@@ -10,8 +10,8 @@ namespace ferrule::gemm {
 #undef MICROKERNEL
 
 std::span<const Microkernel> microkernels() {
-#define MICROKERNEL(isa, file, name, a, b, mr, nr, lanes, kr, layout, max_m, cores, cost)                    \
-  {#isa, #file "_" #name,    {Number::a, Number::b, nr, lanes, kr, Layout::layout}, mr, max_m, Cores::cores, \
+#define MICROKERNEL(isa, file, name, a, b, mr, nr, lanes, kr, layout, max_m, cores, cost)                       \
+  {#isa, #file "_" #name,    {Number::a, Number::b, nr, lanes, kr, Layout::layout}, mr, max_m, CoreKind::cores, \
    cost, &isa::file##_##name},
   static constexpr Microkernel kAll[] = {
 #include "gemm/microkernels.inc"

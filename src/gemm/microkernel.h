@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/core_traits.h"
 #include "gemm/operands.h"
 
 namespace ferrule::gemm {
@@ -32,8 +33,6 @@ struct Format {
   bool operator==(const Format&) const = default;
 };
 
-enum class Cores : uint8_t { Any, InOrder, OutOfOrder };
-
 inline constexpr int64_t kAnyM = INT64_MAX;
 
 /// A row of microkernels.inc.
@@ -46,7 +45,7 @@ struct Microkernel {
   /// The most rows that it takes. One with such a limit, or whose B is not in Panels, needs each to be a single run.
   int64_t max_m;
   /// Those that it suits.
-  Cores cores;
+  CoreKind cores;
   /// Multiply-adds, on a typical core. It guides the choice of microkernel and algorithm, and the sharing of work.
   int macs_per_cycle;
   const Routines* routines;

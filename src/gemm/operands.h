@@ -75,6 +75,8 @@ struct Operands {
   const std::byte* next_b;
   /// Floats or int32, or null.
   const void* bias;
+  /// If not null: the int32 bias plus kUnitFloatBits, for results that are bytes, and sums that are all small.
+  const void* small_bias;
   /// Floats only. May be null, or `c` itself.
   Source addend;
   const float* multipliers;

@@ -50,10 +50,18 @@ FERRULE_INLINE Floats load_as(const void* from, Lanes lanes = {}) {
   } else if constexpr (Stored == Number::BFloat16) {
     return bits_as<Floats>(load_widened<uint16_t>(from, lanes) << 16);
   } else {
+    if (lanes.count == kLanes) return from_halves(load<Halves>(from));
     Halves halves{};
-    __builtin_memcpy(&halves, from, 2 * lanes.count);
+    copy_few<kVectorBytes / 2>(&halves, from, int64_t{2} * lanes.count);
     return from_halves(halves);
   }
+}
+
+template <class Lanes>
+FERRULE_INLINE void store_halves(void* to, Halves x, Lanes lanes) {
+  if (lanes.count == kLanes) return store(to, x);
+  const Halves in_memory = x;
+  copy_few<kVectorBytes / 2>(to, &in_memory, int64_t{2} * lanes.count);
 }
 
 }  // namespace ferrule::simd::FERRULE_ISA

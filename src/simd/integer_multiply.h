@@ -8,15 +8,6 @@
 // x86's vpmaddubsw is not among them: it saturates. Sums wrap round, as kernels are built with -fwrapv.
 namespace ferrule::simd::FERRULE_ISA {
 
-/// Ends an accumulator's loop. Without this, GCC keeps a second copy of each one for the code that follows, and spills.
-FERRULE_INLINE void settle([[maybe_unused]] Int32s& sum) {
-#if defined(__SSE2__)
-  asm volatile("" : "+v"(sum));
-#elif defined(__aarch64__)
-  asm volatile("" : "+w"(sum));
-#endif
-}
-
 #if defined(__AVX512F__)
 using Native = __m512i;
 #define FERRULE_X86(name) _mm512_##name

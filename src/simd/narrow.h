@@ -52,6 +52,10 @@ FERRULE_INLINE Wide load_widened(const void* from, Whole /*lanes*/ = {}) {
   using Words = int32_t __attribute__((vector_size(16)));
   using Longs = int64_t __attribute__((vector_size(16)));
   using MoreLongs = int64_t __attribute__((vector_size(32)));
+#if defined(__aarch64__)
+  // Such a load clears the rest of the register, which the compiler does not know.
+  if constexpr (kBytes <= 8) return widen<T, Wide>(load_low<kBytes>(static_cast<const std::byte*>(from)));
+#endif
   if constexpr (kBytes == 4) {
     return widen<T, Wide>(Words{load<int32_t>(from)});
   } else if constexpr (kBytes == 8) {

@@ -34,7 +34,18 @@ struct OutputStage {
   float lowest;
   float highest;
   int32_t zero_point;
+  /// A promise that saves NEON some work: the results are int8, all its range is allowed, and the zero point is even.
+  bool is_plain_int8 = false;
 };
+
+/// The bits of the float 1.5 * 2^23, whose last place is worth 1. An integer of less than 22 bits that is added to them
+/// gives the bits of that much more.
+inline constexpr int32_t kUnitFloatBits = 0x4B400000;
+
+/// Whether sums up to this magnitude can be requantised through those bits: see simd/neon_requantize.h.
+[[gnu::always_inline]] constexpr bool is_small_sum(int64_t largest, float multiplier) {
+  return largest < 1 << 22 && static_cast<float>(largest) * (multiplier < 0 ? -multiplier : multiplier) < 32000;
+}
 
 inline constexpr OutputStage kPlainFloats{Number::Float, -__builtin_inff(), __builtin_inff(), 0};
 

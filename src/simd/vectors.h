@@ -13,11 +13,13 @@
 #pragma GCC diagnostic pop
 #elif defined(__SSE2__)
 #include <emmintrin.h>
-#elif defined(__aarch64__)
+#elif defined(__ARM_NEON)
 #include <arm_neon.h>
 #endif
 
 #define FERRULE_INLINE [[gnu::always_inline]] inline
+/// The same for a lambda, after its parameters.
+#define FERRULE_INLINED __attribute__((always_inline))
 /// For a loop over an array of vectors, which is kept in registers only if every index is a constant.
 #define FERRULE_UNROLL _Pragma("GCC unroll 32")
 
@@ -69,8 +71,34 @@ FERRULE_INLINE void store(void* to, T value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
+#if defined(__aarch64__)
+/// The first `Bytes` of a register.
+template <int Bytes>
+FERRULE_INLINE Int32s load_low(const std::byte* from) {
+  using UnalignedShort [[gnu::aligned(1), gnu::may_alias]] = uint16_t;
+  using UnalignedWord [[gnu::aligned(1), gnu::may_alias]] = uint32_t;
+  using UnalignedLong [[gnu::aligned(1), gnu::may_alias]] = uint64_t;
+  Int32s x;
+  if constexpr (Bytes == 2) asm("ldr %h0, %1" : "=w"(x) : "m"(*reinterpret_cast<const UnalignedShort*>(from)));
+  if constexpr (Bytes == 4) asm("ldr %s0, %1" : "=w"(x) : "m"(*reinterpret_cast<const UnalignedWord*>(from)));
+  if constexpr (Bytes == 8) asm("ldr %d0, %1" : "=w"(x) : "m"(*reinterpret_cast<const UnalignedLong*>(from)));
+  if constexpr (Bytes == 16) x = load<Int32s>(from);
+  return x;
+}
+#endif
+
 FERRULE_INLINE Floats splat(float value) { return value - Floats{}; }
 FERRULE_INLINE Int32s splat(int32_t value) { return value - Int32s{}; }
+
+/// Has the value computed by here, and held in a register. The compiler moves nothing across it.
+template <class Vector>
+FERRULE_INLINE void settle([[maybe_unused]] Vector& value) {
+#if defined(__SSE2__)
+  asm volatile("" : "+v"(value));
+#elif defined(__ARM_NEON)
+  asm volatile("" : "+w"(value));
+#endif
+}
 
 /// Copies fewer than `Limit` bytes without a call.
 template <int Limit = kVectorBytes>
@@ -166,6 +194,37 @@ FERRULE_INLINE void for_each_vector(int64_t count, Visit visit) {
   if (i < count) visit(i, Part{static_cast<int>(count - i)});
 }
 
+#if defined(__ARM_NEON)
+/// How many vectors a simple loop takes at once. Small Arm cores run in order, and would wait for each result in turn.
+constexpr int kInterleaved = 4;
+#else
+constexpr int kInterleaved = 1;
+#endif
+
+/// Calls `write(index, lanes, compute(index, lanes))` for each vector of `count` elements, but computes `AtOnce` before
+/// it writes any. The compiler interleaves those, which it may not do across a store.
+template <int AtOnce = kInterleaved, class Compute, class Write>
+FERRULE_INLINE void map_vectors(int64_t count, Compute compute, Write write) {
+  int64_t first = 0;
+  for (; AtOnce > 1 && first + AtOnce * kLanes <= count; first += AtOnce * kLanes) {
+    decltype(compute(first, Whole{})) results[AtOnce];
+    FERRULE_UNROLL
+    for (int v = 0; v < AtOnce; ++v) results[v] = compute(first + v * kLanes, Whole{});
+    FERRULE_UNROLL
+    for (int v = 0; v < AtOnce; ++v) write(first + v * kLanes, Whole{}, results[v]);
+  }
+  for_each_vector(count - first,
+                  [&](int64_t i, auto lanes) FERRULE_INLINED { write(first + i, lanes, compute(first + i, lanes)); });
+}
+
+/// The same into a row of floats.
+template <int AtOnce = kInterleaved, class Compute>
+FERRULE_INLINE void fill_floats(void* out, int64_t count, Compute compute) {
+  map_vectors<AtOnce>(count, compute, [out](int64_t i, auto lanes, Floats x) FERRULE_INLINED {
+    store(static_cast<float*>(out) + i, x, lanes);
+  });
+}
+
 // fma is a * b + c. min and max give NaN where `b` is NaN.
 #if defined(__AVX512F__)
 FERRULE_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
@@ -200,7 +259,7 @@ FERRULE_INLINE Floats sqrt(Floats x) {
   return x;
 }
 /// Up to a magnitude of 2^22, where adding 1.5 * 2^23 leaves no bits for a fraction.
-FERRULE_INLINE Int32s round_to_int(Floats x) { return bits_as<Int32s>(x + 0x1.8p23F) - 0x4B400000; }
+FERRULE_INLINE Int32s round_to_int(Floats x) { return bits_as<Int32s>(x + 0x1.8p23F) - kUnitFloatBits; }
 #endif
 
 FERRULE_INLINE Floats to_floats(Int32s x) { return __builtin_convertvector(x, Floats); }
@@ -211,8 +270,13 @@ FERRULE_INLINE Floats times_sign(Floats x, Floats sign) {
   return bits_as<Floats>(bits_as<Int32s>(x) ^ (bits_as<Int32s>(sign) & INT32_MIN));
 }
 // Unlike min and max, these pass a NaN on from either side.
+#if defined(__aarch64__)
+FERRULE_INLINE Floats min_or_nan(Floats a, Floats b) { return min(a, b); }
+FERRULE_INLINE Floats max_or_nan(Floats a, Floats b) { return max(a, b); }
+#else
 FERRULE_INLINE Floats min_or_nan(Floats a, Floats b) { return a == a ? min(a, b) : a; }  // NOLINT(*-redundant-*)
 FERRULE_INLINE Floats max_or_nan(Floats a, Floats b) { return a == a ? max(a, b) : a; }  // NOLINT(*-redundant-*)
+#endif
 
 template <int... Lanes>
 struct LaneList {};

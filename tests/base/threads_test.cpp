@@ -126,7 +126,7 @@ class CoresTest : public ::testing::Test {
     std::ofstream(root_ + path) << content;
   }
   Cores find() const { return find_cores({0, 1, 2, 3, 6, 7}, root_); }
-  CoreTraits traits() const { return find_core_traits(std::array{0, 3}, root_); }
+  CoreTraits traits() const { return find_core_traits(3, root_); }
 
  private:
   std::string root_ = text(::testing::TempDir(), "ferrule_cores_", getpid());
@@ -139,9 +139,9 @@ TEST_F(CoresTest, AreTheAllowedOnesWhenTheSystemSaysNothing) {
 
 TEST_F(CoresTest, HaveTheKindAndTheCachesThatTheSystemStates) {
   const std::string core = "/sys/devices/system/cpu/cpu3/";
-  EXPECT_EQ(traits().kind, CoreKind::OutOfOrder);
   write(core + "regs/identification/midr_el1", "0x00000000410fd034\n");
-  EXPECT_EQ(traits().kind, CoreKind::InOrder);
+  EXPECT_EQ(traits().kind, CoreKind::CortexA53);
+  EXPECT_EQ(traits().name, "Cortex-A53");
   write(core + "regs/identification/midr_el1", "0x00000000410fd083\n");
   const auto add_cache = [&](int index, const char* level, const char* type, const char* size, const char* sharers) {
     for (const auto& [name, value] :
@@ -152,7 +152,7 @@ TEST_F(CoresTest, HaveTheKindAndTheCachesThatTheSystemStates) {
   add_cache(0, "1", "Data", "64K", "8");
   add_cache(1, "1", "Instruction", "48K", "8");
   add_cache(2, "2", "Unified", "1024K", "00000000,0000000f");
-  EXPECT_EQ(traits().kind, CoreKind::OutOfOrder);
+  EXPECT_EQ(traits().kind, CoreKind::Any);
   EXPECT_EQ(traits().level1_bytes, 64 << 10);
   EXPECT_EQ(traits().level2_bytes, 256 << 10);
 }

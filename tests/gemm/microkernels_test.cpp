@@ -35,18 +35,18 @@ INSTANTIATE_TEST_SUITE_P(Gemm, EachMicrokernel, ::testing::ValuesIn(runnable_mic
 TEST(Library, ChoosesByShapeAndByCore) {
   const gemm::Format format{Number::Float, Number::Float, 8, 4, 1, gemm::Layout::Panels};
   const Microkernel list[] = {
-      {"portable", "general", format, 6, gemm::kAnyM, gemm::Cores::Any, 8},
-      {"portable", "in_order", format, 6, gemm::kAnyM, gemm::Cores::InOrder, 9},
-      {"portable", "one_row", format, 1, 1, gemm::Cores::Any, 4},
-      {"avx512", "too_new", format, 6, gemm::kAnyM, gemm::Cores::Any, 32},
+      {"portable", "general", format, 6, gemm::kAnyM, CoreKind::Any, 8},
+      {"portable", "in_order", format, 6, gemm::kAnyM, CoreKind::CortexA53, 9},
+      {"portable", "one_row", format, 1, 1, CoreKind::Any, 4},
+      {"avx512", "too_new", format, 6, gemm::kAnyM, CoreKind::Any, 32},
   };
   const auto chosen = [&](CoreKind core, int64_t m, int64_t taps) {
     return gemm::Library(Isa::Portable, core, list).floats().choose({.a = {.inner = {taps}}, .m = m})->name;
   };
-  EXPECT_EQ(chosen(CoreKind::OutOfOrder, 1, 1), "one_row");
-  EXPECT_EQ(chosen(CoreKind::OutOfOrder, 1, 3), "general");
-  EXPECT_EQ(chosen(CoreKind::OutOfOrder, 100, 1), "general");
-  EXPECT_EQ(chosen(CoreKind::InOrder, 100, 1), "in_order");
+  EXPECT_EQ(chosen(CoreKind::Any, 1, 1), "one_row");
+  EXPECT_EQ(chosen(CoreKind::Any, 1, 3), "general");
+  EXPECT_EQ(chosen(CoreKind::Any, 100, 1), "general");
+  EXPECT_EQ(chosen(CoreKind::CortexA53, 100, 1), "in_order");
 }
 
 }  // namespace

@@ -39,8 +39,8 @@ const Kernels& kernels_for(Isa isa) {
   switch (isa) {
 #if defined(__aarch64__)
     case NeonI8mm: return table<NeonI8mm>(kernels_for(NeonDot));
-    case NeonDot: return table<NeonDot, neondot::add_byte_depthwise>(kernels_for(Neon));
-    default: return table<Neon, FERRULE_EVERY_FAMILY(neon)>({});
+    case NeonDot: return table<NeonDot, neondot::add_byte_depthwise, neondot::add_dot_depthwise>(kernels_for(Neon));
+    default: return table<Neon, FERRULE_EVERY_FAMILY(neon), neon::add_short_depthwise>({});
 #else
 #if defined(__x86_64__)
     case Avx512Bf16: return table<Avx512Bf16>(kernels_for(Avx512Vnni));

@@ -32,7 +32,10 @@ OutputStage output_stage_of(const ElementType& type, const Unary& clamp) {
     const int64_t stored = quantize(bound, coding.scale, coding.zero_point, range_of(type.data_type()));
     return static_cast<float>(stored - coding.zero_point);
   };
-  return {coding.number, steps(std::min(clamp.alpha, clamp.beta)), steps(clamp.beta), coding.zero_point};
+  OutputStage stage{coding.number, steps(std::min(clamp.alpha, clamp.beta)), steps(clamp.beta), coding.zero_point};
+  stage.is_plain_int8 =
+      stage.number == Number::Int8 && stage.highest - stage.lowest == 255 && stage.zero_point % 2 == 0;
+  return stage;
 }
 
 }  // namespace ferrule::cpu

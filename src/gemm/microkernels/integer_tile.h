@@ -3,6 +3,9 @@
 #include "gemm/microkernels/tile_loops.h"
 #include "simd/integer_multiply.h"
 #include "simd/narrow.h"
+#if defined(__ARM_NEON)
+#include "simd/neon_requantize.h"
+#endif
 
 // Tiles of int32 accumulators, and their requantisation.
 namespace ferrule::gemm::FERRULE_ISA {
@@ -30,35 +33,47 @@ namespace ferrule::gemm::FERRULE_ISA {
   }
 }
 
+[[gnu::noinline]] inline void copy_short_rows(Source from, Target to, int64_t rows, int64_t bytes) {
+  for (int64_t r = 0; r < rows; ++r) copy_few(to.data + r * to.stride, from.data + r * from.stride, bytes);
+}
+
 template <int Rows, int Vectors>
 struct IntegerAccumulators {
   Int32s accumulators[Rows][Vectors];
 
-  FERRULE_INLINE void add_bias(const Operands& operands) {
-    if (!operands.bias) return;
-    FERRULE_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      const auto bias = load<UInt32s>(static_cast<const int32_t*>(operands.bias) + v * kLanes);
-      FERRULE_UNROLL
-      for (int r = 0; r < Rows; ++r) accumulators[r][v] = bits_as<Int32s>(bits_as<UInt32s>(accumulators[r][v]) + bias);
-    }
-  }
-
   FERRULE_INLINE void write(const Operands& operands, int64_t first_row) {
+    // Without this, GCC keeps a second copy of each accumulator for the code that follows, and spills.
     FERRULE_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) settle(accumulators[i / Vectors][i % Vectors]);
     if (is_byte(operands.output_stage.number)) return store_as_bytes(operands, first_row);
     if (kVectorBytes == 64 && operands.output_stage.number == Number::Int32 && !operands.a_zero_points.data) {
-      return store_as_they_are(operands, first_row);
+      return store_as_they_are(operands, first_row, Part{static_cast<int>(operands.n) - (Vectors - 1) * kLanes});
     }
+#if defined(__aarch64__)
+    if (operands.output_stage.number == Number::Int32 && operands.n == Vectors * kLanes) {
+      if (operands.a_zero_points.data) subtract_zero_points(operands, first_row);
+      return store_as_they_are(operands, first_row, Whole{});
+    }
+#endif
     Int32s in_memory[Rows * Vectors];
     FERRULE_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) in_memory[i] = accumulators[i / Vectors][i % Vectors];
     write_wide(operands, first_row, Rows, in_memory);
   }
 
-  FERRULE_INLINE void store_as_they_are(const Operands& operands, int64_t first_row) {
-    const Part last{static_cast<int>(operands.n) - (Vectors - 1) * kLanes};
+  FERRULE_INLINE void subtract_zero_points(const Operands& operands, int64_t first_row) {
+    const Source zero_points = operands.a_zero_points;
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      const auto zero_point = load<int32_t>(zero_points.data + (first_row + r) * zero_points.stride);
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        accumulators[r][v] -= zero_point * load<Int32s>(operands.column_sums + v * kLanes);
+    }
+  }
+
+  template <class Lanes>
+  FERRULE_INLINE void store_as_they_are(const Operands& operands, int64_t first_row, Lanes last) {
     const Target out = operands.c;
     std::byte* row = out.data + first_row * out.stride;
     FERRULE_UNROLL
@@ -69,6 +84,39 @@ struct IntegerAccumulators {
     }
   }
 
+#if defined(__ARM_NEON)
+  FERRULE_INLINE void store_as_bytes(const Operands& operands, int64_t first_row) {
+    constexpr int kRowBytes = Vectors * kLanes;
+    Floats multipliers[Vectors];
+    FERRULE_UNROLL
+    for (int v = 0; v < Vectors; ++v) multipliers[v] = load(operands.multipliers + v * kLanes);
+    Int32s sums[Rows * Vectors];
+    FERRULE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) sums[i] = accumulators[i / Vectors][i % Vectors];
+    Int8s bytes[(Rows * Vectors + 3) / 4];
+    Requantizer(operands.output_stage, operands.small_bias)(sums, multipliers, bytes);
+    const Target out{operands.c.data + first_row * operands.c.stride, operands.c.stride};
+    if (operands.n != kRowBytes) [[unlikely]] {
+      Int8s in_memory[(Rows * Vectors + 3) / 4];
+      FERRULE_UNROLL
+      for (int k = 0; k < (Rows * Vectors + 3) / 4; ++k) in_memory[k] = bytes[k];
+      return copy_short_rows({reinterpret_cast<const std::byte*>(in_memory), kRowBytes}, out, Rows, operands.n);
+    }
+    std::byte* row = out.data;
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r, row += out.stride) {
+      if constexpr (Vectors == 4) {
+        store(row, bytes[r]);
+      } else if constexpr (Vectors == 2) {
+        store(row, r % 2 == 0 ? vget_low_s8(bytes[r / 2]) : vget_high_s8(bytes[r / 2]));
+      } else {
+        FERRULE_UNROLL
+        for (int v = 0; v < Vectors; ++v)
+          store_quarter(row + v * kLanes, bytes[(r * Vectors + v) / 4], (r * Vectors + v) % 4, Whole{});
+      }
+    }
+  }
+#else
   FERRULE_INLINE void store_as_bytes(const Operands& operands, int64_t first_row) {
     const ByteRounder round(operands.output_stage);
     const float* multipliers = operands.multipliers;
@@ -111,6 +159,7 @@ struct IntegerAccumulators {
   [[gnu::noinline]] static void store_some(std::byte* row, Int8s bytes, int first, int64_t count) {
     copy_few<kVectorBytes / (4 / Vectors)>(row, reinterpret_cast<const char*>(&bytes) + first, count);
   }
+#endif
 };
 
 /// If `Widens`, the panel has bytes where `Multiply` takes 16 bits.
@@ -120,6 +169,9 @@ struct IntegerArithmetic {
   static constexpr int kWeightVectors = 1;
 #if defined(__aarch64__)
   static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
+  FERRULE_INLINE static void multiply_lane(Int32s& sum, Int32s row, int lane, Int32s weights) {
+    Multiply::multiply_lane(sum, row, lane, weights);
+  }
 #else
   static constexpr int long_step_bytes(int /*vectors*/) { return 0; }
 #endif
@@ -142,6 +194,9 @@ struct IntegerArithmetic {
     }
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
+#if defined(__aarch64__)
+      if constexpr (!Widens) return steps_by_lanes<IntegerArithmetic, kStepBytes>(this->accumulators, rows, at, panel);
+#endif
       Int32s weights[Vectors];
       FERRULE_UNROLL
       for (int v = 0; v < Vectors; ++v, panel += Widens ? kVectorBytes / 2 : kVectorBytes) {
@@ -157,10 +212,7 @@ struct IntegerArithmetic {
 
 #if defined(__aarch64__)
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      four_steps(
-          this->accumulators, rows, at, panel,
-          [](Int32s & sum, Int32s row, int lane, Int32s weights)
-              __attribute__((always_inline)) { Multiply::multiply_lane(sum, row, lane, weights); });
+      steps_by_lanes<IntegerArithmetic, 16>(this->accumulators, rows, at, panel);
     }
 #endif
   };

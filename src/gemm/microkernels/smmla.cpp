@@ -13,9 +13,16 @@ struct SmmlaArithmetic {
   template <int Rows, int Vectors>
   struct Tile {
     static constexpr int kPairs = (Rows + 1) / 2;
-    Int32s blocks[kPairs][2 * Vectors]{};
+    Int32s blocks[kPairs][2 * Vectors];
 
-    FERRULE_INLINE explicit Tile(const void* /*biases*/) {}
+    FERRULE_INLINE explicit Tile(const void* biases) {
+      FERRULE_UNROLL
+      for (int b = 0; b < 2 * Vectors; ++b) {
+        const int64x2_t bias = vdupq_n_s64(biases ? load<int64_t>(static_cast<const int64_t*>(biases) + b) : 0);
+        FERRULE_UNROLL
+        for (int p = 0; p < kPairs; ++p) blocks[p][b] = bits_as<Int32s>(bias);
+      }
+    }
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       int8x16_t x[kPairs];
@@ -50,7 +57,6 @@ struct SmmlaArithmetic {
         tile.accumulators[r][v] = r % 2 == 0 ? __builtin_shufflevector(left, right, 0, 1, 4, 5)
                                              : __builtin_shufflevector(left, right, 2, 3, 6, 7);
       }
-      tile.add_bias(operands);
       tile.write(operands, first_row);
     }
   };

@@ -13,7 +13,8 @@
 //     ...
 //
 // An `Arithmetic` has a class template `Tile`. Its `step` takes `kStepBytes` of each row and `kWeightVectors` of the
-// panel for each vector of columns, and its `long_step`, if there is one, takes `long_step_bytes`.
+// panel for each vector of columns, and its `long_step`, if there is one, takes `long_step_bytes`. Or its
+// `long_steps` takes all those of a run.
 namespace ferrule::gemm::FERRULE_ISA {
 
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
@@ -28,21 +29,23 @@ constexpr int tile_rows(int vectors) {
 }
 
 #if defined(__aarch64__)
-/// NEON multiplies by a lane, so one load of each row serves four steps. Calls `multiply(sum, row, lane, weights)`.
-template <class Vector, int Rows, int Vectors, class Multiply>
-FERRULE_INLINE void four_steps(Vector (&accumulators)[Rows][Vectors], const std::byte* const (&rows)[Rows], int64_t at,
-                               const std::byte*& panel, Multiply multiply) {
+/// NEON multiplies by a lane, so one load of `Bytes` of each row serves several steps.
+template <class Arithmetic, int Bytes, class Vector, int Rows, int Vectors>
+FERRULE_INLINE void steps_by_lanes(Vector (&accumulators)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+                                   int64_t at, const std::byte*& panel) {
+  constexpr int kTurns = Bytes / Arithmetic::kStepBytes * Vectors;
   // Weights are loaded one turn ahead, for the cores that run in order.
-  auto weights = load<Vector>(panel);
-  Vector x[Rows];
+  auto weights = load<Int32s>(panel);
+  Int32s x[Rows];
   FERRULE_UNROLL
-  for (int r = 0; r < Rows; ++r) x[r] = load<Vector>(rows[r] + at);
+  for (int r = 0; r < Rows; ++r) x[r] = load_low<Bytes>(rows[r] + at);
   FERRULE_UNROLL
-  for (int turn = 0; turn < 4 * Vectors; ++turn) {
+  for (int turn = 0; turn < kTurns; ++turn) {
     panel += kVectorBytes;
-    const Vector next = turn + 1 < 4 * Vectors ? load<Vector>(panel) : weights;
+    const Int32s next = turn + 1 < kTurns ? load<Int32s>(panel) : weights;
     FERRULE_UNROLL
-    for (int r = 0; r < Rows; ++r) multiply(accumulators[r][turn % Vectors], x[r], turn / Vectors, weights);
+    for (int r = 0; r < Rows; ++r)
+      Arithmetic::multiply_lane(accumulators[r][turn % Vectors], x[r], turn / Vectors, weights);
     weights = next;
   }
 }
@@ -72,7 +75,17 @@ constexpr int kPanelStep =
     kRowStep<Arithmetic, Vectors> / Arithmetic::kStepBytes* Arithmetic::kWeightVectors* Vectors* kVectorBytes;
 /// Enough for three tiles to fetch a whole panel.
 template <class Arithmetic, int Vectors>
-constexpr int kPrefetchStreams = static_cast<int>(least(3, 1 + kPanelStep<Arithmetic, Vectors> / 192));
+constexpr int kPrefetchStreams = requires {
+  Arithmetic::kHasOnePrefetch;
+}
+? 1 : static_cast<int>(least(3, 1 + kPanelStep<Arithmetic, Vectors> / 192));
+
+FERRULE_INLINE const void* start_of_sums(const Operands& operands) {
+#if defined(__ARM_NEON)
+  if (operands.small_bias) return operands.small_bias;
+#endif
+  return operands.bias;
+}
 
 /// How far the tiles of a call have come.
 struct Cursor {
@@ -108,7 +121,7 @@ FERRULE_INLINE void take_rows(const ImplicitIm2col& a, Cursor& cursor, const std
 /// They arrive while the tile accumulates.
 template <int Rows, int Vectors>
 FERRULE_INLINE void prefetch_results(const Operands& operands, int64_t first_row) {
-  const auto prefetch = [&](const std::byte* first, int64_t stride, int lines) __attribute__((always_inline)) {
+  const auto prefetch = [&](const std::byte* first, int64_t stride, int lines) FERRULE_INLINED {
     FERRULE_UNROLL
     for (int r = 0; r < Rows; ++r) {
       FERRULE_UNROLL
@@ -129,7 +142,7 @@ void run_tiles(const Operands& operands, Cursor& cursor, int64_t end_row) {
   for (; cursor.row < end_row; cursor.row += Rows) {
     const std::byte* rows[Rows];
     take_rows(a, cursor, rows);
-    typename Arithmetic::template Tile<Rows, Vectors> tile(operands.bias);
+    typename Arithmetic::template Tile<Rows, Vectors> tile(start_of_sums(operands));
 
     if (operands.c_is_cold) prefetch_results<Rows, Vectors>(operands, cursor.row);
 
@@ -145,9 +158,13 @@ void run_tiles(const Operands& operands, Cursor& cursor, int64_t end_row) {
           constexpr int kLongStep = Arithmetic::long_step_bytes(Vectors);
           for (const int64_t odd_end = at + (a.run & (kLongStep - 1)); at != odd_end; at += Arithmetic::kStepBytes)
             tile.step(rows, at, weights);
-          for (; at != end; at += kLongStep) {
-            tile.long_step(rows, at, weights);
-            prefetcher.advance<kPrefetchStreams<Arithmetic, Vectors>>();
+          if constexpr (requires { tile.long_steps(rows, at, end, weights, prefetcher); }) {
+            if (at != end) tile.long_steps(rows, at, end, weights, prefetcher);
+          } else {
+            for (; at != end; at += kLongStep) {
+              tile.long_step(rows, at, weights);
+              prefetcher.advance<kPrefetchStreams<Arithmetic, Vectors>>();
+            }
           }
         } else {
           do {
@@ -174,7 +191,7 @@ void run_gemv(const Operands& operands) {
   constexpr int64_t kStep = Arithmetic::kStepBytes;
   const int64_t steps = operands.a.run / kStep / kStreams;
   const int64_t stream_bytes = steps * Vectors * WeightBytes;
-  Tile tiles[kStreams] = {Tile(operands.bias), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
+  Tile tiles[kStreams] = {Tile(start_of_sums(operands)), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
   const std::byte* const row[] = {operands.a.data + operands.a.first_row * operands.a.row_stride};
   const std::byte* weights[kStreams];
   FERRULE_UNROLL

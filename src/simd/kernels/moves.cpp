@@ -6,10 +6,25 @@
 namespace ferrule::simd::FERRULE_ISA {
 namespace {
 
+/// Makes each of `count` vectors from the next `Bytes` of the input.
+template <int Bytes, class Read>
+FERRULE_INLINE void move_vectors(const std::byte* from, std::byte* to, int64_t count, Read read) {
+  for (; kInterleaved > 1 && count >= kInterleaved;
+       count -= kInterleaved, from += kInterleaved * Bytes, to += kInterleaved * kVectorBytes) {
+    decltype(read(from)) vectors[kInterleaved];
+    FERRULE_UNROLL
+    for (int v = 0; v < kInterleaved; ++v) vectors[v] = read(from + v * Bytes);
+    FERRULE_UNROLL
+    for (int v = 0; v < kInterleaved; ++v) store(to + v * kVectorBytes, vectors[v]);
+  }
+  for (int64_t v = 0; v < count; ++v) store(to + v * kVectorBytes, read(from + v * Bytes));
+}
+
 void copy_rows(Source from, Target to, int64_t rows, int64_t bytes, uint16_t flip) {
   for (int64_t r = 0; r < rows; ++r, from.data += from.stride, to.data += to.stride) {
-    int64_t i = 0;
-    for (; i + kVectorBytes <= bytes; i += kVectorBytes) store(to.data + i, load<UInt16s>(from.data + i) ^ flip);
+    const int64_t i = bytes & -kVectorBytes;
+    move_vectors<kVectorBytes>(from.data, to.data, bytes / kVectorBytes,
+                               [&](const std::byte* x) { return load<UInt16s>(x) ^ flip; });
     if (i == bytes) continue;
     if (kVectorBytes < 64 && flip == 0) {
       copy_few(to.data + i, from.data + i, bytes - i);
@@ -23,8 +38,9 @@ template <class T>
 void widen_rows_of(Source from, Target to, int64_t rows, int64_t columns) {
   constexpr int kCount = kVectorBytes / 2;
   for (int64_t r = 0; r < rows; ++r, from.data += from.stride, to.data += to.stride) {
-    int64_t i = 0;
-    for (; i + kCount <= columns; i += kCount) store(to.data + 2 * i, load_widened<T, Int16s>(from.data + i));
+    const int64_t i = columns & -kCount;
+    move_vectors<kCount>(from.data, to.data, columns / kCount,
+                         [](const std::byte* x) { return load_widened<T, Int16s>(x); });
     if (i == columns) continue;
     const Part rest{static_cast<int>(columns - i)};
     store_bytes(to.data + 2 * i, load_widened<T, Int16s>(from.data + i, rest), int64_t{2} * rest.count);

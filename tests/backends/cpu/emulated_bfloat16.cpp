@@ -63,10 +63,10 @@ const cpu::Kernels& kernels_with_emulated_bfloat16(Isa isa) {
     });
     const gemm::Format format{cpu::Number::BFloat16, cpu::Number::BFloat16, 2 * kLanes, kLanes, 2,
                               gemm::Layout::Panels};
-    all.push_back({"portable", "emulated", format, 1, gemm::kAnyM, gemm::Cores::Any, 64, &routines});
+    all.push_back({"portable", "emulated", format, 1, gemm::kAnyM, CoreKind::Any, 64, &routines});
     return all;
   }();
-  static const gemm::Library library(isa, CoreKind::OutOfOrder, list);
+  static const gemm::Library library(isa, CoreKind::Any, list);
   static cpu::Kernels kernels = cpu::kernels_for(isa);
   kernels.gemm = &library;
   return kernels;

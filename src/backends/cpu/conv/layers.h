@@ -25,6 +25,9 @@ std::unique_ptr<const Layer> make_dense_layer(const LayerRecipe& recipe);
 bool suits_depthwise_layer(const LayerRecipe& recipe);
 std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe, const Window& window);
 
+/// For that, where the processor sums such a layer's bytes as integers. Else null.
+std::unique_ptr<const Layer> make_byte_depthwise_layer(const LayerRecipe& recipe, const Window& window);
+
 /// For a 3 x 3 convolution of stride 1 with about that many output lines and pixels: the side of the tiles that make
 /// Winograd's algorithm the fastest, or 0 if none do.
 int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels);

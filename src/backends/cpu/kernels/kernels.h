@@ -41,6 +41,8 @@ struct Slide {
   /// For a float convolution: this many channels in turn see each other. It is a power of 2, below the lanes and at
   /// most 8.
   int64_t group = 1;
+  /// How many input lines further on each output line's window starts. 0 if the window has gaps between its lines.
+  int64_t line_step = 0;
 };
 
 /// The vectors at the start of each vector of channels' weights; its taps follow. All are floats, or int32 for 16-bit
@@ -55,6 +57,17 @@ enum DepthwiseWeights : int { kLowBias, kHighBias, kTapSum, kMultiplier, kFirstT
 /// The same for `byte_depthwise`, whose bias has the zero point's share in it. Then each column of the window has a
 /// vector with the weights of its last four lines as bytes, and for a window of 5 x 5, each has one for its first four.
 enum ByteDepthwiseWeights : int { kByteBias, kByteMultiplier, kLastLines };
+
+/// The same for `short_depthwise` and `dot_depthwise`, which take eight channels at a time. The flag is as
+/// simd::is_small_sum, and the int32 biases then have kUnitFloatBits in them. For `short_depthwise` each tap is eight
+/// int16. For `dot_depthwise` each column of the window is two vectors, whose lanes hold its three weights and a 0, and
+/// the bias has the zero point's share in it.
+enum EightChannelWeights : int {
+  kSumsAreSmall,
+  kBiases,
+  kMultipliers = kBiases + 2,
+  kFirstOfEightTaps = kMultipliers + 2
+};
 
 /// Float tiles of 4 x 4 interpolate at 0, at plus and minus these, and at infinity. Their largest rounding errors are a
 /// fifth of those at 1 and 2, which integers take.
@@ -252,6 +265,10 @@ struct Kernels {
   /// instruction that sums bytes. Its inputs are multiplied as `byte_depthwise_input`.
   void (*byte_depthwise)(const Slide& slide, const std::byte* weights);
   Number byte_depthwise_input;
+  /// NEON's, and else null: from bytes to bytes, for at least eight channels. The first takes any window, and the
+  /// second those of 3 x 3 with equal strides of 1 or 2.
+  void (*short_depthwise)(const Slide& slide, const std::byte* weights);
+  void (*dot_depthwise)(const Slide& slide, const std::byte* weights);
   void (*max_pool)(const Slide& slide);
   /// Each result is its window's sum, less the zero points, over a divisor for its line and one for its pixel.
   void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);

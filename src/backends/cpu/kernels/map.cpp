@@ -30,26 +30,18 @@ template <class Function, int AtOnce>
   };
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
-    int64_t left = columns;
-    for (; AtOnce > 1 && left >= AtOnce * kLanes; left -= AtOnce * kLanes) {
-      Floats results[AtOnce];
-      FERRULE_UNROLL
-      for (int v = 0; v < AtOnce; ++v, in += kVectorBytes) results[v] = apply(load(in));
-      FERRULE_UNROLL
-      for (int v = 0; v < AtOnce; ++v, out += kVectorBytes) store(out, results[v]);
-    }
-    for_each_vector(left, [&](int64_t i, auto lanes) { store(out + i * 4, apply(load(in + i * 4, lanes)), lanes); });
+    fill_floats<AtOnce>(out, columns, [&](int64_t i, auto lanes) { return apply(load(in + i * 4, lanes)); });
   });
 }
 
 template <class Function>
-void map_binary(const Map& map) {
+[[gnu::flatten]] void map_binary(const Map& map) {
   const int64_t columns = map.columns;
   const bool first_repeats = map.in[0].repeats;
   const bool second_repeats = map.in[1].repeats;
   for_each_row(map, [&](const std::byte* a, const std::byte* b, std::byte* out) {
     const auto apply = [&](auto function) {
-      for_each_vector(columns, [&](int64_t i, auto lanes) { store(out + i * 4, function(i * 4, lanes), lanes); });
+      fill_floats(out, columns, [&](int64_t i, auto lanes) { return function(i * 4, lanes); });
     };
     if (second_repeats) {
       apply([a, y = splat(load<float>(b))](int64_t at, auto lanes) { return Function{}(load(a + at, lanes), y); });
@@ -61,7 +53,7 @@ void map_binary(const Map& map) {
   });
 }
 
-template <int AtOnce = 1, class Function>
+template <int AtOnce = kInterleaved, class Function>
 MapKernel unary(Function /*function*/) {
   return map_unary<Function, AtOnce>;
 }
@@ -71,31 +63,29 @@ MapKernel binary(Function /*function*/) {
   return map_binary<Function>;
 }
 
-void dequantize(const Map& map) {
+[[gnu::flatten]] void dequantize(const Map& map) {
   const Coding coding = map.constants->in[0];
   const auto zero_point = static_cast<float>(coding.zero_point);
   const int64_t columns = map.columns;
   with_type(coding.number, [&]<class T>(T /*type*/) {
     for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
-      for_each_vector(columns, [&](int64_t i, auto lanes) {
-        store(out + i * 4, (load_floats<T>(in + i * sizeof(T), lanes) - zero_point) * coding.scale, lanes);
+      fill_floats(out, columns, [&](int64_t i, auto lanes) {
+        return (load_floats<T>(in + i * sizeof(T), lanes) - zero_point) * coding.scale;
       });
     });
   });
 }
 
 template <bool Widens>
-void convert_halves(const Map& map) {
+[[gnu::flatten]] void convert_halves(const Map& map) {
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
-    for_each_vector(columns, [&](int64_t i, auto lanes) {
-      if (Widens) {
-        store(out + i * 4, load_as<Number::Float16>(in + i * 2, lanes), lanes);
-      } else {
-        const Halves halves = to_halves(load(in + i * 4, lanes));
-        __builtin_memcpy(out + i * 2, &halves, 2 * lanes.count);
-      }
-    });
+    if (Widens)
+      return fill_floats(out, columns,
+                         [&](int64_t i, auto lanes) { return load_as<Number::Float16>(in + i * 2, lanes); });
+    map_vectors(
+        columns, [&](int64_t i, auto lanes) { return to_halves(load(in + i * 4, lanes)); },
+        [&](int64_t i, auto lanes, Halves x) { store_halves(out + i * 2, x, lanes); });
   });
 }
 
@@ -142,12 +132,34 @@ void quantize_away_from_zero(const Map& map) {
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
     round_row(to_bytes, out, columns, [&](int64_t i, auto lanes) {
       const Floats steps = load(in + i * 4, lanes) * constants.out.scale + zero_point;
+#if defined(__aarch64__)
+      const Floats untied = vrndaq_f32(steps);
+#else
       // A tie moves on by a quarter, and then rounds away from zero.
       const Floats untied = abs(steps - round(steps)) == 0.5F ? steps + times_sign(splat(0.25F), steps) : steps;
+#endif
       return steps >= -kInfinity ? untied : zero_point;
     });
   });
 }
+
+#if defined(__aarch64__)
+/// Widening a whole vector of bytes takes fewer steps than widening its quarters. Returns how many it has done.
+template <class T, class Combine>
+FERRULE_INLINE int64_t combine_whole_vectors(const ByteRounder& round, const std::byte* a, const std::byte* b,
+                                             std::byte* out, int64_t count, Combine combine) {
+  const auto quarter = [](const std::byte* from, int k) FERRULE_INLINED {
+    const Int16s shorts = load_widened<T, Int16s>(from + k / 2 * 8);
+    return to_floats(k % 2 == 0 ? vmovl_s16(vget_low_s16(shorts)) : vmovl_high_s16(shorts));
+  };
+  int64_t i = 0;
+  for (; i + kVectorBytes <= count; i += kVectorBytes) {
+    const auto part = [&](int k) FERRULE_INLINED { return combine(quarter(a + i, k), quarter(b + i, k)); };
+    store(out + i, round(part(0), part(1), part(2), part(3)));
+  }
+  return i;
+}
+#endif
 
 /// `combine` takes the stored numbers of two 8-bit operands, and gives the result in its own steps.
 template <class Combine>
@@ -160,9 +172,13 @@ FERRULE_INLINE void map_bytes(const Map& map, Combine combine) {
     for_each_row(map, [&](const std::byte* a, const std::byte* b, std::byte* out) {
       const Floats first = splat(static_cast<float>(load<T>(a)));
       const Floats second = splat(static_cast<float>(load<T>(b)));
-      round_row(round, out, columns, [&](int64_t i, auto lanes) {
-        return combine(first_repeats ? first : load_floats<T>(a + i, lanes),
-                       second_repeats ? second : load_floats<T>(b + i, lanes));
+      int64_t done = 0;
+#if defined(__aarch64__)
+      if (!first_repeats && !second_repeats) done = combine_whole_vectors<T>(round, a, b, out, columns, combine);
+#endif
+      round_row(round, out + done, columns - done, [&](int64_t i, auto lanes) {
+        return combine(first_repeats ? first : load_floats<T>(a + done + i, lanes),
+                       second_repeats ? second : load_floats<T>(b + done + i, lanes));
       });
     });
   };
@@ -213,7 +229,7 @@ FERRULE_INLINE UInt8s look_up_vector(const uint8_t* table, UInt8s x) {
 #elif defined(__aarch64__)
   UInt8s result{};
   FERRULE_UNROLL
-  for (int first = 0; first < 256; first += 64, x -= 64) result = vqtbx4q_u8(result, vld1q_u8_x4(table + first), x);
+  for (int first = 0; first < 256; first += 64, x -= 64) result |= vqtbl4q_u8(vld1q_u8_x4(table + first), x);
   return result;
 #else
   for (int i = 0; i < kVectorBytes; ++i) x[i] = table[x[i]];
@@ -222,13 +238,18 @@ FERRULE_INLINE UInt8s look_up_vector(const uint8_t* table, UInt8s x) {
 }
 
 void look_up(const Map& map) {
+#if defined(__aarch64__)
+  // Stores cannot alias a copy, so it stays in 16 registers.
+  uint8_t table[256];
+  __builtin_memcpy(table, map.constants->extra, sizeof table);
+#else
   const auto* table = static_cast<const uint8_t*>(map.constants->extra);
+#endif
   const int64_t columns = map.columns;
   for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
-    for (int64_t i = 0; i < columns; i += kVectorBytes) {
-      const int64_t bytes = least(kVectorBytes, columns - i);
-      store_bytes(out + i, look_up_vector(table, load_bytes<UInt8s>(in + i, bytes)), bytes);
-    }
+    int64_t i = 0;
+    for (; i + kVectorBytes <= columns; i += kVectorBytes) store(out + i, look_up_vector(table, load<UInt8s>(in + i)));
+    if (i < columns) store_bytes(out + i, look_up_vector(table, load_bytes<UInt8s>(in + i, columns - i)), columns - i);
   });
 }
 

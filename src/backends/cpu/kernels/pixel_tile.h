@@ -9,6 +9,19 @@ namespace ferrule::cpu::FERRULE_ISA {
 /// Bits 0 to `end - 1`.
 FERRULE_INLINE uint32_t bits_below(int64_t end) { return end <= 0 ? 0U : end >= 32 ? ~0U : (1U << end) - 1; }
 
+/// A vector of the input elements that stand for 0.
+template <class Element>
+class Padding {
+ public:
+  FERRULE_INLINE explicit Padding(const Slide& slide) {
+    for (Element& element : elements_) element = static_cast<Element>(slide.zero_point);
+  }
+  FERRULE_INLINE const std::byte* data() const { return reinterpret_cast<const std::byte*>(elements_); }
+
+ private:
+  Element elements_[kVectorBytes / sizeof(Element)];
+};
+
 /// Whether a line takes no more tiles of seven pixels than of eight.
 FERRULE_INLINE bool suits_tiles_of_seven(int64_t pixels) { return (pixels + 6) / 7 == (pixels + 7) / 8; }
 

@@ -224,17 +224,31 @@ FERRULE_INLINE void fold_down(int64_t rows, int64_t columns, float* out, Combine
   const Floats identity = splat(Combine::kIdentity);
   for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
     const int64_t end = least(first + kRowsAtOnce, rows);
-    for_each_vector(columns, [&](int64_t column, auto lanes) {
-      Floats even = identity;
-      Floats odd = identity;
+    const auto fold = [&]<int Vectors>(int64_t column, auto lanes) FERRULE_INLINED {
+      // The even rows and the odd ones are summed apart.
+      Floats sums[2 * Vectors];
+      const auto take = [&](int64_t r, int i) FERRULE_INLINED {
+        sums[i] = combine(term(r, column + i % Vectors * kLanes, lanes), sums[i]);
+      };
+      FERRULE_UNROLL
+      for (Floats& sum : sums) sum = identity;
       int64_t r = first;
       for (; r + 2 <= end; r += 2) {
-        even = combine(term(r, column, lanes), even);
-        odd = combine(term(r + 1, column, lanes), odd);
+        FERRULE_UNROLL
+        for (int i = 0; i < 2 * Vectors; ++i) take(r + i / Vectors, i);
       }
-      if (r < end) even = combine(term(r, column, lanes), even);
-      store(out + column, combine(combine(even, odd), first == 0 ? identity : load(out + column, lanes)), lanes);
-    });
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        float* own = out + column + v * kLanes;
+        if (r < end) take(r, v);
+        store(own, combine(combine(sums[v], sums[Vectors + v]), first == 0 ? identity : load(own, lanes)), lanes);
+      }
+    };
+    int64_t done = 0;
+    for (; kInterleaved > 1 && done + kInterleaved * kLanes <= columns; done += kInterleaved * kLanes) {
+      fold.template operator()<kInterleaved>(done, Whole{});
+    }
+    for_each_vector(columns - done, [&](int64_t i, auto lanes) { fold.template operator()<1>(done + i, lanes); });
   }
 }
 
@@ -341,12 +355,32 @@ void rotate(const float* x, const float* cos, const float* sin, int64_t pairs, b
 }
 
 void find_range(const float* x, int64_t length, float* range) {
-  const auto number_or_zero = [&](int64_t i, auto lanes) {
-    const Floats value = load(x + i, lanes);
+  constexpr int kChains = 4;
+  Floats lowest[kChains];
+  Floats highest[kChains];
+  const auto read = [&](int64_t i, auto lanes) {
+    const Floats value = within(lanes, load(x + i, lanes), x[0]);
     return value >= -kInfinity ? value : Floats{};
   };
-  range[0] = -fold_row(length, Largest{}, [&](int64_t i, auto lanes) { return -number_or_zero(i, lanes); });
-  range[1] = fold_row(length, Largest{}, number_or_zero);
+  FERRULE_UNROLL
+  for (int v = 0; v < kChains; ++v) highest[v] = -(lowest[v] = splat(kInfinity));
+  const auto take = [&](int v, Floats value) FERRULE_INLINED {
+    lowest[v] = min(lowest[v], value);
+    highest[v] = max(highest[v], value);
+  };
+  int64_t done = 0;
+  for (; done + kChains * kLanes <= length; done += kChains * kLanes) {
+    FERRULE_UNROLL
+    for (int v = 0; v < kChains; ++v) take(v, read(done + v * kLanes, Whole{}));
+  }
+  for_each_vector(length - done, [&](int64_t i, auto lanes) { take(0, read(done + i, lanes)); });
+  FERRULE_UNROLL
+  for (int v = 1; v < kChains; ++v) {
+    lowest[0] = min(lowest[0], lowest[v]);
+    highest[0] = max(highest[0], highest[v]);
+  }
+  range[0] = fold_lanes(lowest[0], [](Floats a, Floats b) { return min(a, b); });
+  range[1] = fold_lanes(highest[0], [](Floats a, Floats b) { return max(a, b); });
 }
 
 }  // namespace

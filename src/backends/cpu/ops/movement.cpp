@@ -10,6 +10,7 @@
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
 #include "ferrule/ops/indexing.h"
+#include "ops/integers.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 
@@ -126,31 +127,31 @@ Step plan_gather(size_t axis, const Chain& conversion, const Planning& planning)
   const int64_t out_bytes = split.inner * size_of(planning.outputs[0].type());
   const int64_t cycles = split.outer * count * (out_bytes / 8 + 2);
   const int threads = useful_threads(planning.threads, static_cast<double>(cycles));
-  return {[=, &conversion](const Call& call) {
-    const Index* indices = call.input<Index>(1);
+  const auto gather = [=](const Call& call, auto move_row) {
     for_each_range(threads, split.outer * count, [&](Range rows, int /*thread*/) {
-      const std::byte* table = call.input() + rows.begin / count * split.length * in_bytes;
-      int64_t i = rows.begin % count;
-      for (int64_t row = rows.begin; row < rows.end; ++row) {
-        const int64_t index = indices[i];
-        require(index >= -split.length && index < split.length, "index ", index,
-                " is out of range for an axis of size ", split.length);
-        const MapInput from{table + (index < 0 ? index + split.length : index) * in_bytes, 0, false};
+      // The compiler would load what is captured again after each store.
+      const int64_t length = split.length;
+      const int64_t step = in_bytes;
+      for (int64_t row = rows.begin; row < rows.end;) {
+        const std::byte* table = call.input() + row / count * length * step;
+        const std::span indices(call.input<Index>(1) + row % count, std::min(count - row % count, rows.end - row));
         std::byte* to = call.output() + row * out_bytes;
-        if (!conversion.empty()) {
-          conversion.run(&from, {to, 0}, 1, split.inner);
-        } else {
-          if (in_bytes == 4) {
-            std::memcpy(to, from.data, 4);
-          } else {
-            std::memcpy(to, from.data, in_bytes);
-          }
-        }
-        if (++i < count) continue;
-        i = 0;
-        table += split.length * in_bytes;
+        for (const int64_t index : indices) to = move_row(table + resolve_index(index, length) * step, to);
+        row += std::ssize(indices);
       }
     });
+  };
+  return {[=, &conversion](const Call& call) {
+    if (!conversion.empty()) {
+      return gather(call, [&](const std::byte* from, std::byte* to) {
+        const MapInput row{from, 0, false};
+        conversion.run(&row, {to, 0}, 1, split.inner);
+        return to + out_bytes;
+      });
+    }
+    if (in_bytes == 4)
+      return gather(call, [](const std::byte* from, std::byte* to) { return std::copy_n(from, 4, to); });
+    gather(call, [in_bytes](const std::byte* from, std::byte* to) { return std::copy_n(from, in_bytes, to); });
   }};
 }
 

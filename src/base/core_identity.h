@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/core_traits.h"
+
+namespace ferrule {
+
+/// The name and the kind of an Arm core, from its register MIDR_EL1, with the caches that it is mostly built with.
+CoreTraits identify_arm_core(uint64_t midr);
+/// The same for the core that this thread is on, as far as the processor tells a program.
+CoreTraits identify_own_core();
+
+}  // namespace ferrule
