@@ -28,8 +28,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQ
   add_instruction_set(neon "${neon}")
   add_instruction_set(neondot "${neon}" -march=armv8.2-a+dotprod+fp16)
   add_instruction_set(neoni8mm "${neon}" -march=armv8.2-a+dotprod+i8mm)
+  add_instruction_set(neonbf16 "${neon}" -march=armv8.2-a+bf16)
 else()
   add_instruction_set(portable)
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+  # This NEON always flushes denormals, so GCC uses it for floats only under the first of these flags. The others take
+  # back all else that it would allow.
+  set(flushes -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros -ftrapping-math)
+  add_instruction_set(neon32 -march=armv7-a -mfpu=neon "$<$<CXX_COMPILER_ID:GNU>:${flushes};-fno-schedule-insns>")
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)

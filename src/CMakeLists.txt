@@ -29,8 +29,11 @@ set(families depthwise pooling winograd map rows recurrent probe)
 list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
 add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
 add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)
-add_kernels(SETS neon FILES backends/cpu/kernels/short_depthwise.cpp)
-add_kernels(SETS neondot FILES backends/cpu/kernels/dot_depthwise.cpp)
+add_kernels(SETS neon neon32 FILES backends/cpu/kernels/short_depthwise.cpp)
+# Only for the steps that flush denormals anyway.
+add_kernels(SETS neon32 FILES simd/kernels/moves.cpp backends/cpu/kernels/depthwise.cpp backends/cpu/kernels/winograd.cpp
+                              backends/cpu/kernels/recurrent.cpp backends/cpu/kernels/probe.cpp)
+add_kernels(SETS neondot FILES backends/cpu/kernels/dot_depthwise.cpp backends/cpu/kernels/half_layers.cpp)
 # The list of microkernels says which of their files are built for which set.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gemm/microkernels.inc)
 file(STRINGS gemm/microkernels.inc rows REGEX "^MICROKERNEL")
@@ -44,7 +47,8 @@ set_source_files_properties(backends/cpu/kernels/map.cpp PROPERTIES
 
 # Every weight passes through these loops at load, so they repay being vectorised.
 set_source_files_properties(
-  backends/cpu/conv/winograd_layer.cpp backends/cpu/filters.cpp gemm/panels.cpp gemm/weights.cpp gemm/integer_gemm.cpp
+  backends/cpu/conv/winograd_layer.cpp backends/cpu/conv/line_winograd_layer.cpp
+  backends/cpu/filters.cpp gemm/panels.cpp gemm/weights.cpp gemm/integer_gemm.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
 # So do the loops of a training step.

@@ -145,6 +145,10 @@ class Backend {
   /// A step that moves elements between two layouts of one type and shape.
   virtual Step plan_copy(const Tensor& from, const Tensor& to, int threads) const = 0;
 
+  /// At fast precision: gives float16 to the values of a canonical graph that it would compute in that type. It is
+  /// asked only if it is the first back end.
+  virtual void narrow_activations(Graph& /*graph*/) const {}
+
   // For a back end whose tensors are on a device, and so have to be copied there and back.
 
   /// Whether it is also to be offered the views and concatenations next to its nodes.

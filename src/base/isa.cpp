@@ -9,7 +9,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(__arm__)
 #include <sys/auxv.h>
 #endif
 
@@ -29,9 +29,11 @@ constexpr std::array<Definition, kIsaCount> kDefinitions{{
     {"avx512", Isa::Avx2},
     {"avx512vnni", Isa::Avx512},
     {"avx512bf16", Isa::Avx512Vnni},
+    {"neon32", Isa::Portable},
     {"neon", Isa::Portable},
     {"neondot", Isa::Neon},
     {"neoni8mm", Isa::NeonDot},
+    {"neonbf16", Isa::NeonI8mm},
 }};
 
 #if defined(__x86_64__)
@@ -115,7 +117,11 @@ std::vector<Isa> available_isas() {
       HWCAP_ATOMICS | HWCAP_CRC32 | HWCAP_ASIMDRDM | HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
   if ((getauxval(AT_HWCAP) & kDotProduct) != kDotProduct) return isas;
   isas.push_back(Isa::NeonDot);
-  if (getauxval(AT_HWCAP2) & HWCAP2_I8MM) isas.push_back(Isa::NeonI8mm);
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) == 0) return isas;
+  isas.push_back(Isa::NeonI8mm);
+  if (getauxval(AT_HWCAP2) & HWCAP2_BF16) isas.push_back(Isa::NeonBf16);
+#elif defined(__arm__)
+  if (getauxval(AT_HWCAP) & HWCAP_ARM_NEON) isas.push_back(Isa::Neon32);
 #endif
   return isas;
 }

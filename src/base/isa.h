@@ -6,9 +6,9 @@
 namespace ferrule {
 
 /// The instruction sets that have kernels. Within an architecture, later ones are preferred.
-enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Avx512Bf16, Neon, NeonDot, NeonI8mm };
+enum class Isa { Portable, Avx2, AvxVnni, Avx512, Avx512Vnni, Avx512Bf16, Neon32, Neon, NeonDot, NeonI8mm, NeonBf16 };
 
-inline constexpr size_t kIsaCount = static_cast<size_t>(Isa::NeonI8mm) + 1;
+inline constexpr size_t kIsaCount = static_cast<size_t>(Isa::NeonBf16) + 1;
 
 /// As FERRULE_ISA spells it, such as "avx2".
 std::string_view name_of(Isa isa);

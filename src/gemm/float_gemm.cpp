@@ -39,7 +39,7 @@ class FloatGemm : public Gemm {
     panels.pack_floats(weights, panel, floats_at(out));
   }
 
-  static void pack_bias(const Weights& weights, const Panel& panel, std::byte* packed) {
+  virtual void pack_bias(const Weights& weights, const Panel& panel, std::byte* packed) const {
     float* bias = floats_at(packed) + panel.first_slot;
     std::fill_n(bias, panel.width, 0);
     std::copy_n(&weights.real_bias[panel.columns.begin], panel.columns.size(), bias);
@@ -59,6 +59,7 @@ class FloatGemm : public Gemm {
     for_each_k_block(operands.a, most, [&](const ImplicitIm2col& a, int64_t first, int64_t count) {
       piece.a = a;
       piece.output_stage = first + count == panels.padded_k() ? operands.output_stage : kPlainFloats;
+      piece.output_stage.number = operands.output_stage.number;
       find(piece, first, count);
       dispatch.run(piece);
       piece.bias = nullptr;
@@ -76,24 +77,44 @@ class FloatGemm : public Gemm {
   int64_t k_block_;
 };
 
-/// The weights are rounded to halves when they are packed, and A when that is.
+/// The weights are rounded to halves when they are packed, and so is A, unless it has them already.
 class HalfGemm final : public FloatGemm {
  public:
-  using FloatGemm::FloatGemm;
+  HalfGemm(const Dispatch& dispatch, const Shape& shape, const Types& types)
+      : FloatGemm(dispatch, shape), narrows_a_(types.a == Number::Float), gives_float16_(types.gives_float16) {}
 
-  bool packs_a() const override { return true; }
+  bool packs_a() const override { return narrows_a_; }
   void pack_a(Source from, Target to, int64_t rows, int64_t columns) const override {
+    if (!narrows_a_) return Gemm::pack_a(from, to, rows, columns);
     dispatch.fastest().routines->narrow(from, to, rows, columns);
   }
 
  private:
+  void narrow(const float* from, int64_t count, void* to) const {
+    dispatch.fastest().routines->narrow({bytes_of(from)}, {static_cast<std::byte*>(to)}, 1, count);
+  }
+
   void pack_weights(const Weights& weights, const Panel& panel, std::byte* out) const override {
-    const auto floats = weights.temporary<float>(panel.columns.size() * weights.k);
-    const auto halves = weights.temporary<int16_t>(std::ssize(floats));
+    const auto floats = weights.temporary<float>(panel.width * weights.k);
+    if (panels.format.kr == 1) {
+      panels.pack_floats(weights, panel, floats.data());
+      return narrow(floats.data(), std::ssize(floats), out);
+    }
+    const auto halves = weights.temporary<int16_t>(panel.columns.size() * weights.k);
     weights.read(panel.columns, floats.data());
-    dispatch.fastest().routines->narrow({bytes_of(floats.data())}, {bytes_of(halves.data())}, 1, std::ssize(floats));
+    narrow(floats.data(), std::ssize(halves), halves.data());
     panels.pack_shorts(weights, halves.data(), panel, out);
   }
+
+  void pack_bias(const Weights& weights, const Panel& panel, std::byte* packed) const override {
+    if (!gives_float16_) return FloatGemm::pack_bias(weights, panel, packed);
+    float* bias = floats_at(packed) + panel.first_slot;
+    std::fill_n(bias, panel.width, 0);
+    narrow(&weights.real_bias[panel.columns.begin], panel.columns.size(), bias);
+  }
+
+  bool narrows_a_;
+  bool gives_float16_;
 };
 
 /// Weights of float16 or bfloat16 stay so, and A stays float32. One row widens them in registers, and more rows a piece
@@ -213,7 +234,7 @@ std::unique_ptr<const Gemm> make_float_gemm(const Library& library, const Types&
     return std::make_unique<WeightOnlyGemm>(library.floats(), shape, *blocks);
   }
   const Dispatch& dispatch = Gemm::dispatch_for(library, types, shape.run);
-  if (dispatch.format().a != Number::Float) return std::make_unique<HalfGemm>(dispatch, shape);
+  if (dispatch.format().a != Number::Float) return std::make_unique<HalfGemm>(dispatch, shape, types);
   if (const Number stored = weights ? weights->float_type() : Number::Float; stored != Number::Float) {
     return std::make_unique<NarrowWeightsGemm>(dispatch, *library.find(Number::Float, stored), shape);
   }

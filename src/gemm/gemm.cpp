@@ -13,6 +13,7 @@ std::unique_ptr<const Gemm> Gemm::make(const Library& library, const Types& type
 const Dispatch& Gemm::dispatch_for(const Library& library, const Types& types, int64_t run) {
   using enum Number;
   const bool is_float = types.arithmetic == Arithmetic::Float;
+  if (types.a == Float16 || types.gives_float16) return *library.find(Float16, Float16);
   const Dispatch* best = is_float ? &library.floats() : library.find(Int16, Int16);
   const auto consider = [&](Number a, Number b) {
     const Dispatch* other = library.find(a, b);

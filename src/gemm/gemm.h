@@ -35,6 +35,8 @@ struct Types {
   int b_bits = 16;
   /// Whether floats may be rounded to float16 or bfloat16.
   bool allows_16_bit = false;
+  /// Whether C is float16. For that, or for an A of float16, the library must multiply those.
+  bool gives_float16 = false;
 };
 
 /// A product with packed weights, whose memory is the caller's.

@@ -39,6 +39,12 @@ Library::Library(Isa isa, CoreKind core, std::span<const Microkernel> all) {
   for (const Microkernel& kernel : all) {
     if (suits(kernel, isa, core)) left.push_back(&kernel);
   }
+  const std::vector<const Microkernel*> suitable = left;
+  std::erase_if(left, [&](const Microkernel* general) {
+    return general->cores == CoreKind::Any && std::ranges::any_of(suitable, [&](const Microkernel* own) {
+             return own->cores != CoreKind::Any && own->format == general->format && own->max_m == general->max_m;
+           });
+  });
   while (!left.empty()) {
     const Format format = left.front()->format;
     const auto others = std::ranges::stable_partition(left, [&](const Microkernel* x) { return x->format == format; });

@@ -2,7 +2,7 @@
 //
 // A row's routines are `FILE_NAME`, which microkernels/FILE.cpp defines. `Format` and `Microkernel`, in microkernel.h,
 // explain the columns. A cost is what two vector pipes can do, and half that for a GEMV, which waits for its loads.
-// A row for a kind of core has the cost of the row that it replaces, and wins by coming later.
+// A row for a kind of core replaces, on those cores, the row for any core that has the same format and max M.
 // With weights in blocks, unpacking and scaling take their share: those of avx2 are measured, and the rest are estimates.
 //
 // clang-format off
@@ -72,8 +72,24 @@ MICROKERNEL(avx512vnni, s16_s8,       gemv,        Int16,    Int8,     1, 64, 16
 MICROKERNEL(avx512vnni, s8,           gemm,        UInt8,    Int8,     6, 64, 16,   4,  Panels,       kAnyM, Any,          128)
 MICROKERNEL(avx512vnni, s8,           gemv,        UInt8,    Int8,     1, 64, 16,   4,  Panels,       1,     Any,          64)
 MICROKERNEL(avx512vnni, blocks_s8,    gemm,        Int8,     UInt8,    6, 32, 32,   32, Blocks,       kAnyM, Any,          96)
-MICROKERNEL(avx512bf16, half,         gemm,        BFloat16, BFloat16, 6, 64, 16,   2,  Panels,       kAnyM, FastBfloat16, 64)
-MICROKERNEL(avx512bf16, half,         gemv,        BFloat16, BFloat16, 1, 64, 16,   2,  Panels,       1,     FastBfloat16, 32)
+MICROKERNEL(avx512bf16, bf16,         gemm,        BFloat16, BFloat16, 6, 64, 16,   2,  Panels,       kAnyM, FastBfloat16, 64)
+MICROKERNEL(avx512bf16, bf16,         gemv,        BFloat16, BFloat16, 1, 64, 16,   2,  Panels,       1,     FastBfloat16, 32)
+#endif
+
+#if defined(__arm__)
+MICROKERNEL(neon32,     f32,          gemm,        Float,    Float,    6, 8,  4,    1,  Panels,       kAnyM, Any,          8)
+MICROKERNEL(neon32,     f32,          gemv,        Float,    Float,    1, 8,  4,    1,  Panels,       1,     Any,          4)
+MICROKERNEL(neon32,     s16,          gemm,        Int16,    Int16,    6, 8,  4,    2,  PlanarPanels, kAnyM, Any,          9)
+MICROKERNEL(neon32,     s16,          gemv,        Int16,    Int16,    1, 8,  4,    2,  PlanarPanels, 1,     Any,          4)
+MICROKERNEL(neon32,     s16_s8,       gemv,        Int16,    Int8,     1, 8,  4,    2,  PlanarPanels, 1,     Any,          4)
+MICROKERNEL(neon32,     unpacked,     by_columns,  Float,    Float,    3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          6)
+MICROKERNEL(neon32,     unpacked,     by_rows,     Float,    Float,    3, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
+MICROKERNEL(neon32,     f32_half,     f16_gemv,    Float,    Float16,  1, 8,  4,    1,  Panels,       1,     Any,          4)
+MICROKERNEL(neon32,     f32_half,     bf16_gemv,   Float,    BFloat16, 1, 8,  4,    1,  Panels,       1,     Any,          4)
+MICROKERNEL(neon32,     unpacked,     f16_columns, Float,    Float16,  3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          6)
+MICROKERNEL(neon32,     unpacked,     f16_rows,    Float,    Float16,  3, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
+MICROKERNEL(neon32,     blocks_s8,    gemm,        Int8,     UInt8,    4, 8,  8,    32, Blocks,       kAnyM, Any,          8)
+MICROKERNEL(neon32,     blocks_f32,   gemm,        Float,    UInt8,    4, 8,  8,    32, Blocks,       kAnyM, Any,          4)
 #endif
 
 #if defined(__aarch64__)
@@ -96,14 +112,20 @@ MICROKERNEL(neon,       unpacked,     f16_rows,    Float,    Float16,  4, 1,  1,
 MICROKERNEL(neon,       unpacked,     s8_rows,     Float,    Int8,     4, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
 MICROKERNEL(neon,       blocks_s8,    gemm,        Int8,     UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          12)
 MICROKERNEL(neon,       blocks_f32,   gemm,        Float,    UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          6)
+MICROKERNEL(neon,       blocks_f32,   a53,         Float,    UInt8,    6, 8,  8,    32, Blocks,       kAnyM, CortexA53,    6)
+MICROKERNEL(neon,       blocks_f32,   a55,         Float,    UInt8,    6, 8,  8,    32, Blocks,       kAnyM, CortexA55,    6)
 
 MICROKERNEL(neondot,    s8,           gemm,        Int8,     Int8,     6, 16, 4,    4,  Panels,       kAnyM, Any,          32)
 MICROKERNEL(neondot,    s8,           gemv,        Int8,     Int8,     1, 16, 4,    4,  Panels,       1,     Any,          16)
 MICROKERNEL(neondot,    s8_in_order,  a55,         Int8,     Int8,     6, 16, 4,    4,  Panels,       kAnyM, CortexA55,    32)
-MICROKERNEL(neondot,    half,         gemm,        Float16,  Float16,  6, 16, 4,    2,  Panels,       kAnyM, Any,          16)
-MICROKERNEL(neondot,    half,         gemv,        Float16,  Float16,  1, 16, 4,    2,  Panels,       1,     Any,          8)
+MICROKERNEL(neondot,    f16,          gemm,        Float16,  Float16,  6, 32, 8,    1,  Panels,       kAnyM, Any,          16)
+MICROKERNEL(neondot,    f16,          gemv,        Float16,  Float16,  1, 32, 8,    1,  Panels,       1,     Any,          8)
+MICROKERNEL(neondot,    f16_in_order, a55,         Float16,  Float16,  5, 32, 8,    1,  Panels,       kAnyM, CortexA55,    16)
 MICROKERNEL(neondot,    blocks_s8,    gemm,        Int8,     UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          24)
+MICROKERNEL(neondot,    blocks_s8,    a55,         Int8,     UInt8,    6, 8,  8,    32, Blocks,       kAnyM, CortexA55,    24)
 MICROKERNEL(neoni8mm,   smmla,        gemm,        Int8,     Int8,     6, 16, 4,    8,  Panels,       kAnyM, Any,          64)
 MICROKERNEL(neoni8mm,   smmla,        gemv,        Int8,     Int8,     1, 16, 4,    8,  Panels,       1,     Any,          32)
 MICROKERNEL(neoni8mm,   blocks_s8,    gemm,        Int8,     UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          36)
+MICROKERNEL(neonbf16,   bf16,         gemm,        BFloat16, BFloat16, 6, 16, 4,    4,  Panels,       kAnyM, FastBfloat16, 32)
+MICROKERNEL(neonbf16,   bf16,         gemv,        BFloat16, BFloat16, 1, 16, 4,    4,  Panels,       1,     FastBfloat16, 16)
 #endif

@@ -73,11 +73,11 @@ struct Operands {
   const std::byte* b_end;
   /// If the panel is an unpacked copy: where those weights start.
   const std::byte* next_b;
-  /// Floats or int32, or null.
+  /// Floats as C has them, or int32. May be null.
   const void* bias;
   /// If not null: the int32 bias plus kUnitFloatBits, for results that are bytes, and sums that are all small.
   const void* small_bias;
-  /// Floats only. May be null, or `c` itself.
+  /// For floats only, and as C is. May be null, or `c` itself.
   Source addend;
   const float* multipliers;
   /// For Int32 results, or null: int32 zero points of A's rows, which are subtracted times `column_sums`.

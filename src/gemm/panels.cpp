@@ -116,7 +116,7 @@ void Panels::pack_shorts(const Weights& weights, const int16_t* columns, const P
   const int64_t runs = panel.columns.size() * shape.taps;
   const int64_t steps = padded_k() / format.kr;
   const int64_t count = panel.width * padded_k();
-  if (size_of(format.b) == 2) {
+  if (size_of(format.b) == 2 && format.kr == 2) {
     const bool is_whole = padded_run() == shape.run && panel.columns.size() == panel.width;
     const auto padded = weights.temporary<int16_t>(is_whole ? 0 : count);
     if (!is_whole) pad_runs<int16_t>(columns, runs, shape.run, padded_run(), padded);
@@ -125,13 +125,20 @@ void Panels::pack_shorts(const Weights& weights, const int16_t* columns, const P
     if (format.layout == Layout::PlanarPanels) split_pairs<int16_t>(out, count);
     return;
   }
-  const auto padded = weights.temporary<int8_t>(count);
-  pad_runs<int8_t>(columns, runs, shape.run, padded_run(), padded);
-  if (format.kr == 4)
+  const int64_t group_bytes = format.kr * size_of(format.b);
+  const auto memory = weights.temporary<int16_t>(ceil_div(count * size_of(format.b), 2));
+  const std::span padded(reinterpret_cast<int8_t*>(memory.data()), count);
+  if (size_of(format.b) == 2) {
+    pad_runs<int16_t>(columns, runs, shape.run, padded_run(), memory);
+  } else {
+    pad_runs<int8_t>(columns, runs, shape.run, padded_run(), padded);
+  }
+  if (group_bytes == 4)
     return moves_.transpose({bytes_of(padded.data()), steps * 4}, {out, panel.width * 4}, panel.width, steps);
   for (int64_t step = 0; step < steps; ++step) {
     for (int64_t c = 0; c < panel.width; ++c) {
-      std::memcpy(out + (step * panel.width + c) * format.kr, &padded[(c * steps + step) * format.kr], format.kr);
+      std::memcpy(out + (step * panel.width + c) * group_bytes, padded.data() + (c * steps + step) * group_bytes,
+                  group_bytes);
     }
   }
   if (format.layout == Layout::PlanarPanels) split_pairs<int8_t>(out, count);

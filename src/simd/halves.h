@@ -40,6 +40,18 @@ FERRULE_INLINE Halves to_halves(Floats x) {
 }
 #endif
 
+#if defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+/// Where the processor computes in float16, a vector holds twice the lanes.
+using Float16s = float16x8_t;
+constexpr int kHalfLanes = 2 * kLanes;
+
+FERRULE_INLINE Float16s splat_half(float x) { return vdupq_n_f16(static_cast<float16_t>(x)); }
+FERRULE_INLINE Float16s fma(Float16s a, Float16s b, Float16s c) { return vfmaq_f16(c, a, b); }
+FERRULE_INLINE Float16s min(Float16s a, Float16s b) { return vminq_f16(a, b); }
+FERRULE_INLINE Float16s max(Float16s a, Float16s b) { return vmaxq_f16(a, b); }
+FERRULE_INLINE Float16s clamp(Float16s x, Float16s lowest, Float16s highest) { return min(highest, max(lowest, x)); }
+#endif
+
 /// From Float, Float16, BFloat16 or Int8.
 template <Number Stored, class Lanes = Whole>
 FERRULE_INLINE Floats load_as(const void* from, Lanes lanes = {}) {

@@ -58,6 +58,17 @@ struct MultiplyBytes {
 };
 #endif
 
+#elif defined(__ARM_NEON)
+
+/// As above, but a row is half a vector.
+struct MultiplyShorts {
+  FERRULE_INLINE static void multiply_lane(Int32s& sum, int32x2_t row, int lane, Int32s weights) {
+    // These forms reach only the first 8 half registers.
+    asm("vmlal.s16 %q0, %e1, %P2[%c3]" : "+w"(sum) : "w"(weights), "x"(row), "i"(2 * lane));
+    asm("vmlal.s16 %q0, %f1, %P2[%c3]" : "+w"(sum) : "w"(weights), "x"(row), "i"(2 * lane + 1));
+  }
+};
+
 #else
 
 struct MultiplyShorts {

@@ -25,7 +25,7 @@ FERRULE_INLINE Wide widen(Packed packed) {
   if (kGrowth == 4) return bits_as<Wide>(kSigned ? _mm256_cvtepi8_epi32(x) : _mm256_cvtepu8_epi32(x));
   if (kToShorts) return bits_as<Wide>(kSigned ? _mm256_cvtepi8_epi16(x) : _mm256_cvtepu8_epi16(x));
   return bits_as<Wide>(kSigned ? _mm256_cvtepi16_epi32(x) : _mm256_cvtepu16_epi32(x));
-#elif defined(__aarch64__)
+#elif defined(__ARM_NEON)
   auto x = bits_as<Int16s>(packed);
   if (sizeof(T) == 1) {
     x = kSigned ? vmovl_s8(vget_low_s8(bits_as<int8x16_t>(x)))

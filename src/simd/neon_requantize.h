@@ -21,6 +21,10 @@ FERRULE_INLINE void for_all(Vector (&vectors)[Count], Stage stage) {
   }
 }
 
+FERRULE_INLINE Int16s low_halves(Int32s a, Int32s b) {
+  return __builtin_shufflevector(bits_as<Int16s>(a), bits_as<Int16s>(b), 0, 2, 4, 6, 8, 10, 12, 14);
+}
+
 #if defined(__aarch64__)
 FERRULE_INLINE Int16s narrow_saturating(Int32s a, Int32s b) { return vqmovn_high_s32(vqmovn_s32(a), b); }
 FERRULE_INLINE Int8s narrow_saturating(Int16s a, Int16s b) { return vqmovn_high_s16(vqmovn_s16(a), b); }
@@ -30,6 +34,23 @@ FERRULE_INLINE Int16s narrow_saturating(Int32s a, Int32s b) { return vcombine_s1
 FERRULE_INLINE Int8s narrow_saturating(Int16s a, Int16s b) { return vcombine_s8(vqmovn_s16(a), vqmovn_s16(b)); }
 FERRULE_INLINE Int32s round_saturating(Floats x) { return round_to_int(clamp(x, splat(-512.0F), splat(512.0F))); }
 #endif
+
+/// Into int16, from sums that are not small. Sum `i` is scaled by `multipliers[i % Columns]`.
+template <int Count, int Columns>
+FERRULE_INLINE void requantize_to_shorts(Int32s (&sums)[Count], const Floats (&multipliers)[Columns],
+                                         const OutputStage& output_stage, Int16s (&shorts)[Count / 2]) {
+  const Floats lowest = splat(output_stage.lowest);
+  const Floats highest = splat(output_stage.highest);
+  const Int16s zero_point = vdupq_n_s16(static_cast<int16_t>(output_stage.zero_point));
+  const auto unit = bits_as<Floats>(splat(kUnitFloatBits));
+  for_all(sums, [](Int32s x, int /*i*/) FERRULE_INLINED { return to_floats(x); });
+  for_all(sums, [&](Int32s x, int i) FERRULE_INLINED { return bits_as<Floats>(x) * multipliers[i % Columns]; });
+  for_all(sums, [&](Int32s x, int /*i*/) FERRULE_INLINED { return max(lowest, bits_as<Floats>(x)); });
+  for_all(sums, [&](Int32s x, int /*i*/) FERRULE_INLINED { return min(highest, bits_as<Floats>(x)); });
+  for_all(sums, [&](Int32s x, int /*i*/) FERRULE_INLINED { return bits_as<Floats>(x) + unit; });
+  FERRULE_UNROLL
+  for (int k = 0; k < Count / 2; ++k) shorts[k] = low_halves(sums[2 * k], sums[2 * k + 1]) + zero_point;
+}
 
 class Requantizer {
  public:
@@ -54,10 +75,7 @@ class Requantizer {
       for_all(sums, [&](Int32s x, int /*i*/) FERRULE_INLINED { return bits_as<Floats>(x) - unit; });
       for_all(sums, scale);
       for_all(sums, [&](Int32s x, int /*i*/) FERRULE_INLINED { return bits_as<Floats>(x) + rounder; });
-      fill(shorts, [&](int k) FERRULE_INLINED {
-        return __builtin_shufflevector(bits_as<Int16s>(sums[2 * k]), bits_as<Int16s>(second(k)), 0, 2, 4, 6, 8, 10, 12,
-                                       14);
-      });
+      fill(shorts, [&](int k) FERRULE_INLINED { return low_halves(sums[2 * k], second(k)); });
     } else {
       for_all(sums, [](Int32s x, int /*i*/) FERRULE_INLINED { return to_floats(x); });
       for_all(sums, scale);

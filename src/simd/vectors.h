@@ -252,8 +252,13 @@ FERRULE_INLINE Floats sqrt(Floats x) { return vsqrtq_f32(x); }
 FERRULE_INLINE Int32s round_to_int(Floats x) { return vcvtnq_s32_f32(x); }
 #else
 FERRULE_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
+#if defined(__ARM_NEON)
+FERRULE_INLINE Floats min(Floats a, Floats b) { return vminq_f32(a, b); }
+FERRULE_INLINE Floats max(Floats a, Floats b) { return vmaxq_f32(a, b); }
+#else
 FERRULE_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 FERRULE_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+#endif
 FERRULE_INLINE Floats sqrt(Floats x) {
   for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
   return x;

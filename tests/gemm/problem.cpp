@@ -163,6 +163,7 @@ void Problem::add_output_stage() {
   }
   if (!is_float()) {
     output_stage_ = {std::array{Number::Int8, Number::UInt8, Number::Int16}[random_() % 3], -20, 100, 20};
+    if (random_() % 4 == 0) output_stage_ = {Number::Int8, -122, 133, -6, true};
     return;
   }
   const std::vector<double> addend = random_numbers(m_ * panels_.shape.n, Number::Float);
@@ -197,6 +198,12 @@ void Problem::run() {
     operands.n = panel.columns.size();
     operands.b = packed_b_.get() + panel.first_slot * column_bytes;
     operands.bias = bias_.empty() ? nullptr : &bias_[panel.first_slot];
+    std::vector<int32_t> small;
+    for (int64_t c = 0; c < panel.width && operands.bias; ++c) {
+      small.push_back(is_float() ? 0 : bias_[panel.first_slot + c] + simd::kUnitFloatBits);
+    }
+    const bool are_small = size_of(output_stage_.number) == 1 && simd::is_small_sum(k * 255 * 128 + 128, 0x1p-8F);
+    operands.small_bias = are_small ? small.data() : nullptr;
     operands.multipliers = bias_.empty() ? nullptr : &multipliers_[panel.first_slot];
     operands.addend = {addend_.empty() ? nullptr : bytes_of(&addend_[panel.columns.begin]), n * 4};
     operands.c.data = &c_[panel.columns.begin * size_of(output_stage_.number)];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/copy.h"
+#include "backends/cpu/half_activations.h"
 #include "backends/cpu/kernel_set.h"
 #include "backends/cpu/operators.h"
 #include "backends/reference/reference_backend.h"
@@ -71,6 +72,10 @@ class CpuBackend final : public Backend {
     // A fused kernel runs where its last node did, when all that it reads is ready.
     std::ranges::sort(ops, {}, [&](const CompiledOp& compiled) { return fusion.position(compiled.nodes.back()); });
     return ops;
+  }
+
+  void narrow_activations(Graph& graph) const override {
+    if (kernels_().half) keep_activations_in_float16(graph, *this);
   }
 
   Step plan_copy(const Tensor& from, const Tensor& to, int threads) const override {

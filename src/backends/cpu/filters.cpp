@@ -49,7 +49,8 @@ ProductKind::ProductKind(const Node& node, size_t channel_axis)
 }
 
 gemm::Types ProductKind::gemm_types() const {
-  if (is_real()) return {.allows_16_bit = allows_16_bit};
+  if (is_real())
+    return {.a = coding_of(input).number, .allows_16_bit = allows_16_bit, .gives_float16 = output == DataType::Float16};
   const auto is_middle = [&](int32_t zero_point) { return zero_point == (is_unsigned(weights.data_type()) ? 8 : 0); };
   const bool are_nibbles = bit_width(weights.data_type()) == 4 && is_quantized(weights) &&
                            std::ranges::all_of(weights.quantization()->zero_points, is_middle);

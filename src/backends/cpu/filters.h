@@ -17,10 +17,11 @@ struct ProductKind {
   explicit ProductKind(ElementType real_weights) : arithmetic(Arithmetic::Real), weights(std::move(real_weights)) {}
 
   bool is_real() const { return arithmetic == Arithmetic::Real; }
+  bool has_halves() const { return is_real() && (input == DataType::Float16 || output == DataType::Float16); }
   gemm::Types gemm_types() const;
 
   Arithmetic arithmetic;
-  /// For real arithmetic these two are float32, whatever the node's own are.
+  /// For real arithmetic these two are float32, whatever the node's own are, unless the layer keeps float16.
   ElementType input;
   ElementType output;
   ElementType weights;

@@ -9,6 +9,7 @@ FERRULE_DECLARE_KERNELS(avx2)
 FERRULE_DECLARE_KERNELS(avxvnni)
 FERRULE_DECLARE_KERNELS(avx512)
 FERRULE_DECLARE_KERNELS(avx512vnni)
+FERRULE_DECLARE_KERNELS(neon32)
 FERRULE_DECLARE_KERNELS(neon)
 FERRULE_DECLARE_KERNELS(neondot)
 
@@ -38,8 +39,11 @@ const Kernels& kernels_for(Isa isa) {
   using enum Isa;
   switch (isa) {
 #if defined(__aarch64__)
+    case NeonBf16: return table<NeonBf16>(kernels_for(NeonI8mm));
     case NeonI8mm: return table<NeonI8mm>(kernels_for(NeonDot));
-    case NeonDot: return table<NeonDot, neondot::add_byte_depthwise, neondot::add_dot_depthwise>(kernels_for(Neon));
+    case NeonDot:
+      return table<NeonDot, neondot::add_byte_depthwise, neondot::add_dot_depthwise, neondot::add_half_layers>(
+          kernels_for(Neon));
     default: return table<Neon, FERRULE_EVERY_FAMILY(neon), neon::add_short_depthwise>({});
 #else
 #if defined(__x86_64__)
@@ -48,6 +52,10 @@ const Kernels& kernels_for(Isa isa) {
     case Avx512: return table<Avx512, FERRULE_EVERY_FAMILY(avx512)>({.narrower = &kernels_for(Avx2)});
     case AvxVnni: return table<AvxVnni, avxvnni::add_byte_depthwise>(kernels_for(Avx2));
     case Avx2: return table<Avx2, FERRULE_EVERY_FAMILY(avx2)>({.narrower = &kernels_for(Portable)});
+#elif defined(__arm__)
+    case Neon32:
+      return table<Neon32, neon32::add_depthwise, neon32::add_short_depthwise, neon32::add_winograd,
+                   neon32::add_recurrent, neon32::add_probe>(kernels_for(Portable));
 #endif
     default: return table<Portable, FERRULE_EVERY_FAMILY(portable)>({});
 #endif

@@ -22,6 +22,7 @@ bool is_coded(const ElementType& type) {
 bool is_coded_byte(const ElementType& type) { return is_coded(type) && size_of(type) == 1; }
 
 Coding coding_of(const ElementType& type) {
+  if (type == DataType::Float16) return {Number::Float16};
   return {number_of(type.data_type()).value(), scale_of(type), zero_point_of(type)};
 }
 

@@ -19,7 +19,7 @@ bool is_coded(const ElementType& type);
 inline bool is_like_floats(const ElementType& type) { return is_coded(type) || type == DataType::Float16; }
 /// 8 bits with one scale.
 bool is_coded_byte(const ElementType& type);
-/// Of a uniform type that has a Number.
+/// Of a uniform type that has a Number, or of float16.
 Coding coding_of(const ElementType& type);
 
 /// A Clamp that changes nothing.

@@ -54,6 +54,20 @@ struct GroupRows {
   FERRULE_INLINE const std::byte* operator[](int row) const { return first + row * stride; }
 };
 
+/// Writes the first `Rows` rows.
+template <int Rows, int Held>
+FERRULE_INLINE void write_block_tile(const Floats (&totals)[Held][kBlockVectors], const Operands& operands,
+                                     int64_t first_row) {
+  const auto write = [&]<int Vectors>(FloatAccumulators<Rows, Vectors> tile, auto... lanes) FERRULE_INLINED {
+    FERRULE_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i)
+      tile.accumulators[i / Vectors][i % Vectors] = totals[i / Vectors][i % Vectors];
+    tile.write(operands, first_row, lanes...);
+  };
+  if (operands.n > kLanes) return write(FloatAccumulators<Rows, kBlockVectors>(nullptr));
+  write(FloatAccumulators<Rows, 1>(nullptr), Part{static_cast<int>(operands.n)});
+}
+
 template <class Arithmetic, int Bits, int Rows>
 [[gnu::noinline]] void run_block_tile(const Operands& operands, int64_t first_row) {
   constexpr int kCodeBytes = kGroup * kBlockColumns * Bits / 8;
@@ -72,11 +86,7 @@ template <class Arithmetic, int Bits, int Rows>
     Arithmetic::template add_group<Bits>(tile.accumulators, rows, panel, parameters);
     panel += kCodeBytes;
   }
-  if (operands.n > kLanes) return tile.write(operands, first_row);
-  FloatAccumulators<Rows, 1> narrow(nullptr);
-  FERRULE_UNROLL
-  for (int r = 0; r < Rows; ++r) narrow.accumulators[r][0] = tile.accumulators[r][0];
-  narrow.write(operands, first_row, Part{static_cast<int>(operands.n)});
+  write_block_tile<Rows>(tile.accumulators, operands, first_row);
 }
 
 template <class Arithmetic, int Bits, int Rows = kBlockRows>

@@ -4,6 +4,10 @@
 namespace ferrule::gemm::FERRULE_ISA {
 
 extern const Routines f32_gemm;
+#if defined(__aarch64__)
+extern const Routines f32_in_order_a53;
+extern const Routines f32_in_order_a55;
+#endif
 
 namespace {
 
@@ -27,6 +31,12 @@ FERRULE_INLINE Floats centered(UInt32s word, int term, Floats zero_points) {
   return bits_as<Floats>((word >> (shift & 16) & kMask << shift % 16) | bits_as<uint32_t>(base)) - (zero_points + base);
 }
 
+#if defined(__aarch64__)
+constexpr bool kMultipliesByLanes = true;
+#else
+constexpr bool kMultipliesByLanes = false;
+#endif
+
 struct FloatArithmetic {
   static constexpr int kGroupBytes = kGroup * 4;
 
@@ -35,7 +45,7 @@ struct FloatArithmetic {
                                       const BlockParameters& block) {
     FERRULE_UNROLL
     for (int term = 0; term < 32 / Bits; ++term) {
-      if (Rows > 1) asm("" : "+r"(codes));  // Loading again is cheaper than holding a register.
+      if (Rows > 1 && !kMultipliesByLanes) asm("" : "+r"(codes));  // Loading again is cheaper than holding a register.
       Floats weights[kBlockVectors];
       FERRULE_UNROLL
       for (int v = 0; v < kBlockVectors; ++v) {
@@ -43,6 +53,16 @@ struct FloatArithmetic {
       }
       FERRULE_UNROLL
       for (int r = 0; r < Rows; ++r) {
+#if defined(__aarch64__)
+        if (Rows > 1) {
+          // One load serves four terms.
+          const Floats four = load(rows[r] + term / 4 * kVectorBytes);
+          FERRULE_UNROLL
+          for (int v = 0; v < kBlockVectors; ++v)
+            asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[r][v]) : "w"(weights[v]), "w"(four), "i"(term % 4));
+          continue;
+        }
+#endif
         const Floats x = splat(load<float>(rows[r] + 4 * term));
         FERRULE_UNROLL
         for (int v = 0; v < kBlockVectors; ++v) accumulate(sums[r][v], x, weights[v]);
@@ -80,7 +100,7 @@ struct FloatArithmetic {
 
 /// Many rows repay writing the real weights out, a piece at a time, for the float32 microkernel.
 template <int Bits>
-void widen_and_multiply(const Operands& operands) {
+void widen_and_multiply(const Operands& operands, const Routines& floats) {
   // 16 KiB, which stay in the first-level cache.
   constexpr int64_t kTermsAtOnce = 4096 / kBlockColumns;
   constexpr OutputStage kUnclamped = kPlainFloats;  // A copy, which is no symbol that the baseline shares.
@@ -107,20 +127,25 @@ void widen_and_multiply(const Operands& operands) {
     piece.a.data = operands.a.data + first * 4;
     piece.a.run = count * 4;
     piece.output_stage = first + count == depth ? operands.output_stage : kUnclamped;
-    f32_gemm.multiply(piece);
+    floats.multiply(piece);
     piece.bias = nullptr;
     piece.addend = {operands.c.data, operands.c.stride};
   }
 }
 
+template <const Routines& FloatGemm>
 void multiply(const Operands& operands) {
   constexpr int64_t kFewRows = 8;
   if (operands.m <= kFewRows) return run_blocks<FloatArithmetic>(operands);
-  (operands.blocks->bits == 4 ? widen_and_multiply<4> : widen_and_multiply<8>)(operands);
+  (operands.blocks->bits == 4 ? widen_and_multiply<4> : widen_and_multiply<8>)(operands, FloatGemm);
 }
 
 }  // namespace
 
-extern const Routines blocks_f32_gemm{multiply, copy_rows};
+extern const Routines blocks_f32_gemm{multiply<f32_gemm>, copy_rows};
+#if defined(__aarch64__)
+extern const Routines blocks_f32_a53{multiply<f32_in_order_a53>, copy_rows};
+extern const Routines blocks_f32_a55{multiply<f32_in_order_a55>, copy_rows};
+#endif
 
 }  // namespace ferrule::gemm::FERRULE_ISA

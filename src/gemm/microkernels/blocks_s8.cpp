@@ -1,5 +1,11 @@
-#include "gemm/microkernels/block_tile.h"
+#include "gemm/microkernels/rounded_groups.h"
 #include "simd/integer_multiply.h"
+#if defined(__ARM_NEON)
+#include "simd/neon_requantize.h"
+#endif
+#if defined(__ARM_FEATURE_DOTPROD)
+#include "gemm/microkernels/unpacked_nibbles.h"
+#endif
 
 // Weights in blocks by activations that are rounded to int8, a group at a time. A group's products are summed exactly
 // as integers, and only that sum is scaled:
@@ -8,26 +14,33 @@
 namespace ferrule::gemm::FERRULE_ISA {
 namespace {
 
-struct RoundedGroup {
-  int8_t bytes[kGroup];
-  float scale;
-  float minus_sum;
-};
-static_assert(sizeof(RoundedGroup) == kRoundedGroupBytes);
-
 FERRULE_INLINE void round_group(const std::byte* from, RoundedGroup& to) {
   constexpr int kVectors = kGroup / kLanes;
   Floats x[kVectors];
   Floats largest{};
   // As integers, the magnitudes keep their order and NaN is the largest. So it makes the scale NaN, as infinity does.
-  const auto larger = [](Floats a, Floats b) { return bits_as<Int32s>(a) > bits_as<Int32s>(b) ? a : b; };
+  const auto larger = [](Floats a, Floats b) {
+    const auto left = bits_as<Int32s>(a);
+    const auto right = bits_as<Int32s>(b);
+    return bits_as<Floats>(left > right ? left : right);
+  };
   FERRULE_UNROLL
   for (int v = 0; v < kVectors; ++v) largest = larger(largest, abs(x[v] = load(from + v * kVectorBytes)));
   const float magnitude = fold_lanes(largest, larger);
   // Below this the factor would overflow.
   const float factor = magnitude > 0x1p-120F ? 127 / magnitude : 0;
-  Floats scaled[kVectors < 4 ? 4 : kVectors] = {};
   Int32s sum{};
+#if defined(__ARM_NEON)
+  Int32s whole[kVectors];
+  FERRULE_UNROLL
+  for (int v = 0; v < kVectors; ++v) sum += whole[v] = round_saturating(x[v] * factor);
+  FERRULE_UNROLL
+  for (int v = 0; v < kVectors; v += 4) {
+    store(to.bytes + v * kLanes,
+          narrow_saturating(low_halves(whole[v], whole[v + 1]), low_halves(whole[v + 2], whole[v + 3])));
+  }
+#else
+  Floats scaled[kVectors < 4 ? 4 : kVectors] = {};
   FERRULE_UNROLL
   for (int v = 0; v < kVectors; ++v) sum += round_to_int(scaled[v] = x[v] * factor);
   const ByteRounder round({Number::Int8, -127, 127, 0});
@@ -36,6 +49,7 @@ FERRULE_INLINE void round_group(const std::byte* from, RoundedGroup& to) {
     const Int8s bytes = round(scaled[v], scaled[v + 1], scaled[v + 2], scaled[v + 3]);
     __builtin_memcpy(to.bytes + v * kLanes, &bytes, least(kVectorBytes, kGroup));
   }
+#endif
   to.scale = magnitude / 127 + (magnitude - magnitude);  // NOLINT(*-redundant-expression)
   to.minus_sum = -sum_lanes(to_floats(sum));
 }
@@ -56,21 +70,6 @@ void round_rows(Source from, Target to, int64_t rows, int64_t columns) {
   }
 }
 
-FERRULE_INLINE Int32s nibbles(Int32s codes, int half) {
-#if defined(__aarch64__)
-  if (half == 1) return bits_as<Int32s>(bits_as<UInt8s>(codes) >> 4);
-#endif
-  return bits_as<Int32s>(bits_as<UInt32s>(codes) >> (4 * half)) & 0x0F0F0F0F;
-}
-
-/// The codes of four terms in each lane, which are terms `4 * quad` and on of the group.
-template <int Bits>
-FERRULE_INLINE Int32s load_quad(const std::byte* codes, int quad, int vector) {
-  const auto stored = load<Int32s>(codes + (quad * Bits / 8 * kBlockVectors + vector) * kVectorBytes);
-  return Bits == 4 ? nibbles(stored, quad % 2) : stored;
-}
-
-constexpr int kQuads = kGroup / 4;
 template <int Rows>
 using Sums = Int32s[Rows][kBlockVectors];
 
@@ -245,8 +244,19 @@ struct RoundedArithmetic {
   }
 };
 
+template <bool InOrder>
+void multiply(const Operands& operands) {
+#if defined(__ARM_FEATURE_DOTPROD)
+  if (operands.blocks->bits == 4 && operands.m >= kRowsToUnpackFor) return unpack_and_multiply<InOrder>(operands);
+#endif
+  run_blocks<RoundedArithmetic>(operands);
+}
+
 }  // namespace
 
-extern const Routines blocks_s8_gemm{run_blocks<RoundedArithmetic>, round_rows};
+extern const Routines blocks_s8_gemm{multiply<false>, round_rows};
+#if defined(__ARM_FEATURE_DOTPROD) && !defined(__ARM_FEATURE_MATMUL_INT8)
+extern const Routines blocks_s8_a55{multiply<true>, round_rows};
+#endif
 
 }  // namespace ferrule::gemm::FERRULE_ISA

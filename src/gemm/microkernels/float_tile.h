@@ -5,14 +5,18 @@
 
 namespace ferrule::gemm::FERRULE_ISA {
 
-struct FloatArithmetic {
+struct FloatArithmetic : WholeWeights {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
-#if defined(__aarch64__)
-  static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
+#if defined(__ARM_NEON)
+  static constexpr int long_step_bytes(int /*vectors*/) { return sizeof(RowLanes); }
   /// Written out, because the compiler would broadcast each lane into a register of its own.
-  FERRULE_INLINE static void multiply_lane(Floats& sum, Int32s row, int lane, Int32s weights) {
+  FERRULE_INLINE static void multiply_lane(Floats& sum, RowLanes row, int lane, Int32s weights) {
+#if defined(__aarch64__)
     asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(weights), "w"(row), "i"(lane));
+#else
+    asm("vmla.f32 %q0, %q1, %P2[%c3]" : "+w"(sum) : "w"(weights), "t"(row), "i"(lane));
+#endif
   }
 #else
   static constexpr int long_step_bytes(int vectors) { return vectors <= 2 ? 16 : 8; }
@@ -23,13 +27,13 @@ struct FloatArithmetic {
     using FloatAccumulators<Rows, Vectors>::FloatAccumulators;
     using FloatAccumulators<Rows, Vectors>::accumulators;
 
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       steps_by_lanes<FloatArithmetic, kStepBytes>(accumulators, rows, at, panel);
     }
 
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      steps_by_lanes<FloatArithmetic, 16>(accumulators, rows, at, panel);
+      steps_by_lanes<FloatArithmetic, sizeof(RowLanes)>(accumulators, rows, at, panel);
     }
 #else
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {

@@ -242,6 +242,8 @@ template <class Plain, Pipeline Core>
 struct InOrder : Plain {
   static constexpr int long_step_bytes(int /*vectors*/) { return kChunkBytes; }
   static constexpr bool kHasOnePrefetch = true;
+  /// A product by a float16 lane reaches only half of the registers, and GCC cannot arrange that with none to spare.
+  static constexpr int kMostAccumulators = Plain::kStepBytes == 2 ? 20 : 24;
 
   template <int Rows, int Vectors>
   struct ShortTile : Plain::template Tile<Rows, Vectors> {

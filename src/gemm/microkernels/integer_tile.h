@@ -41,6 +41,15 @@ template <int Rows, int Vectors>
 struct IntegerAccumulators {
   Int32s accumulators[Rows][Vectors];
 
+  FERRULE_INLINE explicit IntegerAccumulators(const void* biases) {
+    FERRULE_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Int32s bias = biases ? load<Int32s>(static_cast<const int32_t*>(biases) + v * kLanes) : Int32s{};
+      FERRULE_UNROLL
+      for (int r = 0; r < Rows; ++r) accumulators[r][v] = bias;
+    }
+  }
+
   FERRULE_INLINE void write(const Operands& operands, int64_t first_row) {
     // Without this, GCC keeps a second copy of each accumulator for the code that follows, and spills.
     FERRULE_UNROLL
@@ -53,6 +62,10 @@ struct IntegerAccumulators {
     if (operands.output_stage.number == Number::Int32 && operands.n == Vectors * kLanes) {
       if (operands.a_zero_points.data) subtract_zero_points(operands, first_row);
       return store_as_they_are(operands, first_row, Whole{});
+    }
+    if constexpr (Vectors == kPanelVectors) {
+      if (operands.output_stage.number == Number::Int16 && operands.n == Vectors * kLanes)
+        return store_as_shorts(operands, first_row);
     }
 #endif
     Int32s in_memory[Rows * Vectors];
@@ -85,6 +98,20 @@ struct IntegerAccumulators {
   }
 
 #if defined(__ARM_NEON)
+  FERRULE_INLINE void store_as_shorts(const Operands& operands, int64_t first_row) {
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      Floats multipliers[Vectors];
+      FERRULE_UNROLL
+      for (int v = 0; v < Vectors; ++v) multipliers[v] = load(operands.multipliers + v * kLanes);
+      Int16s shorts[Vectors / 2];
+      requantize_to_shorts(accumulators[r], multipliers, operands.output_stage, shorts);
+      FERRULE_UNROLL
+      for (int k = 0; k < Vectors / 2; ++k)
+        store(operands.c.data + (first_row + r) * operands.c.stride + k * kVectorBytes, shorts[k]);
+    }
+  }
+
   FERRULE_INLINE void store_as_bytes(const Operands& operands, int64_t first_row) {
     constexpr int kRowBytes = Vectors * kLanes;
     Floats multipliers[Vectors];
@@ -167,10 +194,15 @@ template <class Multiply, bool Widens = false>
 struct IntegerArithmetic {
   static constexpr int kStepBytes = 4;
   static constexpr int kWeightVectors = 1;
-#if defined(__aarch64__)
-  static constexpr int long_step_bytes(int /*vectors*/) { return 16; }
-  FERRULE_INLINE static void multiply_lane(Int32s& sum, Int32s row, int lane, Int32s weights) {
+#if defined(__ARM_NEON)
+  static constexpr int long_step_bytes(int /*vectors*/) { return sizeof(RowLanes); }
+  FERRULE_INLINE static void multiply_lane(Int32s& sum, RowLanes row, int lane, Int32s weights) {
     Multiply::multiply_lane(sum, row, lane, weights);
+  }
+  static constexpr int kLoadedBytes = Widens ? kVectorBytes / 2 : kVectorBytes;
+  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index) {
+    return Widens ? bits_as<Int32s>(load_widened<int8_t, Int16s>(panel + index * kLoadedBytes))
+                  : load<Int32s>(panel + index * kLoadedBytes);
   }
 #else
   static constexpr int long_step_bytes(int /*vectors*/) { return 0; }
@@ -178,14 +210,7 @@ struct IntegerArithmetic {
 
   template <int Rows, int Vectors>
   struct Tile : IntegerAccumulators<Rows, Vectors> {
-    FERRULE_INLINE explicit Tile(const void* biases) {
-      FERRULE_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        const Int32s bias = biases ? load<Int32s>(static_cast<const int32_t*>(biases) + v * kLanes) : Int32s{};
-        FERRULE_UNROLL
-        for (int r = 0; r < Rows; ++r) this->accumulators[r][v] = bias;
-      }
-    }
+    using IntegerAccumulators<Rows, Vectors>::IntegerAccumulators;
 
     /// For tiles of one row.
     FERRULE_INLINE void add(const Tile& other) {
@@ -194,9 +219,9 @@ struct IntegerArithmetic {
     }
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-#if defined(__aarch64__)
-      if constexpr (!Widens) return steps_by_lanes<IntegerArithmetic, kStepBytes>(this->accumulators, rows, at, panel);
-#endif
+#if defined(__ARM_NEON)
+      steps_by_lanes<IntegerArithmetic, kStepBytes>(this->accumulators, rows, at, panel);
+#else
       Int32s weights[Vectors];
       FERRULE_UNROLL
       for (int v = 0; v < Vectors; ++v, panel += Widens ? kVectorBytes / 2 : kVectorBytes) {
@@ -208,11 +233,12 @@ struct IntegerArithmetic {
         FERRULE_UNROLL
         for (int v = 0; v < Vectors; ++v) Multiply::multiply(this->accumulators[r][v], x, weights[v]);
       }
+#endif
     }
 
-#if defined(__aarch64__)
+#if defined(__ARM_NEON)
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      steps_by_lanes<IntegerArithmetic, 16>(this->accumulators, rows, at, panel);
+      steps_by_lanes<IntegerArithmetic, sizeof(RowLanes)>(this->accumulators, rows, at, panel);
     }
 #endif
   };

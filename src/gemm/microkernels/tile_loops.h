@@ -17,16 +17,41 @@
 // `long_steps` takes all those of a run.
 namespace ferrule::gemm::FERRULE_ISA {
 
+#if defined(__aarch64__)
+/// What one load of a row gives NEON to multiply by.
+using RowLanes = Int32s;
+#elif defined(__ARM_NEON)
+using RowLanes = int32x2_t;
+#endif
+
 constexpr int kPanelVectors = kRegisters == 32 ? 4 : 2;
 
+/// The columns of a vector of accumulators.
+template <class Arithmetic>
+constexpr int kColumns = Arithmetic::kStepBytes == 2 ? 2 * kLanes : kLanes;
+
 /// The accumulators take three quarters of the registers. Beyond 8 rows, the rows' addresses would not fit in theirs.
+template <class Arithmetic>
 constexpr int tile_rows(int vectors) {
+  if constexpr (requires { Arithmetic::kMostAccumulators; }) {
+    if (vectors == kPanelVectors) return Arithmetic::kMostAccumulators / vectors;
+  }
 #if defined(__aarch64__)
   // Each row also takes a vector register.
   if (vectors == 3) return 6;
+#elif defined(__ARM_NEON)
+  return 6;
 #endif
   return static_cast<int>(least(8, kRegisters * 3 / 4 / vectors));
 }
+
+/// For an arithmetic whose panel holds whole vectors.
+struct WholeWeights {
+  static constexpr int kLoadedBytes = kVectorBytes;
+  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index) {
+    return load<Int32s>(panel + index * kVectorBytes);
+  }
+};
 
 #if defined(__aarch64__)
 /// NEON multiplies by a lane, so one load of `Bytes` of each row serves several steps.
@@ -34,19 +59,52 @@ template <class Arithmetic, int Bytes, class Vector, int Rows, int Vectors>
 FERRULE_INLINE void steps_by_lanes(Vector (&accumulators)[Rows][Vectors], const std::byte* const (&rows)[Rows],
                                    int64_t at, const std::byte*& panel) {
   constexpr int kTurns = Bytes / Arithmetic::kStepBytes * Vectors;
+  if constexpr (Rows == 1) {
+    // Each vector of weights is used once, so one turn ahead would be too late.
+    const Int32s x = load_low<Bytes>(rows[0] + at);
+    constexpr int kAtOnce = least(kTurns, 4 * Vectors);
+    FERRULE_UNROLL
+    for (int first = 0; first < kTurns; first += kAtOnce) {
+      Int32s weights[kAtOnce];
+      FERRULE_UNROLL
+      for (int k = 0; k < kAtOnce; ++k) weights[k] = Arithmetic::load_weights(panel, first + k);
+      FERRULE_UNROLL
+      for (int k = 0; k < kAtOnce; ++k)
+        Arithmetic::multiply_lane(accumulators[0][k % Vectors], x, (first + k) / Vectors, weights[k]);
+    }
+    panel += kTurns * Arithmetic::kLoadedBytes;
+    return;
+  }
   // Weights are loaded one turn ahead, for the cores that run in order.
-  auto weights = load<Int32s>(panel);
+  Int32s weights = Arithmetic::load_weights(panel, 0);
   Int32s x[Rows];
   FERRULE_UNROLL
   for (int r = 0; r < Rows; ++r) x[r] = load_low<Bytes>(rows[r] + at);
   FERRULE_UNROLL
   for (int turn = 0; turn < kTurns; ++turn) {
-    panel += kVectorBytes;
-    const Int32s next = turn + 1 < kTurns ? load<Int32s>(panel) : weights;
+    panel += Arithmetic::kLoadedBytes;
+    const Int32s next = turn + 1 < kTurns ? Arithmetic::load_weights(panel, 0) : weights;
     FERRULE_UNROLL
     for (int r = 0; r < Rows; ++r)
       Arithmetic::multiply_lane(accumulators[r][turn % Vectors], x[r], turn / Vectors, weights);
     weights = next;
+  }
+}
+#elif defined(__ARM_NEON)
+/// The same with 16 registers: a tile takes 12, its rows 3, in halves, and the weights the last.
+template <class Arithmetic, int Bytes, class Vector, int Rows, int Vectors>
+FERRULE_INLINE void steps_by_lanes(Vector (&accumulators)[Rows][Vectors], const std::byte* const (&rows)[Rows],
+                                   int64_t at, const std::byte*& panel) {
+  int32x2_t x[Rows];
+  FERRULE_UNROLL
+  for (int r = 0; r < Rows; ++r)
+    x[r] = Bytes == 8 ? load<int32x2_t>(rows[r] + at) : vdup_n_s32(load<int32_t>(rows[r] + at));
+  FERRULE_UNROLL
+  for (int turn = 0; turn < Bytes / Arithmetic::kStepBytes * Vectors; ++turn, panel += Arithmetic::kLoadedBytes) {
+    const Int32s weights = Arithmetic::load_weights(panel, 0);
+    FERRULE_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      Arithmetic::multiply_lane(accumulators[r][turn % Vectors], x[r], turn / Vectors, weights);
   }
 }
 #endif
@@ -80,7 +138,9 @@ constexpr int kPrefetchStreams = requires {
 }
 ? 1 : static_cast<int>(least(3, 1 + kPanelStep<Arithmetic, Vectors> / 192));
 
+template <class Arithmetic>
 FERRULE_INLINE const void* start_of_sums(const Operands& operands) {
+  if constexpr (requires { Arithmetic::first_sums(operands); }) return Arithmetic::first_sums(operands);
 #if defined(__ARM_NEON)
   if (operands.small_bias) return operands.small_bias;
 #endif
@@ -142,7 +202,7 @@ void run_tiles(const Operands& operands, Cursor& cursor, int64_t end_row) {
   for (; cursor.row < end_row; cursor.row += Rows) {
     const std::byte* rows[Rows];
     take_rows(a, cursor, rows);
-    typename Arithmetic::template Tile<Rows, Vectors> tile(start_of_sums(operands));
+    typename Arithmetic::template Tile<Rows, Vectors> tile(start_of_sums<Arithmetic>(operands));
 
     if (operands.c_is_cold) prefetch_results<Rows, Vectors>(operands, cursor.row);
 
@@ -179,19 +239,40 @@ void run_tiles(const Operands& operands, Cursor& cursor, int64_t end_row) {
   }
 }
 
+template <class Arithmetic, class Tile>
+FERRULE_INLINE void run_one_stream(const Operands& operands) {
+  constexpr int kLongStep = Arithmetic::long_step_bytes(kPanelVectors);
+  Tile tile(start_of_sums<Arithmetic>(operands));
+  const std::byte* const row[] = {operands.a.data + operands.a.first_row * operands.a.row_stride};
+  const std::byte* weights = operands.b;
+  int64_t at = 0;
+  for (; at + kLongStep <= operands.a.run; at += kLongStep) {
+    __builtin_prefetch(weights + kPrefetchDistance, 0, 2);
+    tile.long_step(row, at, weights);
+  }
+  for (; at < operands.a.run; at += Arithmetic::kStepBytes) tile.step(row, at, weights);
+  tile.write(operands, 0);
+}
+
 /// A GEMV, with one row, uses each weight once, so it waits for memory, or else for its few accumulators. Taking the
 /// panel as several streams at once, each with accumulators of its own, helps with both.
 template <class Arithmetic, int Vectors = kPanelVectors, int WeightBytes = Arithmetic::kWeightVectors* kVectorBytes>
 void run_gemv(const Operands& operands) {
   if constexpr (Vectors > 1) {
-    if (operands.n <= (Vectors - 1) * kLanes) return run_gemv<Arithmetic, Vectors - 1, WeightBytes>(operands);
+    if (operands.n <= (Vectors - 1) * kColumns<Arithmetic>)
+      return run_gemv<Arithmetic, Vectors - 1, WeightBytes>(operands);
   }
   using Tile = typename Arithmetic::template Tile<1, Vectors>;
+#if defined(__aarch64__)
+  // Its accumulators are enough, and its long steps save more than streams would.
+  if constexpr (Vectors == kPanelVectors && requires { &Tile::long_step; })
+    return run_one_stream<Arithmetic, Tile>(operands);
+#endif
   constexpr int kStreams = 4;
   constexpr int64_t kStep = Arithmetic::kStepBytes;
   const int64_t steps = operands.a.run / kStep / kStreams;
   const int64_t stream_bytes = steps * Vectors * WeightBytes;
-  Tile tiles[kStreams] = {Tile(start_of_sums(operands)), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
+  Tile tiles[kStreams] = {Tile(start_of_sums<Arithmetic>(operands)), Tile(nullptr), Tile(nullptr), Tile(nullptr)};
   const std::byte* const row[] = {operands.a.data + operands.a.first_row * operands.a.row_stride};
   const std::byte* weights[kStreams];
   FERRULE_UNROLL
@@ -207,7 +288,7 @@ void run_gemv(const Operands& operands) {
   tiles[0].write(operands, 0);
 }
 
-template <class Arithmetic, int Vectors, int Rows = tile_rows(Vectors)>
+template <class Arithmetic, int Vectors, int Rows = tile_rows<Arithmetic>(Vectors)>
 FERRULE_INLINE void run_one_tile(const Operands& operands, Cursor& cursor, int64_t rows) {
   if (rows == Rows) return run_tiles<Arithmetic, Rows, Vectors>(operands, cursor, cursor.row + Rows);
   if constexpr (Rows > 1) run_one_tile<Arithmetic, Vectors, Rows - 1>(operands, cursor, rows);
@@ -216,9 +297,9 @@ FERRULE_INLINE void run_one_tile(const Operands& operands, Cursor& cursor, int64
 template <class Arithmetic, int Vectors = kPanelVectors>
 void run_gemm(const Operands& operands) {
   if constexpr (Vectors > 1) {
-    if (operands.n <= (Vectors - 1) * kLanes) return run_gemm<Arithmetic, Vectors - 1>(operands);
+    if (operands.n <= (Vectors - 1) * kColumns<Arithmetic>) return run_gemm<Arithmetic, Vectors - 1>(operands);
   }
-  constexpr int kRows = tile_rows(Vectors);
+  constexpr int kRows = tile_rows<Arithmetic>(Vectors);
   const ImplicitIm2col& a = operands.a;
   const int64_t whole_tiles = operands.m / kRows;
   const int64_t rest = operands.m % kRows;

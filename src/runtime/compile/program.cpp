@@ -215,6 +215,7 @@ void number_tasks(std::vector<Stage>& stages, size_t& next) {
 }  // namespace
 
 Program compile(std::shared_ptr<Graph> graph, const Backends& backends, const CompileOptions& options) {
+  if (options.allows_16_bit_floats) backends.front()->narrow_activations(*graph);
   std::vector<Task> tasks = assign_tasks(*graph, backends, options);
   std::vector<Layout> layouts = agreed_layouts(*graph, tasks);
   std::vector<bool> skewed = skewed_values(tasks, layouts);

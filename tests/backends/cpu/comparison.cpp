@@ -34,7 +34,8 @@ unsigned share_of(unsigned count) {
 /// Each operand is rounded to 8 bits.
 constexpr double kBFloat16Rounding = 0x1p-7 + 0x1p-16;
 #ifdef __aarch64__
-/// Two operands, and up to 64 additions to a float16 accumulator, each rounded to 11 bits.
+/// Two operands, and the additions to a float16 accumulator, each rounded to 11 bits. There may be 128 of those, but
+/// their partial sums are on average half of the whole.
 constexpr double kOwnRounding = 66 * 0x1p-11;
 #else
 constexpr double kOwnRounding = kBFloat16Rounding;
@@ -90,7 +91,7 @@ void compare_with_reference(unsigned count, Allowance allowance, const std::func
     for (const Isa isa : isas) {
       const int threads = static_cast<int>(1 + turn++ % 3);
       SCOPED_TRACE(text("seed ", seed, ", ", name_of(isa), ", ", threads, " threads\n", graph));
-      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads);
+      const Tensors actual = run_graph(built().graph, first.inputs, {&cpu_backend(isa)}, threads, allowance.is_fast);
       for (size_t k = 0; k < expected.size(); ++k)
         ASSERT_TRUE(agrees(actual[k], expected[k], allowance)) << "output " << k;
     }

@@ -37,6 +37,8 @@ struct Allowance {
   double tolerance = 0;
   /// For quantised results.
   int64_t steps = 0;
+  /// Whether the CPU back end runs with Precision::Fast.
+  bool is_fast = false;
 };
 
 /// For each seed below `count`, runs the graph that `build` makes and gives outputs to: on the reference back end, and

@@ -69,6 +69,7 @@ const cpu::Kernels& kernels_with_emulated_bfloat16(Isa isa) {
   static const gemm::Library library(isa, CoreKind::Any, list);
   static cpu::Kernels kernels = cpu::kernels_for(isa);
   kernels.gemm = &library;
+  kernels.half = nullptr;
   return kernels;
 }
 

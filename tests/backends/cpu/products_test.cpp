@@ -1,6 +1,7 @@
 #include "backends/cpu/comparison.h"
 #include "ferrule/ops/elementwise.h"
 #include "ferrule/ops/matmul.h"
+#include "ferrule/ops/movement.h"
 #include "ferrule/ops/quantization.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -26,8 +27,9 @@ class Products {
 
   Value* add(const Op& op, Value* x, const Shape& weights_shape, int channel_axis, int64_t channels) {
     const int64_t depth = element_count(weights_shape) / weights_shape[channel_axis];
-    const ElementType type =
-        op.as<MatMul>() && has_float_matrices ? Float32 : weights_type(channel_axis, weights_shape[channel_axis]);
+    const ElementType type = has_float_weights || (op.as<MatMul>() && has_float_matrices)
+                                 ? Float32
+                                 : weights_type(channel_axis, weights_shape[channel_axis]);
     const bool varies = is_uniform(type) && bit_width(type.data_type()) >= 8 && t_.chance(8);
     const Tensor values = random_tensor(t_.random, type, weights_shape);
     // Sums about as large as the bounds of the clamp that may follow, since errors are measured against its results.
@@ -54,6 +56,7 @@ class Products {
   }
 
   bool has_float_matrices = false;
+  bool has_float_weights = false;
 
  private:
   ElementType weights_type(int axis, int64_t channels) {
@@ -130,6 +133,22 @@ void square_depthwise(Trial& t, Products& products) {
                       .padding = t.one_of({Padding::SameUpper, Padding::Explicit})};
   Value* x = products.input({t.between(1, 2), t.between(5, 20), t.between(5, 18), channels});
   t.graph.add_output(products.conv(x, channels, Ints(2, t.one_of({3, 5})), window, channels));
+}
+
+/// Every way for a strip of 3 x 3 windows to start and end.
+void strips_of_three(Trial& t, Products& products) {
+  const int64_t channels = t.one_of({8, 13, 72});
+  const Window window{.strides = Ints(2, t.between(1, 2)),
+                      .pads_begin = {t.between(0, 2), t.between(0, 3)},
+                      .pads_end = {2, t.between(2, 3)}};
+  Value* x = products.input({1, t.between(1, 6), t.chance(4) ? t.between(52, 62) : t.between(1, 9), channels});
+  t.graph.add_output(products.conv(x, channels, {3, 3}, window, channels));
+}
+
+/// Long and wide enough for Winograd's algorithm along one axis.
+void long_line(Trial& t, Products& products) {
+  Value* x = products.input({t.between(1, 2), t.between(100, 300), t.one_of({61, 64})});
+  t.graph.add_output(products.conv(x, t.one_of({64, 75}), {t.between(3, 7)}, t.chance() ? Window{} : kSame));
 }
 
 void transposed_convolution(Trial& t, Products& products) {
@@ -225,8 +244,49 @@ INSTANTIATE_TEST_SUITE_P(
                       Family{"SquareDepthwise", square_depthwise, 30}, Family{"SmallGroups", small_groups, 30},
                       Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", three_by_three, 10},
                       Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
+                      Family{"StripsOfThree", strips_of_three, 80}, Family{"LongLine", long_line, 12},
                       Family{"SkewedRows", skewed_rows, 12}, Family{"MatMul", matrix_product, 50}),
     [](const auto& info) { return info.param.name; });
+
+/// Where the processor computes in float16, the tensors between these layers have that type.
+TEST(CpuProducts, LayersAtFastPrecisionAreClose) {
+  compare_with_reference(80, {.tolerance = 0.03, .is_fast = true}, [](Trial& t) {
+    Products products(t, Float32);
+    products.has_float_weights = true;
+    const int64_t channels = t.one_of({5, 8, 20, 37, 140});
+    const Window window{
+        .strides = Ints(2, t.between(1, 2)), .dilations = Ints(2, t.one_of({1, 1, 2})), .padding = Padding::SameUpper};
+    Value* first = products.conv(t.input(Float32, {1, t.between(1, 12), t.between(1, 12), 3}), channels, {1, 1}, {});
+    Value* x = first;
+    switch (t.between(0, 3)) {
+      case 0: x = products.conv(x, channels, Ints(2, t.one_of({2, 3, 3, 5})), window, channels); break;
+      case 1: x = products.conv(x, channels, {3, 3}, kSame); break;
+      case 2: x = t.graph.add(Pool{t.one_of({PoolKind::Max, PoolKind::Average}), {2, 2}, kSame}, {x}); break;
+      default: x = t.graph.add(Concat{3}, {x, products.conv(x, 12, {1, 1}, {})});
+    }
+    if (x->shape == first->shape && t.chance()) x = t.graph.add(Binary{BinaryKind::Add}, {x, first});
+    t.graph.add_output(t.graph.add(Conv{}, {x, t.constant(Float32, {9, 1, 1, x->shape.back().number()})}));
+  });
+}
+
+/// The commonest form of int8, which NEON requantises in the fewest steps. Many of these sums are ties.
+TEST(CpuProducts, TiesGoToEvenWithAnyZeroPoint) {
+  compare_with_reference(24, kExact, [](Trial& t) {
+    const bool is_depthwise = t.chance();
+    Value* x = t.input(ElementType(Int8, 1, -128), {1, 5, 7, 16});
+    Value* weights = t.graph.constant(filled(ElementType(Int8, 1, 0), {16, 3, 3, is_depthwise ? 1 : 16}, 1).clone());
+    const ElementType result(Int8, is_depthwise ? 8.0F : 128.0F, t.one_of({-128, -127, -100}));
+    t.graph.add_output(t.graph.add(Conv{kSame, is_depthwise ? 16 : 1}, {x, weights}, result));
+  });
+}
+
+TEST(CpuProducts, AnOutlierInALineSpoilsOnlyItsOwnWindows) {
+  compare_with_reference(8, kFloats, [](Trial& t) {
+    const Tensor x = random_tensor(t.random, Float32, {1, 150, 64});
+    x.data<float>()[t.between(0, x.size() - 1)] = t.one_of({kInfinity, NAN});
+    t.graph.add_output(t.graph.add(Conv{kSame}, {t.input(x), t.constant(Float32, {64, t.between(3, 7), 64})}));
+  });
+}
 
 /// Every product is as large as can be and of one sign, which is what saturates a shortcut or overflows a sum.
 TEST(CpuProducts, ExtremeValuesAreIdentical) {

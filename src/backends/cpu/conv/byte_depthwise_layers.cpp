@@ -89,7 +89,7 @@ class EightChannelLayer final : public SlidingLayer {
                     sizeof value);
       };
       if (lane == 0) {
-        are_small = true;
+        are_small = size_of(number_) == 1;
         for (int64_t c = channel; c < channel + kChannels; ++c) are_small &= is_small(c);
         put(kSumsAreSmall, 0, int32_t{are_small});
       }
@@ -133,13 +133,18 @@ class EightChannelLayer final : public SlidingLayer {
 std::unique_ptr<const Layer> make_byte_depthwise_layer(const LayerRecipe& recipe, const Window& window) {
   const auto& [kernels, kind, shape, filters, output_stage, input_scales] = recipe;
   if (!kernels.byte_depthwise && !kernels.short_depthwise) return nullptr;
-  if (kind.arithmetic != Arithmetic::Requantized || size_of(kind.input) != 1) return nullptr;
+  if (kind.arithmetic != Arithmetic::Requantized) return nullptr;
+  const bool has_eight = shape.groups >= EightChannelLayer::kChannels;
+  if (size_of(kind.input) == 2) {
+    const bool fits =
+        kind.input.data_type() == DataType::Int16 && kind.input_zero_point == 0 && output_stage.number == Number::Int16;
+    return fits && has_eight && kernels.short_depthwise ? std::make_unique<EightChannelLayer>(recipe, false) : nullptr;
+  }
   if (filters->largest_sum(255, 255) > INT32_MAX - filters->largest_bias()) return nullptr;
   const bool is_square = shape.height == shape.width && (shape.width == 3 || shape.width == 5) &&
                          shape.y_dilation == 1 && shape.x_dilation == 1 && window.stride(0) == window.stride(1) &&
                          window.stride(0) <= 2;
   const bool sums_bytes = is_square && kind.weights_are_bytes;
-  const bool has_eight = shape.groups >= EightChannelLayer::kChannels;
   if (kernels.dot_depthwise && sums_bytes && has_eight && shape.width == 3)
     return std::make_unique<EightChannelLayer>(recipe, true);
   if (kernels.byte_depthwise && sums_bytes && shape.groups >= kernels.lanes)

@@ -25,6 +25,8 @@ LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
   if (const int64_t pixels = best_pixel_group(recipe, stride, size(last + 1, 255)); pixels > 1) {
     return {[=](const LayerRecipe& whole) { return make_pixel_group_layer(whole, stride, pixels); }};
   }
+  // A free length may be a stream's, of a few outputs.
+  if (stride == 1 && suits_line_winograd_layer(recipe, size(last + 1, 1))) return {make_line_winograd_layer};
   if (const int tile =
           has_winograd_window(node) ? best_winograd_tile(recipe, size(0, 1), size(1, 28), size(2, 28)) : 0) {
     return {[=](const LayerRecipe& whole) { return make_winograd_layer(whole, tile); }, true};

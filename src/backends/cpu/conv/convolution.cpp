@@ -28,9 +28,10 @@ int64_t weight_bytes(const Node& node) {
 const Node* next_in_pipeline(const std::deque<FusedLayer>& layers, const Draft& draft) {
   const Value* result = layers.back().epilogue().result();
   const Node* next = draft.free_reader(result);
-  if (!next || layers.size() == kMostFusedLayers || next->input(0) != result || !works_in_rings(layers.back().node()))
+  if (!next || layers.size() == kMostFusedLayers || next->input(0) != result ||
+      !works_in_rings(layers.back().node(), draft))
     return nullptr;
-  if ((!next->as<Conv>() && !next->as<Pool>()) || !layer_refusal(*next).empty() || !works_in_rings(*next))
+  if ((!next->as<Conv>() && !next->as<Pool>()) || !layer_refusal(*next).empty() || !works_in_rings(*next, draft))
     return nullptr;
 
   // Where strips meet, the lines that two windows share are made twice, by all the layers before.

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/conv/layers.h"
 #include "backends/cpu/conv/sliding_layer.h"
+#include "base/half.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -83,11 +84,43 @@ class DepthwiseLayer final : public SlidingLayer {
   int64_t taps_;
 };
 
+class HalfDepthwiseLayer final : public SlidingLayer {
+ public:
+  explicit HalfDepthwiseLayer(const LayerRecipe& recipe)
+      : SlidingLayer(recipe.kernels, recipe.kind.input, 0, recipe.shape.groups, recipe.output_stage),
+        taps_(recipe.shape.height * recipe.shape.width) {}
+
+  double cycles_per_pixel(const Geometry& geometry) const override {
+    return SlidingLayer::cycles_per_pixel(geometry) / 2;
+  }
+  int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kHalfChannels)); }
+
+  void pack(const Filters& filters, std::byte* packed) const override {
+    std::vector<float> taps(channels_ * taps_);
+    filters.read({0, channels_}, taps.data());
+    for_each_lane(kHalfChannels, [&](int64_t channel, int64_t vector_start, int64_t lane) {
+      uint16_t* out = reinterpret_cast<uint16_t*>(packed + offset_of_channel(vector_start)) + lane;
+      out[0] = to_float16(filters.real_bias[channel]);
+      for (int64_t t = 0; t < taps_; ++t) out[(1 + t) * kHalfChannels] = to_float16(taps[channel * taps_ + t]);
+    });
+  }
+
+ private:
+  int64_t offset_of_channel(int64_t channel) const { return channel * (1 + taps_) * 2; }
+
+  void slide_over(Slide& slide, const Piece& piece, Range /*lines*/, Range channels) const override {
+    slide_in_phases(kernels_.half->depthwise, slide, piece.packed.data + offset_of_channel(channels.begin));
+  }
+
+  int64_t taps_;
+};
+
 }  // namespace
 
 bool suits_depthwise_layer(const LayerRecipe& recipe) {
   const auto& [kernels, kind, shape, filters, output_stage, input_scales] = recipe;
   if (shape.inputs != shape.outputs || shape.groups == 1 || !filters) return false;
+  if (kind.has_halves()) return shape.inputs == 1 && shape.groups >= kHalfChannels;
   // A product would leave most of a vector idle on so small a group.
   if (shape.inputs > 1) {
     return kind.is_real() && std::has_single_bit<uint64_t>(shape.inputs) && shape.inputs < kernels.lanes &&
@@ -103,6 +136,7 @@ bool suits_depthwise_layer(const LayerRecipe& recipe) {
 }
 
 std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe, const Window& window) {
+  if (recipe.kind.has_halves()) return std::make_unique<HalfDepthwiseLayer>(recipe);
   if (auto layer = make_byte_depthwise_layer(recipe, window)) return layer;
   return std::make_unique<DepthwiseLayer>(recipe);
 }

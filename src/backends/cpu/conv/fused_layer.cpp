@@ -2,6 +2,7 @@
 
 #include "backends/cpu/conv/choice.h"
 #include "backends/cpu/conv/node_shapes.h"
+#include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
 #include "ferrule/ops/matmul.h"
 
@@ -31,10 +32,11 @@ void FusedLayer::compile_pool(const Pool& pool, Draft& draft) {
   ElementType output = node_.output()->type;
   const bool averages = pool.kind == PoolKind::Average;
   needs_floats_ = input == DataType::Float16 || output == DataType::Float16 || (!averages && input != output);
-  if (needs_floats_) {
+  if (needs_floats_ && !keeps_halves(node_, draft)) {
     input = output = DataType::Float32;
     epilogue_.emplace(node_.output());
   } else {
+    needs_floats_ = false;
     epilogue_.emplace(node_.output(), Epilogue::Abilities{.clamps = averages && is_quantized(output)}, draft);
   }
   keeps_channels_apart_ = true;
@@ -46,6 +48,10 @@ void FusedLayer::compile_product(Draft& draft) {
   ProductKind& kind = kind_.emplace(node_, channel_axis(node_));
   if (kind.is_real()) draft.compiled.denormals = Denormals::Flush;
   kind.allows_16_bit = draft.fusion.options.allows_16_bit_floats;
+  if (keeps_halves(node_, draft)) {
+    kind.input = node_.input(kInput)->type;
+    kind.output = node_.output()->type;
+  }
   std::optional<Filters> filters;
   if (has_constant_filters(node_)) {
     filters.emplace(kind, by_channel(node_.input(kWeights)->data), output_channels(), data_of(node_.input(kBias)),

@@ -33,6 +33,10 @@ std::unique_ptr<const Layer> make_byte_depthwise_layer(const LayerRecipe& recipe
 int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels);
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile);
 
+/// The same along the one axis of a convolution of stride 1, with that many outputs.
+bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t length);
+std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe);
+
 /// For a convolution with this stride along its last spatial axis, and about `length` outputs along it: how many of
 /// them are best computed as one pixel.
 int64_t best_pixel_group(const LayerRecipe& recipe, int64_t stride, int64_t length);

@@ -30,7 +30,8 @@ class PoolLayer final : public SlidingLayer {
 
   void slide_over(Slide& slide, const Piece& piece, Range lines, Range /*channels*/) const override {
     const ScopedDenormals even_among_convolutions(Denormals::Keep);
-    if (kind_ == PoolKind::Max) return kernels_.max_pool(slide);
+    if (kind_ == PoolKind::Max)
+      return (number_ == Number::Float16 ? kernels_.half->max_pool : kernels_.max_pool)(slide);
     float* divisors = floats_at(piece.scratch + table_bytes(piece.geometry));
     fill_divisors(piece.geometry.y, lines, step_ratio_, divisors);
     fill_divisors(piece.geometry.x, {0, slide.out_pixels}, 1, divisors + kLinesAtOnce);

@@ -54,10 +54,25 @@ std::string layer_refusal(const Node& node) {
   return product_refusal(node, channel_axis(node));
 }
 
-bool works_in_rings(const Node& node) {
+bool keeps_halves(const Node& node, const Draft& draft) {
+  if (!draft.fusion.options.allows_16_bit_floats || !draft.kernels.half) return false;
+  const ElementType& input = node.input(0)->type;
+  const ElementType& output = node.output()->type;
+  const bool are_halves = input == DataType::Float16 && output == DataType::Float16;
+  if (const auto* pool = node.as<Pool>()) return are_halves && pool->kind == PoolKind::Max;
+  if (!node.as<Conv>() || !has_constant_filters(node) || !is_float(node.input(kWeights)->type.data_type()))
+    return false;
+  const auto is_pair = [](const ElementType& a, const ElementType& b) {
+    return a == DataType::Float16 && b == DataType::Float32;
+  };
+  return are_halves || (node.as<Conv>()->groups == 1 && (is_pair(input, output) || is_pair(output, input)));
+}
+
+bool works_in_rings(const Node& node, const Draft& draft) {
   if ((!node.as<Conv>() && !node.as<Pool>()) || node.input(0)->rank() != 4 || lone_axis(node)) return false;
   const ElementType& input = node.input(0)->type;
   const ElementType& output = node.output()->type;
+  if (keeps_halves(node, draft)) return node.as<Pool>() || !has_winograd_window(node);
   if (node.as<Pool>()) return is_coded(input) && input == output;
   const ProductKind kind(node, 0);
   return has_constant_filters(node) && !has_winograd_window(node) && kind.input == input && kind.output == output &&
@@ -65,7 +80,7 @@ bool works_in_rings(const Node& node) {
 }
 
 bool repays_input_scales(const Node& node, const Draft& draft) {
-  if (!node.as<Conv>() || !layer_refusal(node).empty() || !works_in_rings(node) ||
+  if (!node.as<Conv>() || !layer_refusal(node).empty() || !works_in_rings(node, draft) ||
       draft.fusion.options.allows_16_bit_floats)
     return false;
   const FilterShape shape = filter_shape(node);

@@ -74,14 +74,15 @@ void transform_weights(const int16_t* taps, int64_t count, int tile, int16_t* ou
 }
 
 const gemm::Dispatch& dispatch_for(const LayerRecipe& recipe) {
-  const Number number = recipe.kind.is_real() ? Number::Float : Number::Int16;
+  const Number number = recipe.kind.is_real() ? coding_of(recipe.kind.input).number : Number::Int16;
   return *recipe.kernels.gemm->find(number, number);
 }
 
-double cycles_per_tile(const Kernels& kernels, const gemm::Dispatch& dispatch, const FilterShape& shape, int tile) {
-  const int64_t outputs = round_up(shape.outputs, kernels.lanes);
+double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape, int tile) {
+  const int64_t lanes = dispatch.format().lanes;
+  const int64_t outputs = round_up(shape.outputs, lanes);
   const double products = static_cast<double>((shape.inputs + 8) * outputs) / dispatch.macs_per_cycle();
-  const double vectors = static_cast<double>(round_up(shape.inputs, kernels.lanes) + outputs) / kernels.lanes;
+  const double vectors = static_cast<double>(round_up(shape.inputs, lanes) + outputs) / static_cast<double>(lanes);
   // Starting and storing a tile costs about 8 steps of K, and a transform about 4 operations for each vector.
   return static_cast<double>(places_of(tile)) * (products + 4 * vectors);
 }
@@ -100,6 +101,7 @@ class WinogradLayer final : public Layer {
         places_(places_of(tile)),
         input_(coding_of(recipe.kind.input)),
         output_stage_(recipe.output_stage),
+        sum_size_(input_.number == Number::Float16 ? 2 : 4),
         run_bytes_(panels_.padded_run() * size_of(dispatch_.format().a)),
         row_bytes_(round_up(run_bytes_, kAlignment)) {
     // A block's transforms share the cache with the weights if those can stay there, and else take most of it, since
@@ -107,8 +109,8 @@ class WinogradLayer final : public Layer {
     const int64_t cache = core_cache_bytes();
     const int64_t weights = packed_bytes();
     const int64_t room = weights < cache * 5 / 8 ? cache * 7 / 8 - weights : cache * 5 / 4;
-    block_tiles_ =
-        std::clamp<int64_t>(room / (places_ * (row_bytes_ + panels_.widest() * 4)) / 6 * 6, 12, kMostBlockTiles);
+    block_tiles_ = std::clamp<int64_t>(room / (places_ * (row_bytes_ + panels_.widest() * sum_size_)) / 6 * 6, 12,
+                                       kMostBlockTiles);
   }
 
   int64_t packed_bytes() const override { return offset_of_slot(panels_.slots()); }
@@ -122,6 +124,11 @@ class WinogradLayer final : public Layer {
       if (input_.number == Number::Float) {
         panels_.pack_floats(filters, panel, floats_at(direct));
         transform_weights(floats_at(direct), count, tile_, floats_at(out));
+      } else if (input_.number == Number::Float16) {
+        const auto floats = filters.temporary<float>((9 + places_) * count);
+        panels_.pack_floats(filters, panel, floats.data());
+        transform_weights(floats.data(), count, tile_, &floats[9 * count]);
+        dispatch_.fastest().routines->narrow({bytes_of(&floats[9 * count])}, {out}, 1, places_ * count);
       } else {
         const auto rows = filters.temporary<int16_t>(panel.columns.size() * filters.k);
         filters.read(panel.columns, rows.data());
@@ -142,12 +149,12 @@ class WinogradLayer final : public Layer {
   }
 
   double cycles_per_pixel(const Geometry& /*geometry*/) const override {
-    return cycles_per_tile(kernels_, dispatch_, shape_, tile_) / (tile_ * tile_);
+    return cycles_per_tile(dispatch_, shape_, tile_) / (tile_ * tile_);
   }
 
   int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const override {
     const int64_t tiles = std::min(block_tiles_, ceil_div(lines, tile_) * ceil_div(geometry.x.output, tile_));
-    return places_ * (place_stride(tiles * row_bytes_) + place_stride(tiles * panels_.widest() * 4)) +
+    return places_ * (place_stride(tiles * row_bytes_) + place_stride(tiles * panels_.widest() * sum_size_)) +
            (input_.number == Number::Float ? run_bytes_ * panels_.widest() : 0);
   }
 
@@ -180,8 +187,23 @@ class WinogradLayer final : public Layer {
     }
   }
 
+  /// Long sums of float16 are taken in pieces.
+  void multiply(const gemm::Operands& whole) const {
+    const int64_t most = dispatch_.fastest().routines->max_k;
+    if (shape_.inputs <= most) return dispatch_.run(whole);
+    gemm::Operands piece = whole;
+    for (int64_t first = 0; first < shape_.inputs; first += most) {
+      piece.a.data = whole.a.data + first * 2;
+      piece.a.run = std::min(most, shape_.inputs - first) * 2;
+      piece.b = whole.b + first * whole.n * 2;
+      dispatch_.run(piece);
+      piece.addend = {whole.c.data, whole.c.stride};
+    }
+  }
+
   void run_block(const Piece& piece, Range tiles, int64_t across) const {
-    const WinogradKernels& winograd = kernels_.winograd[tile_ / 4];
+    const WinogradKernels& winograd =
+        (input_.number == Number::Float16 ? kernels_.half->winograd : kernels_.winograd)[tile_ / 4];
     const Target inputs{piece.scratch, place_stride(tiles.size() * row_bytes_)};
     std::bitset<kMostBlockTiles> outliers;
     for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {
@@ -203,18 +225,18 @@ class WinogradLayer final : public Layer {
 
     for (int64_t p = piece.parts.begin; p < piece.parts.end; ++p) {
       const gemm::Panel panel = panels_[p];
-      const Target sums{inputs.data + places_ * inputs.stride, place_stride(tiles.size() * panel.width * 4)};
+      const Target sums{inputs.data + places_ * inputs.stride, place_stride(tiles.size() * panel.width * sum_size_)};
       gemm::Operands operands{
           .a = {nullptr, row_bytes_, run_bytes_},
           .m = tiles.size(),
           .n = panel.width,
           .b_end = piece.packed.end,
-          .output_stage = {input_.number == Number::Float ? Number::Float : Number::Int32, -kInfinity, kInfinity}};
+          .output_stage = {size_of(input_.number) == 1 ? Number::Int32 : input_.number, -kInfinity, kInfinity}};
       for (int64_t place = 0; place < places_; ++place) {
         operands.a.data = inputs.data + place * inputs.stride;
         operands.b = piece.packed.data + offset_of_slot(panel.first_slot) + place * run_bytes_ * panel.width;
-        operands.c = {sums.data + place * sums.stride, panel.width * 4};
-        dispatch_.run(operands);
+        operands.c = {sums.data + place * sums.stride, panel.width * sum_size_};
+        multiply(operands);
       }
 
       const float* bias = floats_at(piece.packed.data) + panel.first_slot;
@@ -227,7 +249,7 @@ class WinogradLayer final : public Layer {
                               left,
                               std::min<int64_t>(tile_, piece.lines.end - top),
                               std::min<int64_t>(tile_, width - left),
-                              {sums.data + index * panel.width * 4, sums.stride}};
+                              {sums.data + index * panel.width * sum_size_, sums.stride}};
         if (outliers[index]) {
           direct[direct_count++] = place;
           return;
@@ -261,6 +283,7 @@ class WinogradLayer final : public Layer {
   int64_t places_;
   Coding input_;
   OutputStage output_stage_;
+  int64_t sum_size_;
   /// Of one tile's transformed channels at one place, and the same with padding.
   int64_t run_bytes_;
   int64_t row_bytes_;
@@ -283,6 +306,7 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
   const auto& [kernels, kind, filter_shape, filters, output_stage, input_scales] = recipe;
   const FilterShape& shape = filter_shape;
   if ((!filters && !kind.is_real()) || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
+  if (kind.has_halves() && kind.input != kind.output) return 0;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
   const auto cycles = [&](double arithmetic, int64_t places, const gemm::Dispatch& dispatch) {
     // One core reads 15 to 20 GB/s at 3 GHz.
@@ -294,7 +318,7 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
   };
   const gemm::Dispatch& direct = gemm::Gemm::dispatch_for(*kernels.gemm, kind.gemm_types(), 3 * shape.inputs);
   const double products = static_cast<double>(lines * pixels) *
-                          static_cast<double>(9 * shape.inputs * round_up(shape.outputs, kernels.lanes));
+                          static_cast<double>(9 * shape.inputs * round_up(shape.outputs, direct.format().lanes));
   // The model leaves out the larger weights and rounding errors, so a near tie goes to the direct sum.
   double least = 0.9 * cycles(products / direct.macs_per_cycle(), 9, direct);
   int best = 0;
@@ -306,7 +330,7 @@ int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines,
     if (!filters && tile == 4) continue;
     const auto transforming = static_cast<double>(filters ? 0 : places_of(tile) * shape.inputs * shape.outputs);
     const double cost =
-        cycles(tiles * cycles_per_tile(kernels, dispatch, shape, tile), places_of(tile), dispatch) + transforming;
+        cycles(tiles * cycles_per_tile(dispatch, shape, tile), places_of(tile), dispatch) + transforming;
     if (cost >= least || !(kind.is_real() || is_exact(recipe, tile))) continue;
     least = cost;
     best = tile;

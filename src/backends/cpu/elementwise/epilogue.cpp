@@ -24,15 +24,15 @@ const Value* residual_of(const Node& node, const Value* value) {
   const auto* binary = node.as<Binary>();
   if (!binary || binary->kind != BinaryKind::Add || !value->sole_reader()) return nullptr;
   const Value* other = node.input(node.input(0) == value ? 1 : 0);
-  const bool fits = other->type == DataType::Float32 && other->shape == value->shape;
-  return fits && value->type == DataType::Float32 && node.output()->type == value->type ? other : nullptr;
+  const bool fits = other->type == value->type && other->shape == value->shape;
+  return fits && is_float(value->type.data_type()) && node.output()->type == value->type ? other : nullptr;
 }
 
 const Unary* clamp_of(const Node& node, const Value* value) {
   const auto* unary = node.as<Unary>();
   const bool clamps = unary && unary->kind == UnaryKind::Clamp && unary->alpha <= unary->beta;
-  return clamps && value->sole_reader() && is_coded(value->type) && node.output()->type == value->type ? unary
-                                                                                                       : nullptr;
+  return clamps && value->sole_reader() && is_like_floats(value->type) && node.output()->type == value->type ? unary
+                                                                                                             : nullptr;
 }
 
 }  // namespace
@@ -73,7 +73,10 @@ Epilogue::Planned::Planned(const Epilogue& epilogue, const Planning& planning) :
     const Tensor& operand = planning.inputs[position];
     return row_stride(operand) * size_of(operand.type());
   };
-  if (epilogue.addend_ != kAbsent) addend_stride_ = stride_of(epilogue.addend_);
+  if (epilogue.addend_ != kAbsent) {
+    addend_stride_ = stride_of(epilogue.addend_);
+    addend_size_ = size_of(planning.inputs[epilogue.addend_].type());
+  }
   for (size_t k = 0; k < epilogue.chain_inputs_.size(); ++k) {
     const ChainInput& input = epilogue.chain_inputs_[k];
     strides_[k] = input.position != kAbsent && input.varies_by_row ? stride_of(input.position) : 0;
@@ -82,7 +85,7 @@ Epilogue::Planned::Planned(const Epilogue& epilogue, const Planning& planning) :
 
 Source Epilogue::Planned::addend(const Call& call, int64_t row, int64_t column) const {
   if (epilogue_->addend_ == kAbsent) return {};
-  return {call.input(epilogue_->addend_) + row * addend_stride_ + column * 4, addend_stride_};
+  return {call.input(epilogue_->addend_) + row * addend_stride_ + column * addend_size_, addend_stride_};
 }
 
 void Epilogue::Planned::apply(const Call& call, Target out, Range rows, Range columns) const {

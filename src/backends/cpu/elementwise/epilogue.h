@@ -41,6 +41,7 @@ class Epilogue {
    private:
     const Epilogue* epilogue_;
     int64_t addend_stride_ = 0;
+    int64_t addend_size_ = 0;
     std::array<int64_t, Chain::kMostInputs> strides_;
   };
 

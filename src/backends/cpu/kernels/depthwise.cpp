@@ -94,18 +94,14 @@ void slide_groups(const Slide& slide, const std::byte* weights) {
   const bool is_three = slide.width == 3 && slide.dilation == 1;
   if (is_three && slide.stride == 1) return slide_tiles<Sums, FixedWindow<7, 3, 1>, Whole, true>(slide, weights, {});
   if (is_three && slide.stride == 2) return slide_tiles<Sums, FixedWindow<7, 3, 2>, Whole, true>(slide, weights, {});
-  slide_tiles<Sums, AnyWindow, Whole, true>(slide, weights, {});
+  slide_tiles<Sums, AnyWindow<4>, Whole, true>(slide, weights, {});
 }
-
-#if defined(__aarch64__)
-template <int Stride>
-using FloatStrip = RealStrip<FloatSums<float>, Stride>;
-#endif
 
 void depthwise(const Slide& slide, const std::byte* weights) {
   if (slide.group > 1) return slide_groups(slide, weights);
 #if defined(__aarch64__)
-  if (slide.number == Number::Float && slide.channels >= kLanes && try_3x3<FloatStrip>(slide, weights)) return;
+  if (slide.number == Number::Float && slide.channels >= kLanes && try_real_3x3<FloatSums<float>>(slide, weights))
+    return;
 #endif
   switch (slide.number) {
     case Number::Int8: return slide_best<FloatSums<int8_t>>(slide, weights);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/pixel_tile.h"
+#include "simd/halves.h"
 
 // Depthwise convolution with a window of 3 x 3, for AArch64's 32 registers. One vector of channels slides along a strip
 // of output lines. Its weights and the columns that two tiles share stay in registers, so each input is loaded once.
@@ -146,7 +147,7 @@ bool try_3x3(const Slide& slide, const std::byte* weights) {
 }
 
 /// For floats of either size, with the weights of `Sums`.
-template <class Sums, int Stride>
+template <class Sums, bool Clamps, int Stride>
 class RealStrip {
   using Vector = typename Sums::Vector;
 
@@ -192,7 +193,9 @@ class RealStrip {
 
   FERRULE_INLINE void finish(const Tile& tile, std::byte* out, int64_t step, int64_t row_step) const {
     FERRULE_UNROLL
-    for (int i = 3; i >= 0; --i) store(out + i / 2 * row_step + i % 2 * step, clamp(tile.sums[i], lowest_, highest_));
+    for (int i = 3; i >= 0; --i) {
+      store(out + i / 2 * row_step + i % 2 * step, Clamps ? clamp(tile.sums[i], lowest_, highest_) : tile.sums[i]);
+    }
   }
 
  private:
@@ -201,5 +204,18 @@ class RealStrip {
   Vector highest_;
   Vector taps_[9];
 };
+
+template <class Sums, bool Clamps>
+struct RealStrips {
+  template <int Stride>
+  using Strip = RealStrip<Sums, Clamps, Stride>;
+};
+
+template <class Sums>
+bool try_real_3x3(const Slide& slide, const std::byte* weights) {
+  const bool clamps = slide.output_stage.lowest != -kInfinity || slide.output_stage.highest != kInfinity;
+  return clamps ? try_3x3<RealStrips<Sums, true>::template Strip>(slide, weights)
+                : try_3x3<RealStrips<Sums, false>::template Strip>(slide, weights);
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA

@@ -80,8 +80,9 @@ struct FixedWindow {
   }
 };
 
+template <int Pixels>
 struct AnyWindow {
-  static constexpr int kPixels = 4;
+  static constexpr int kPixels = Pixels;
 
   template <class Sums, class Vector, class Sum, class Lanes>
   FERRULE_INLINE static void add_line(const Sums& arithmetic, const Slide& slide, const std::byte* pixel, Place place,
@@ -170,9 +171,11 @@ void slide_any(const Slide& slide, const std::byte* weights) {
   // Only the arithmetics with 32-bit lanes take fewer channels than their vector holds.
   if constexpr (Sums::kChannels == kLanes) {
     if (slide.channels < kLanes)
-      return slide_tiles<Sums, AnyWindow>(slide, weights, Part{static_cast<int>(slide.channels)});
+      return slide_tiles<Sums, AnyWindow<4>>(slide, weights, Part{static_cast<int>(slide.channels)});
   }
-  slide_tiles<Sums, AnyWindow>(slide, weights, Whole{});
+  // A stream gives one output at a time.
+  if (slide.out_pixels == 1) return slide_tiles<Sums, AnyWindow<1>>(slide, weights, Whole{});
+  slide_tiles<Sums, AnyWindow<4>>(slide, weights, Whole{});
 }
 
 template <class Sums, int Width, int Stride>
@@ -191,7 +194,7 @@ bool try_slide(const Slide& slide, const std::byte* weights) {
 
 template <class Sums>
 void slide_best(const Slide& slide, const std::byte* weights) {
-  if (slide.channels >= kLanes && slide.dilation == 1 &&
+  if (slide.channels >= kLanes && slide.dilation == 1 && slide.out_pixels > 1 &&
       (try_slide<Sums, 3, 1>(slide, weights) || try_slide<Sums, 3, 2>(slide, weights) ||
        try_slide<Sums, 5, 1>(slide, weights) || try_slide<Sums, 5, 2>(slide, weights) ||
        try_slide<Sums, 7, 1>(slide, weights))) {

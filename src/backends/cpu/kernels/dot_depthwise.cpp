@@ -63,8 +63,8 @@ class DotStrip {
   }
 
   FERRULE_INLINE void finish(Tile& tile, std::byte* out, int64_t step, int64_t row_step) const {
-    channels_.finish(tile.sums,
-                     [&](int p) FERRULE_INLINED { return out + p / kPixels * row_step + p % kPixels * step; });
+    channels_.finish<Element>(tile.sums,
+                              [&](int p) FERRULE_INLINED { return out + p / kPixels * row_step + p % kPixels * step; });
   }
 
  private:

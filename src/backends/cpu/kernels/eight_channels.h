@@ -10,7 +10,7 @@ namespace ferrule::cpu::FERRULE_ISA {
 class EightChannels {
  public:
   FERRULE_INLINE EightChannels(const Slide& slide, const void* weights)
-      : requantize_(slide.output_stage, static_cast<const Int32s*>(weights)[kSumsAreSmall][0] != 0) {
+      : output_stage_(slide.output_stage), are_small_(static_cast<const Int32s*>(weights)[kSumsAreSmall][0] != 0) {
     const auto* vectors = static_cast<const Int32s*>(weights);
     FERRULE_UNROLL
     for (int half = 0; half < 2; ++half) {
@@ -20,10 +20,17 @@ class EightChannels {
   }
 
   /// Stores pixel `p` at `place(p)`, from the last pixel to the first.
-  template <int Count, class Place>
+  template <class Element, int Count, class Place>
   FERRULE_INLINE void finish(Int32s (&sums)[Count], Place place) const {
+    if constexpr (sizeof(Element) == 2) {
+      Int16s shorts[Count / 2];
+      requantize_to_shorts(sums, multipliers_, output_stage_, shorts);
+      FERRULE_UNROLL
+      for (int p = Count / 2 - 1; p >= 0; --p) store(place(p), shorts[p]);
+      return;
+    }
     Int8s bytes[(Count + 3) / 4];
-    requantize_(sums, multipliers_, bytes);
+    Requantizer(output_stage_, are_small_)(sums, multipliers_, bytes);
     FERRULE_UNROLL
     for (int p = Count / 2 - 1; p >= 0; --p)
       store(place(p), p % 2 == 0 ? vget_low_s8(bytes[p / 2]) : vget_high_s8(bytes[p / 2]));
@@ -33,7 +40,8 @@ class EightChannels {
 
  private:
   Floats multipliers_[2];
-  Requantizer requantize_;
+  const OutputStage& output_stage_;
+  bool are_small_;
 };
 
 }  // namespace ferrule::cpu::FERRULE_ISA

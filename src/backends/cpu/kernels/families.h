@@ -10,6 +10,7 @@
   void add_byte_depthwise(Kernels& kernels);  \
   void add_short_depthwise(Kernels& kernels); \
   void add_dot_depthwise(Kernels& kernels);   \
+  void add_half_layers(Kernels& kernels);     \
   void add_pooling(Kernels& kernels);         \
   void add_winograd(Kernels& kernels);        \
   void add_map(Kernels& kernels);             \

@@ -110,6 +110,28 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradOutput&);
 };
 
+/// Each of `outputs` rows is a weighted sum of the same `inputs` rows, 6 or 8, and is then clamped.
+struct RowMix {
+  Source in;
+  int64_t inputs;
+  /// [outputs, inputs]
+  const float* factors;
+  int64_t outputs;
+  int64_t columns;
+  Target out;
+  float lowest = -__builtin_inff();
+  float highest = __builtin_inff();
+};
+
+/// For tensors of float16. The first takes kHalfChannels at a time, whose weights are a bias and then the taps.
+struct HalfKernels {
+  void (*depthwise)(const Slide& slide, const std::byte* weights);
+  void (*max_pool)(const Slide& slide);
+  WinogradKernels winograd[2];
+};
+
+inline constexpr int64_t kHalfChannels = 8;
+
 /// Each of `count` output rows is the weighted sum of `width` input rows of `length` floats.
 struct Resample {
   const float* in;
@@ -265,8 +287,8 @@ struct Kernels {
   /// instruction that sums bytes. Its inputs are multiplied as `byte_depthwise_input`.
   void (*byte_depthwise)(const Slide& slide, const std::byte* weights);
   Number byte_depthwise_input;
-  /// NEON's, and else null: from bytes to bytes, for at least eight channels. The first takes any window, and the
-  /// second those of 3 x 3 with equal strides of 1 or 2.
+  /// NEON's, and else null: from bytes to bytes, for at least eight channels. The first takes any window, and
+  /// also int16. The second takes those of 3 x 3 with equal strides of 1 or 2.
   void (*short_depthwise)(const Slide& slide, const std::byte* weights);
   void (*dot_depthwise)(const Slide& slide, const std::byte* weights);
   void (*max_pool)(const Slide& slide);
@@ -274,6 +296,10 @@ struct Kernels {
   void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);
   /// With tiles of 2 x 2 and of 4 x 4.
   WinogradKernels winograd[2];
+  /// Returns the largest magnitude among the inputs, or NaN.
+  float (*mix_rows)(const RowMix& mix);
+  /// Null unless the processor computes in float16.
+  const HalfKernels* half;
   MapKernels map;
   RowKernels row;
   simd::MoveKernels move;

@@ -5,7 +5,8 @@
 #endif
 
 // Depthwise convolution of bytes with plain NEON. One instruction widens an input to 16 bits and takes its zero point
-// off, so padding adds nothing. The weights are 16 bits too, and so may have had any zero point.
+// off, so padding adds nothing. The weights are 16 bits too, and so may have had any zero point. Inputs of
+// int16 need no widening, and must have a zero point of 0.
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
 
@@ -27,6 +28,7 @@ class ShortSums {
       : zero_point_(vdup_n_u8(static_cast<uint8_t>(slide.zero_point))) {}
 
   FERRULE_INLINE Vector read(const std::byte* from, Whole /*lanes*/ = {}) const {
+    if (sizeof(T) == 2) return load<Int16s>(from);
     if (T(-1) < 0) return vsubl_s8(load<int8x8_t>(from), vreinterpret_s8_u8(zero_point_));
     return vreinterpretq_s16_u16(vsubl_u8(load<uint8x8_t>(from), zero_point_));
   }
@@ -49,7 +51,7 @@ class ShortSums {
     FERRULE_UNROLL
     for (int i = 0; i < 2 * Pixels; ++i) halves[i] = i % 2 == 0 ? sums[i / 2].low : sums[i / 2].high;
     // Pixels that do not exist go where the first then does.
-    EightChannels(slide, weights).finish(halves, [&](int p) FERRULE_INLINED {
+    EightChannels(slide, weights).finish<Element>(halves, [&](int p) FERRULE_INLINED {
       return p < count ? out + p * slide.out_pixel_stride : out;
     });
   }
@@ -103,7 +105,7 @@ class ShortStrip {
   }
 
   FERRULE_INLINE void finish(Tile& tile, std::byte* out, int64_t /*step*/, int64_t row_step) const {
-    channels_.finish(tile.sums, [&](int r) FERRULE_INLINED { return out + r * row_step; });
+    channels_.finish<Element>(tile.sums, [&](int r) FERRULE_INLINED { return out + r * row_step; });
   }
 
  private:
@@ -112,18 +114,29 @@ class ShortStrip {
   Int16s taps_[9];
 };
 
-template <int Stride>
-using SignedStrip = ShortStrip<int8_t, Stride>;
-template <int Stride>
-using UnsignedStrip = ShortStrip<uint8_t, Stride>;
 #endif
 
-void short_depthwise(const Slide& slide, const std::byte* weights) {
-  const bool is_signed = slide.number == Number::Int8;
+template <class T>
+struct Depthwise {
 #if defined(__aarch64__)
-  if ((is_signed ? try_3x3<SignedStrip> : try_3x3<UnsignedStrip>)(slide, weights)) return;
+  template <int Stride>
+  using Strip = ShortStrip<T, Stride>;
 #endif
-  (is_signed ? slide_best<ShortSums<int8_t>> : slide_best<ShortSums<uint8_t>>)(slide, weights);
+
+  static void run(const Slide& slide, const std::byte* weights) {
+#if defined(__aarch64__)
+    if (try_3x3<Strip>(slide, weights)) return;
+#endif
+    slide_best<ShortSums<T>>(slide, weights);
+  }
+};
+
+void short_depthwise(const Slide& slide, const std::byte* weights) {
+  switch (slide.number) {
+    case Number::Int8: return Depthwise<int8_t>::run(slide, weights);
+    case Number::UInt8: return Depthwise<uint8_t>::run(slide, weights);
+    default: return Depthwise<int16_t>::run(slide, weights);
+  }
 }
 
 }  // namespace

@@ -1,128 +1,8 @@
-#include "backends/cpu/kernels/family.h"
+#include "backends/cpu/kernels/winograd_tiles.h"
 #include "simd/narrow.h"
 
-// Winograd's minimal filtering for 3 x 3 windows. Tiles of 2 interpolate at 0 and ±1, and integer tiles of 4 at ±2 as
-// well. Those transforms have whole coefficients, and so are exact; the fractions are in the weights
-// (winograd_layer.cpp).
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
-
-template <int Factor, class Vector>
-FERRULE_INLINE Vector add_multiple(Vector sum, Vector x) {
-  if constexpr (Factor < 0) return sum - x * -Factor;
-  return sum + x * (Factor < 0 ? 0 : Factor);
-}
-
-template <class Vector>
-FERRULE_INLINE void spread(const Vector (&d)[4], Vector (&out)[4]) {
-  out[0] = d[0] - d[2];
-  out[1] = d[1] + d[2];
-  out[2] = d[2] - d[1];
-  out[3] = d[3] - d[1];
-}
-
-template <class Vector>
-FERRULE_INLINE void gather(const Vector (&m)[4], Vector (&out)[2]) {
-  out[0] = m[0] + m[1] + m[2];
-  out[1] = m[1] - m[2] + m[3];
-}
-
-FERRULE_INLINE void spread(const Int16s (&d)[6], Int16s (&out)[6]) {
-  const Int16s even_ones = add_multiple<-4>(d[4], d[2]);
-  const Int16s odd_ones = add_multiple<-4>(d[3], d[1]);
-  const Int16s even_twos = d[4] - d[2];
-  const Int16s odd_twos = d[3] - d[1];
-  out[0] = add_multiple<4>(even_twos, d[0] - d[2]);
-  out[1] = even_ones + odd_ones;
-  out[2] = even_ones - odd_ones;
-  out[3] = add_multiple<2>(even_twos, odd_twos);
-  out[4] = add_multiple<-2>(even_twos, odd_twos);
-  out[5] = add_multiple<-4>(d[5] - d[3], odd_twos);
-}
-
-FERRULE_INLINE void gather(const UInt32s (&m)[6], UInt32s (&out)[4]) {
-  const UInt32s even_ones = m[1] + m[2];
-  const UInt32s odd_ones = m[1] - m[2];
-  const UInt32s even_twos = m[3] + m[4];
-  const UInt32s odd_twos = m[3] - m[4];
-  out[0] = m[0] + even_ones + even_twos;
-  out[1] = add_multiple<2>(odd_ones, odd_twos);
-  out[2] = add_multiple<4>(even_ones, even_twos);
-  out[3] = add_multiple<4>(add_multiple<8>(odd_ones, odd_twos), m[5]);
-}
-
-constexpr float kNearSquared = kNearPoint * kNearPoint;
-constexpr float kFarSquared = kFarPoint * kFarPoint;
-
-/// The product of the two points is 1.
-FERRULE_INLINE void spread(const Floats (&d)[6], Floats (&out)[6]) {
-  const Floats even_near = fma(d[2], splat(-kFarSquared), d[4]);
-  const Floats odd_near = fma(d[1], splat(-kFarSquared), d[3]);
-  const Floats even_far = fma(d[2], splat(-kNearSquared), d[4]);
-  const Floats odd_far = fma(d[1], splat(-kNearSquared), d[3]);
-  out[0] = fma(d[2], splat(-kNearSquared - kFarSquared), d[0] + d[4]);
-  out[1] = fma(odd_near, splat(kNearPoint), even_near);
-  out[2] = fma(odd_near, splat(-kNearPoint), even_near);
-  out[3] = fma(odd_far, splat(kFarPoint), even_far);
-  out[4] = fma(odd_far, splat(-kFarPoint), even_far);
-  out[5] = fma(d[3], splat(-kNearSquared - kFarSquared), d[1] + d[5]);
-}
-
-FERRULE_INLINE void gather(const Floats (&m)[6], Floats (&out)[4]) {
-  const Floats even_near = m[1] + m[2];
-  const Floats odd_near = m[1] - m[2];
-  const Floats even_far = m[3] + m[4];
-  const Floats odd_far = m[3] - m[4];
-  out[0] = m[0] + even_near + even_far;
-  out[1] = fma(odd_far, splat(kFarPoint), odd_near * kNearPoint);
-  out[2] = fma(even_far, splat(kFarSquared), even_near * kNearSquared);
-  out[3] = fma(odd_far, splat(kFarSquared * kFarPoint), fma(odd_near, splat(kNearSquared * kNearPoint), m[5]));
-}
-
-/// Applies `transform` down the columns of a square of `In` vectors and then along its rows, each of which it hands to
-/// `write`.
-template <class Vector, int In, int Out, class Read, class Write>
-FERRULE_INLINE void transform_square(void (*transform)(const Vector (&)[In], Vector (&)[Out]), int rows, Read read,
-                                     Write write) {
-  Vector halfway[Out][In];
-  FERRULE_UNROLL
-  for (int x = 0; x < In; ++x) {
-    Vector column[In];
-    Vector result[Out];
-    FERRULE_UNROLL
-    for (int y = 0; y < In; ++y) column[y] = read(y * In + x);
-    transform(column, result);
-    FERRULE_UNROLL
-    for (int y = 0; y < Out; ++y) halfway[y][x] = result[y];
-  }
-  FERRULE_UNROLL
-  for (int y = 0; y < Out; ++y) {
-    if (y == rows) break;
-    Vector result[Out];
-    transform(halfway[y], result);
-    write(y, result);
-  }
-}
-
-/// The transforms are padded to whole vectors. `watch(y, row)` sees each row of them.
-template <int Size, class Vector, class Read, class Watch>
-FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read, Watch watch) {
-  constexpr int kCount = kVectorBytes / sizeof(Vector{}[0]);
-  const Target out = input.out;
-  const auto spread_vector = [&](int64_t channel, auto lanes) {
-    std::byte* place = out.data + channel / kCount * kVectorBytes;
-    transform_square<Vector, Size, Size>(
-        spread, Size, [&](int i) { return input.pixels[i] ? read(input.pixels[i], channel, lanes) : Vector{}; },
-        [&](int y, const Vector(&row)[Size]) {
-          watch(y, row);
-          FERRULE_UNROLL
-          for (int x = 0; x < Size; ++x, place += out.stride) store(place, row[x]);
-        });
-  };
-  int64_t channel = 0;
-  for (; channel + kCount <= input.channels; channel += kCount) spread_vector(channel, Whole{});
-  if (channel < input.channels) spread_vector(channel, Part{static_cast<int>(input.channels - channel)});
-}
 
 /// Every input goes into one of the four corner places, and a run of equal ones, which can cancel there, into place
 /// (1, 1). So the squares of those five tell of an outlier, at a fraction of the cost of looking at each input.
@@ -208,9 +88,34 @@ void transform_output(const WinogradOutput& given) {
   });
 }
 
+template <int Inputs>
+float mix_rows_of(const RowMix& given) {
+  const RowMix mix = given;  // Stores cannot alias a copy.
+  const Floats lowest = splat(mix.lowest);
+  const Floats highest = splat(mix.highest);
+  Floats largest{};
+  for_each_vector(mix.columns, [&](int64_t column, auto lanes) FERRULE_INLINED {
+    Floats x[Inputs];
+    FERRULE_UNROLL
+    for (int i = 0; i < Inputs; ++i) x[i] = load(mix.in.data + i * mix.in.stride + column * 4, lanes);
+    FERRULE_UNROLL
+    for (int i = 0; i < Inputs; ++i) largest = max_or_nan(largest, abs(x[i]));
+    for (int64_t o = 0; o < mix.outputs; ++o) {
+      Floats sums[2] = {};
+      FERRULE_UNROLL
+      for (int i = 0; i < Inputs; ++i) sums[i % 2] = fma(x[i], splat(mix.factors[o * Inputs + i]), sums[i % 2]);
+      store(mix.out.data + o * mix.out.stride + column * 4, clamp(sums[0] + sums[1], lowest, highest), lanes);
+    }
+  });
+  return fold_lanes(largest, max_or_nan);
+}
+
+float mix_rows(const RowMix& mix) { return (mix.inputs == 6 ? mix_rows_of<6> : mix_rows_of<8>)(mix); }
+
 }  // namespace
 
 void add_winograd(Kernels& kernels) {
+  kernels.mix_rows = mix_rows;
   kernels.winograd[0] = {transform_input<2>, transform_output<2>};
   kernels.winograd[1] = {transform_input<4>, transform_output<4>};
 }
