@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-declare -A processors=([aarch64]="max cortex-a76 cortex-a53" [armhf]=armhf)
+declare -A processors=([aarch64]="neoverse-v2 cortex-a55 cortex-a76 cortex-a53" [armhf]=armhf)
 target=${1:?give aarch64 or armhf}
 read -ra emulated <<<"${processors[$target]:?is neither aarch64 nor armhf}"
 

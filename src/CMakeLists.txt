@@ -61,7 +61,8 @@ file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp pa
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp runtime/builder/*.cpp
      training/*.cpp c_api/model.cpp c_api/options.cpp runtime/compile/listing.cpp runtime/model/inner_outputs.cpp
      runtime/model/state_shapes.cpp runtime/model/growing_states.cpp runtime/compile/cache_rewriter.cpp
-     backends/plugins/registry.cpp formats/*/operators.cpp
+     backends/plugins/registry.cpp backends/cpu/description.cpp
+     backends/cpu/half_activations.cpp formats/*/operators.cpp
      formats/onnx/linear_attention_loop.cpp formats/onnx/sequences.cpp formats/onnx/bodies.cpp formats/lstm.cpp formats/ssd_head.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>

@@ -52,14 +52,10 @@ CoreTraits identify_arm_core(uint64_t midr) {
 
 CoreTraits identify_own_core() {
 #if defined(__x86_64__)
-  std::array<uint32_t, 13> words{};
-  for (size_t k = 0; k < 3; ++k) {
-    __get_cpuid(0x80000002 + k, &words[4 * k], &words[4 * k + 1], &words[4 * k + 2], &words[4 * k + 3]);
-  }
-  std::string name(reinterpret_cast<const char*>(words.data()));
-  name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+  std::array<uint32_t, 4> vendor{};
+  __cpuid(0, vendor[0], vendor[1], vendor[2], vendor[3]);
   // Sapphire Rapids takes twice as long over bfloat16 as over float32, and Zen 4 half as long.
-  return {name, __builtin_cpu_is("amd") ? CoreKind::FastBfloat16 : CoreKind::Any};
+  return {.kind = vendor[1] == signature_AMD_ebx ? CoreKind::FastBfloat16 : CoreKind::Any};
 #elif defined(__aarch64__)
   // Linux then answers for the register, which only it may read.
   if ((getauxval(AT_HWCAP) & HWCAP_CPUID) == 0) return {};
@@ -69,6 +65,17 @@ CoreTraits identify_own_core() {
 #else
   return {};
 #endif
+}
+
+std::string brand_of_own_core() {
+  std::array<uint32_t, 13> words{};
+#if defined(__x86_64__)
+  for (size_t k = 0; k < 3; ++k) {
+    __get_cpuid(0x80000002 + k, &words[4 * k], &words[4 * k + 1], &words[4 * k + 2], &words[4 * k + 3]);
+  }
+#endif
+  std::string name(reinterpret_cast<const char*>(words.data()));
+  return name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
 }
 
 }  // namespace ferrule

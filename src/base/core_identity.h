@@ -8,5 +8,7 @@ namespace ferrule {
 CoreTraits identify_arm_core(uint64_t midr);
 /// The same for the core that this thread is on, as far as the processor tells a program.
 CoreTraits identify_own_core();
+/// The name of an x86 processor, and else nothing. It is apart, as a virtual machine is slow to answer.
+std::string brand_of_own_core();
 
 }  // namespace ferrule

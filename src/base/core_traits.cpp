@@ -36,6 +36,7 @@ CoreTraits find_core_traits(int processor, const std::string& root) {
   const std::string folder = text(root, "/sys/devices/system/cpu/cpu", processor);
   const std::string midr = read_word(folder + "/regs/identification/midr_el1");
   CoreTraits traits = midr.empty() ? identify_own_core() : identify_arm_core(std::strtoull(midr.c_str(), nullptr, 16));
+  if (traits.name.empty()) traits.name = brand_of_own_core();
   const int threads_in_a_core = count_processors(read_word(folder + "/topology/thread_siblings"));
   for (int index = 0; index < 4; ++index) {
     const auto entry = [&](const char* name) { return read_word(text(folder, "/cache/index", index, "/", name)); };

@@ -71,7 +71,7 @@ Cores find_cores(const std::vector<int>& allowed, const std::string& root) {
     capacities.push_back(read_number(text(root, "/sys/devices/system/cpu/cpu", cpu, "/cpu_capacity")));
   }
   const int64_t largest = allowed.empty() ? 0 : *std::max_element(capacities.begin(), capacities.end());
-  Cores cores;
+  Cores cores{allowed};
   // Little cores have about half the capacity of the biggest, or less; middle ones have three quarters or more.
   for (size_t k = 0; k < allowed.size(); ++k) {
     if (capacities[k] * 3 >= largest * 2) cores.preferred.push_back(allowed[k]);

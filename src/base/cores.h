@@ -6,7 +6,9 @@
 namespace ferrule {
 
 struct Cores {
-  /// The processors that the process may run on, without the little ones of a big.LITTLE part.
+  /// The processors that the process may run on.
+  std::vector<int> allowed;
+  /// The same without the little ones of a big.LITTLE part.
   std::vector<int> preferred;
   /// Whether any were left out as little.
   bool mixed = false;

@@ -79,7 +79,7 @@ MICROKERNEL(avx512bf16, bf16,         gemv,        BFloat16, BFloat16, 1, 64, 16
 #if defined(__arm__)
 MICROKERNEL(neon32,     f32,          gemm,        Float,    Float,    6, 8,  4,    1,  Panels,       kAnyM, Any,          8)
 MICROKERNEL(neon32,     f32,          gemv,        Float,    Float,    1, 8,  4,    1,  Panels,       1,     Any,          4)
-MICROKERNEL(neon32,     s16,          gemm,        Int16,    Int16,    6, 8,  4,    2,  PlanarPanels, kAnyM, Any,          9)
+MICROKERNEL(neon32,     s16,          gemm,        Int16,    Int16,    6, 8,  4,    2,  PlanarPanels, kAnyM, Any,          8)
 MICROKERNEL(neon32,     s16,          gemv,        Int16,    Int16,    1, 8,  4,    2,  PlanarPanels, 1,     Any,          4)
 MICROKERNEL(neon32,     s16_s8,       gemv,        Int16,    Int8,     1, 8,  4,    2,  PlanarPanels, 1,     Any,          4)
 MICROKERNEL(neon32,     unpacked,     by_columns,  Float,    Float,    3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          6)

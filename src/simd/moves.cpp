@@ -8,6 +8,7 @@ namespace ferrule::simd {
 namespace portable { extern const MoveKernels kMoves; }
 namespace avx2 { extern const MoveKernels kMoves; }
 namespace avx512 { extern const MoveKernels kMoves; }
+namespace neon32 { extern const MoveKernels kMoves; }
 namespace neon { extern const MoveKernels kMoves; }
 // clang-format on
 
@@ -18,6 +19,8 @@ const MoveKernels& move_kernels([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (extends(isa, Isa::Avx512)) return avx512::kMoves;
   if (extends(isa, Isa::Avx2)) return avx2::kMoves;
+#elif defined(__arm__)
+  if (isa == Isa::Neon32) return neon32::kMoves;
 #endif
   return portable::kMoves;
 #endif

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "backends/cpu/description.h"
 #include "base/cores.h"
 #include "base/fail.h"
 #include "base/isa.h"
@@ -144,7 +145,7 @@ void backend::register_backend(const std::string& name, std::shared_ptr<const Ba
 }
 
 std::vector<BackendInfo> list_backends(ListView<std::string> plugin_folders) {
-  std::vector<BackendInfo> all{{.name = "cpu", .devices = {text(usable_cores().count, " cores, ", chosen_isa())}},
+  std::vector<BackendInfo> all{{.name = "cpu", .devices = cpu::describe(usable_cores(), chosen_isa(), "")},
                                {.name = "reference", .devices = {"1 core"}}};
   for (const auto& [name, file] : catalogue(plugin_folders)) {
     BackendInfo& info = all.emplace_back(BackendInfo{name, file});
