@@ -34,6 +34,14 @@ class FloatGemm : public Gemm {
                   });
   }
 
+  const Microkernel* bind(const std::byte* packed, const Panel& panel, Operands& operands) const override {
+    if (panels.padded_k() > (operands.m == 1 ? max_k_ : k_block_) || scratch_bytes() > 0) return nullptr;
+    operands.n = panel.columns.size();
+    operands.bias = floats_at(packed) + panel.first_slot;
+    operands.b = packed + offset_of_row(panel.first_slot, 0, panel.width);
+    return dispatch.choose(operands);
+  }
+
  protected:
   virtual void pack_weights(const Weights& weights, const Panel& panel, std::byte* out) const {
     panels.pack_floats(weights, panel, floats_at(out));
@@ -135,14 +143,16 @@ class NarrowWeightsGemm final : public FloatGemm {
 
   int64_t scratch_bytes() const override { return kPieceBytes; }
 
+  const Microkernel* bind(const std::byte* packed, const Panel& panel, Operands& operands) const override {
+    operands.n = panel.columns.size();
+    operands.bias = floats_at(packed) + panel.first_slot;
+    operands.b = packed + offset_of_slot(panel.first_slot);
+    return widening_.choose(operands);
+  }
+
   void multiply(const std::byte* packed, const Panel& panel, Operands& operands, std::byte* scratch) const override {
-    const std::byte* narrow = packed + offset_of_slot(panel.first_slot);
-    if (widening_.choose(operands)) {
-      operands.n = panel.columns.size();
-      operands.bias = floats_at(packed) + panel.first_slot;
-      operands.b = narrow;
-      return widening_.run(operands);
-    }
+    if (const Microkernel* kernel = bind(packed, panel, operands)) return kernel->routines->multiply(operands);
+    const std::byte* narrow = operands.b;
     sum_in_pieces(packed, panel, operands, kPieceBytes / 4 / panel.width,
                   [&](Operands& piece, int64_t first, int64_t count) {
                     dispatch.moves().widen_halves(narrow + first * panel.width * 2, count * panel.width,

@@ -63,6 +63,10 @@ class Gemm {
   /// `operands` has its A, M, end of weights, addend, zero points, output stage and C, all at the panel's first column.
   virtual void multiply(const std::byte* packed, const Panel& panel, Operands& operands, std::byte* scratch) const = 0;
 
+  /// If one call of a microkernel is all that `multiply` would do: fills in the rest of `operands`, and gives that
+  /// microkernel. It can then be called again and again, with other addresses of A, the addend and C. Else null.
+  virtual const Microkernel* bind(const std::byte* packed, const Panel& panel, Operands& operands) const = 0;
+
   const Dispatch& dispatch;
   const Panels panels;
   const int64_t a_size;

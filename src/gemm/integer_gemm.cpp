@@ -103,7 +103,7 @@ class IntegerGemm final : public Gemm {
 
   int64_t scratch_bytes() const override { return is_narrow() ? panels.widest() * nibble_depth() * a_size : 0; }
 
-  void multiply(const std::byte* packed, const Panel& panel, Operands& operands, std::byte* scratch) const override {
+  const Microkernel* bind(const std::byte* packed, const Panel& panel, Operands& operands) const override {
     operands.n = panel.columns.size();
     operands.b = packed + weights_ + panel.first_slot * column_bytes();
     operands.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
@@ -111,19 +111,24 @@ class IntegerGemm final : public Gemm {
     operands.small_bias = *small_bias != 0 && size_of(operands.output_stage.number) == 1 ? small_bias : nullptr;
     operands.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
     operands.column_sums = array<const int32_t>(packed, column_sums_) + panel.first_slot;
-    const bool may_overflow = array<const bool>(packed, 0)[0];
+    if (may_overflow(packed)) return nullptr;
+    if (!is_narrow()) return dispatch.choose(operands);
+    // So few rows as that takes would not repay unpacking the panel.
+    return kept_bits_ == 8 && widening_ ? widening_->choose(operands) : nullptr;
+  }
+
+  void multiply(const std::byte* packed, const Panel& panel, Operands& operands, std::byte* scratch) const override {
+    if (const Microkernel* kernel = bind(packed, panel, operands)) return kernel->routines->multiply(operands);
     if (is_narrow()) {
       if (kept_bits_ == 4) {
         dispatch.moves().unpack_nibbles(operands.b, panel.width * nibble_depth(), dispatch.format().a, scratch);
-      } else if (widening_ && widening_->choose(operands) && !may_overflow) {
-        return widening_->run(operands);  // So few rows would not repay unpacking the panel.
       } else {
         dispatch.moves().widen_rows({operands.b}, {scratch}, 1, panel.width * panels.padded_k(), Number::Int8);
       }
       operands.next_b = operands.b + panel.width * column_bytes();
       operands.b = scratch;
     }
-    if (!may_overflow) return dispatch.run(operands);
+    if (!may_overflow(packed)) return dispatch.run(operands);
     multiply_in_64_bits(operands, panel.width, array<const uint64_t>(packed, wide_bias_) + panel.first_slot);
   }
 
@@ -143,6 +148,7 @@ class IntegerGemm final : public Gemm {
     return are_many && panel_fits ? 8 : 8 * a_size;
   }
 
+  static bool may_overflow(const std::byte* packed) { return array<const bool>(packed, 0)[0]; }
   bool is_narrow() const { return kept_bits_ < 8 * a_size; }
   /// With enough padding that every panel is whole runs of nibbles.
   int64_t nibble_depth() const { return round_up(panels.padded_k(), 2 * simd::kNibbleRun / 4); }

@@ -200,7 +200,11 @@ struct IntegerArithmetic {
     Multiply::multiply_lane(sum, row, lane, weights);
   }
   static constexpr int kLoadedBytes = Widens ? kVectorBytes / 2 : kVectorBytes;
-  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index) {
+  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index, bool are_in_pairs = false) {
+    if (Widens && are_in_pairs) {
+      const auto both = load<Int8s>(panel + index / 2 * kVectorBytes);
+      return bits_as<Int32s>(vmovl_s8(index % 2 == 0 ? vget_low_s8(both) : vget_high_s8(both)));
+    }
     return Widens ? bits_as<Int32s>(load_widened<int8_t, Int16s>(panel + index * kLoadedBytes))
                   : load<Int32s>(panel + index * kLoadedBytes);
   }

@@ -48,7 +48,7 @@ constexpr int tile_rows(int vectors) {
 /// For an arithmetic whose panel holds whole vectors.
 struct WholeWeights {
   static constexpr int kLoadedBytes = kVectorBytes;
-  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index) {
+  FERRULE_INLINE static Int32s load_weights(const std::byte* panel, int index, bool /*are_in_pairs*/ = false) {
     return load<Int32s>(panel + index * kVectorBytes);
   }
 };
@@ -67,7 +67,9 @@ FERRULE_INLINE void steps_by_lanes(Vector (&accumulators)[Rows][Vectors], const 
     for (int first = 0; first < kTurns; first += kAtOnce) {
       Int32s weights[kAtOnce];
       FERRULE_UNROLL
-      for (int k = 0; k < kAtOnce; ++k) weights[k] = Arithmetic::load_weights(panel, first + k);
+      for (int k = 0; k < kAtOnce; ++k) weights[k] = Arithmetic::load_weights(panel, first + k, kAtOnce % 2 == 0);
+      FERRULE_UNROLL
+      for (Int32s& each : weights) settle(each);
       FERRULE_UNROLL
       for (int k = 0; k < kAtOnce; ++k)
         Arithmetic::multiply_lane(accumulators[0][k % Vectors], x, (first + k) / Vectors, weights[k]);
@@ -241,14 +243,23 @@ void run_tiles(const Operands& operands, Cursor& cursor, int64_t end_row) {
 
 template <class Arithmetic, class Tile>
 FERRULE_INLINE void run_one_stream(const Operands& operands) {
-  constexpr int kLongStep = Arithmetic::long_step_bytes(kPanelVectors);
   Tile tile(start_of_sums<Arithmetic>(operands));
   const std::byte* const row[] = {operands.a.data + operands.a.first_row * operands.a.row_stride};
   const std::byte* weights = operands.b;
   int64_t at = 0;
-  for (; at + kLongStep <= operands.a.run; at += kLongStep) {
+  for (const int64_t end = operands.a.run & -kVectorBytes; at != end; at += kVectorBytes) {
     __builtin_prefetch(weights + kPrefetchDistance, 0, 2);
-    tile.long_step(row, at, weights);
+    if constexpr (requires { &Tile::long_step; }) {
+      tile.long_step(row, at, weights);
+    } else {
+      FERRULE_UNROLL
+      for (int k = 0; k < kVectorBytes; k += Arithmetic::kStepBytes) {
+        const std::byte* next = weights;
+        tile.step(row, at + k, next);
+        asm volatile("" : "+r"(weights));
+        weights += Arithmetic::kWeightVectors * kPanelVectors * kVectorBytes;
+      }
+    }
   }
   for (; at < operands.a.run; at += Arithmetic::kStepBytes) tile.step(row, at, weights);
   tile.write(operands, 0);
@@ -265,7 +276,7 @@ void run_gemv(const Operands& operands) {
   using Tile = typename Arithmetic::template Tile<1, Vectors>;
 #if defined(__aarch64__)
   // Its accumulators are enough, and its long steps save more than streams would.
-  if constexpr (Vectors == kPanelVectors && requires { &Tile::long_step; })
+  if constexpr (Vectors == kPanelVectors && (WeightBytes > kVectorBytes || requires { &Tile::long_step; }))
     return run_one_stream<Arithmetic, Tile>(operands);
 #endif
   constexpr int kStreams = 4;

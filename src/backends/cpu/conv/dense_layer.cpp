@@ -76,25 +76,38 @@ class DenseLayer final : public Layer {
     const Geometry& geometry = piece.geometry;
     const bool is_matrix = shape_.groups == 1 && shape_.is_one_column && geometry.y.kernel == 1 &&
                            geometry.y.stride == 1 && geometry.y.pad_begin == 0 && geometry.y.input == geometry.y.output;
-    if (!is_matrix || gemm_->scratch_bytes() > 0) return {};
+    if (!is_matrix) return {};
     const bool packs = gemm_->packs_a();
     const int64_t row_bytes = packs ? shape_.inputs * gemm_->a_size : piece.in.line_stride;
-    std::vector<gemm::Panel> panels;
-    for (int64_t p = 0; p < parts(); ++p) panels.push_back(gemm_->panels[p]);
-    const gemm::Operands prepared{.a = {nullptr, row_bytes, gemm_->panels.padded_run() * gemm_->a_size},
-                                  .m = geometry.y.output,
-                                  .output_stage = output_stage_};
-    return [this, packs, row_bytes, panels, prepared, epilogue = *piece.epilogue, packed = piece.packed.data,
-            in_stride = piece.in.line_stride, out_stride = piece.out.line_stride](const Call& call) {
-      gemm::Operands operands = prepared;
-      operands.a.data = packs ? call.scratch : call.input();
-      if (packs) gemm_->pack_a({call.input(), in_stride}, {call.scratch, row_bytes}, operands.m, shape_.inputs);
-      for (const gemm::Panel& panel : panels) {
-        operands.c = {call.output() + panel.columns.begin * out_size_, out_stride};
-        operands.addend = epilogue.addend(call, 0, panel.columns.begin);
-        gemm_->multiply(packed, panel, operands, nullptr);
+    struct Bound {
+      gemm::Operands operands;
+      void (*multiply)(const gemm::Operands&);
+      int64_t column;
+    };
+    std::vector<Bound> panels;
+    for (int64_t p = 0; p < parts(); ++p) {
+      const gemm::Panel panel = gemm_->panels[p];
+      gemm::Operands operands{.a = {nullptr, row_bytes, gemm_->panels.padded_run() * gemm_->a_size},
+                              .m = geometry.y.output,
+                              .output_stage = output_stage_,
+                              .c = {nullptr, piece.out.line_stride}};
+      const gemm::Microkernel* kernel = gemm_->bind(piece.packed.data, panel, operands);
+      if (!kernel) return {};
+      panels.push_back({operands, kernel->routines->multiply, panel.columns.begin});
+    }
+    // A plan serves one caller at a time, so its step may write to its own operands.
+    return [this, packs, row_bytes, panels, epilogue = *piece.epilogue, rows = geometry.y.output,
+            in_stride = piece.in.line_stride, out_stride = piece.out.line_stride](const Call& call) mutable {
+      if (packs) gemm_->pack_a({call.input(), in_stride}, {call.scratch, row_bytes}, rows, shape_.inputs);
+      const std::byte* a = packs ? call.scratch : call.input();
+      const Source addend = epilogue.addend(call, 0, 0);
+      for (auto& [operands, multiply, column] : panels) {
+        operands.a.data = a;
+        operands.c.data = call.output() + column * out_size_;
+        if (addend.data) operands.addend = {addend.data + column * out_size_, addend.stride};
+        multiply(operands);
       }
-      epilogue.apply(call, {call.output(), out_stride}, {0, operands.m}, {0, shape_.outputs});
+      epilogue.apply(call, {call.output(), out_stride}, {0, rows}, {0, shape_.outputs});
     };
   }
 
