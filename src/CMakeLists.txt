@@ -57,13 +57,14 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
 # These build or describe graphs. They run once for each node, and are a third of the library, so they are optimised for size.
-file(GLOB lowering_sources formats/*/lowering/*.cpp formats/onnx/export/*.cpp passes/gradients/*.cpp derive/*.cpp
-     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp runtime/builder/*.cpp
-     training/*.cpp c_api/model.cpp c_api/options.cpp runtime/compile/listing.cpp runtime/model/inner_outputs.cpp
-     runtime/model/state_shapes.cpp runtime/model/growing_states.cpp runtime/compile/cache_rewriter.cpp
-     backends/plugins/registry.cpp backends/cpu/description.cpp
-     backends/cpu/half_activations.cpp formats/*/operators.cpp
-     formats/onnx/linear_attention_loop.cpp formats/onnx/sequences.cpp formats/onnx/bodies.cpp formats/lstm.cpp formats/ssd_head.cpp)
+file(GLOB lowering_sources
+     backends/cpu/description.cpp backends/cpu/half_activations.cpp backends/plugins/*.cpp
+     c_api/model.cpp c_api/options.cpp derive/*.cpp
+     formats/*/lowering/*.cpp formats/*/operators.cpp formats/*/custom.cpp formats/armnn/*.cpp formats/lstm.cpp formats/ssd_head.cpp
+     formats/onnx/bodies.cpp formats/onnx/export/*.cpp formats/onnx/linear_attention_loop.cpp formats/onnx/sequences.cpp
+     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp ops/detection.cpp
+     passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/cache_rewriter.cpp runtime/compile/listing.cpp
+     runtime/model/*.cpp training/*.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)

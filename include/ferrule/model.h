@@ -42,7 +42,7 @@ struct StateTie {
 enum class Precision : uint8_t {
   /// Float32 work is done in float32.
   Exact,
-  /// A back end may multiply in a 16-bit float type instead, where its device is faster at that.
+  /// A back end may compute, and keep inner tensors, in a 16-bit float type, where its device is faster at that.
   Fast,
 };
 
