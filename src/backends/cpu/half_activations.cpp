@@ -1,6 +1,7 @@
 #include "backends/cpu/half_activations.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "ferrule/ops/elementwise.h"
@@ -10,6 +11,7 @@
 #include "ops/pooling.h"
 #include "ops/product.h"
 #include "ops/reduction.h"
+#include "tensor/elements.h"
 #include "tensor/types.h"
 
 namespace ferrule::cpu {
@@ -47,6 +49,16 @@ bool takes_halves(const Node& node, const Backend& cpu) {
   }
   const bool averages = node.as<Reduce>() && node.as<Reduce>()->kind == ReduceKind::Mean;
   return (node.as<Conv>() || is_tame(node) || averages) && cpu.refusal(node).empty();
+}
+
+/// Those that float16 holds to its full precision, so that the node has operands of one type.
+void narrow_constants(Graph& graph, Node& node) {
+  const auto is_normal = [](double x) { return x == 0 || (std::abs(x) >= 0x1p-14 && std::abs(x) < 0x1p15); };
+  for (size_t k = 0; k < node.inputs.size(); ++k) {
+    const Tensor constant = node.input(k)->data;
+    if (!constant || constant.type() != DataType::Float32 || !std::ranges::all_of(reals(constant), is_normal)) continue;
+    graph.redirect({&node, k}, graph.constant(converted(constant, DataType::Float16)));
+  }
 }
 
 }  // namespace
@@ -90,6 +102,11 @@ void keep_activations_in_float16(Graph& graph, const Backend& cpu) {
   for (const Node* node : nodes) {
     if (is_narrow(node->output())) node->output()->type = DataType::Float16;
   }
+  for (Node* node : nodes) {
+    if (node->as<Binary>() && node->output()->type == DataType::Float16 && takes[node->id])
+      narrow_constants(graph, *node);
+  }
+  graph.tidy();
 }
 
 }  // namespace ferrule::cpu

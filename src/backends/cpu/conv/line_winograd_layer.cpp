@@ -257,8 +257,10 @@ bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t length) {
       gemm::Gemm::dispatch_for(*kernels.gemm, kind.gemm_types(), shape.height * shape.inputs);
   const auto products =
       static_cast<double>(length * shape.height * shape.inputs * round_up(shape.outputs, kernels.lanes));
+  // The model leaves out the larger weights, and also that sums of float16 are taken in pieces.
+  const double margin = direct.format().a == Number::Float16 ? 1 : 0.8;
   return tiles >= kFewestTiles && static_cast<double>(tiles) * cycles_per_tile(kernels.gemm->floats(), shape) <
-                                      0.8 * products / direct.macs_per_cycle();
+                                      margin * products / direct.macs_per_cycle();
 }
 
 std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe) {

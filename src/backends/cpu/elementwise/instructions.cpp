@@ -151,6 +151,11 @@ class Writer {
     if (!is_real(x->type)) {
       return add({scalar_unary(op, x->type.data_type()), {slot_of(x)}, size_of(type), {}, std::make_shared<Unary>(op)});
     }
+    const MapKernel on_halves = op.kind == UnaryKind::Clamp       ? kernels_.clamp_halves
+                                : op.kind == UnaryKind::HardSwish ? kernels_.hard_swish_halves
+                                                                  : nullptr;
+    if (on_halves && x->type == DataType::Float16 && type == x->type)
+      return add({on_halves, {slot_of(x)}, 2, {op.alpha, op.beta}});
     const MapKernel kernel = vector_kernel(kernels_, op.kind);
     if (!kernel) {
       const Slot y = add({scalar_unary(op, DataType::Float32), {as_floats(x)}, 4, {}, std::make_shared<Unary>(op)});
@@ -180,6 +185,11 @@ class Writer {
       const MapKernel kernel = op.kind == BinaryKind::Mul ? kernels_.multiply_bytes : kernels_.add_bytes;
       return add({kernel, {slot_of(a), slot_of(b)}, 1, constants});
     }
+    const MapKernel on_halves = op.kind == BinaryKind::Add   ? kernels_.add_halves
+                                : op.kind == BinaryKind::Mul ? kernels_.multiply_halves
+                                                             : nullptr;
+    if (on_halves && type == DataType::Float16 && a->type == type && b->type == type)
+      return add({on_halves, {slot_of(a), slot_of(b)}, 2});
     if (op.kind == BinaryKind::Pow && is_scalar_constant(b)) {
       if (const auto power = simple_power(a, reals(b->data)[0])) return from_floats(*power, type);
     }

@@ -89,11 +89,62 @@ void transform_output(const WinogradOutput& given) {
   if (column < output.columns) gather_channels<Tile>(output, column, Part{static_cast<int>(output.columns - column)});
 }
 
+/// `Function` takes a vector of each of `Inputs` inputs, and then alpha and beta.
+template <int Inputs, class Function>
+[[gnu::flatten]] void map_halves(const Map& given) {
+  const Map map = given;  // Stores cannot alias a copy.
+  const Float16s alpha = splat_half(map.constants->alpha);
+  const Float16s beta = splat_half(map.constants->beta);
+  const auto map_rows = [&](auto read_first, auto read_second) {
+    for (int64_t r = 0; r < map.rows; ++r) {
+      const std::byte* a = map.in[0].data + r * map.in[0].stride;
+      const std::byte* b = map.in[Inputs - 1].data + r * map.in[Inputs - 1].stride;
+      std::byte* out = map.out.data + r * map.out.stride;
+      const auto compute = [&](int64_t at, int64_t bytes) {
+        return Function{}(read_first(a, at, bytes), read_second(b, at, bytes), alpha, beta);
+      };
+      const int64_t end = 2 * map.columns;
+      int64_t at = 0;
+      for (; at + 2 * kVectorBytes <= end; at += 2 * kVectorBytes) {
+        const Float16s results[] = {compute(at, kVectorBytes), compute(at + kVectorBytes, kVectorBytes)};
+        store(out + at, results[0]);
+        store(out + at + kVectorBytes, results[1]);
+      }
+      for (; at < end; at += kVectorBytes)
+        store_bytes(out + at, compute(at, least(kVectorBytes, end - at)), least(kVectorBytes, end - at));
+    }
+  };
+  const auto each = [](const std::byte* row, int64_t at, int64_t bytes) {
+    return load_bytes<Float16s>(row + at, bytes);
+  };
+  const auto repeated = [](const std::byte* row, int64_t /*at*/, int64_t /*bytes*/) {
+    return vdupq_n_f16(load<float16_t>(row));
+  };
+  if (Inputs == 2 && map.in[1].repeats) return map_rows(each, repeated);
+  if (Inputs == 2 && map.in[0].repeats) return map_rows(repeated, each);
+  map_rows(each, each);
+}
+
+template <int Inputs, class Function>
+MapKernel on_halves(Function /*function*/) {
+  return map_halves<Inputs, Function>;
+}
+
 constexpr HalfKernels kHalfKernels{
     depthwise, max_pool, {{transform_input<2>, transform_output<2>}, {transform_input<4>, transform_output<4>}}};
 
 }  // namespace
 
-void add_half_layers(Kernels& kernels) { kernels.half = &kHalfKernels; }
+void add_half_layers(Kernels& kernels) {
+  using V = Float16s;
+  kernels.half = &kHalfKernels;
+  MapKernels& map = kernels.map;
+  map.add_halves = on_halves<2>([](V a, V b, V /*alpha*/, V /*beta*/) { return a + b; });
+  map.multiply_halves = on_halves<2>([](V a, V b, V /*alpha*/, V /*beta*/) { return a * b; });
+  map.clamp_halves = on_halves<1>([](V x, V /*same*/, V alpha, V beta) { return clamp(x, alpha, beta); });
+  map.hard_swish_halves = on_halves<1>([](V x, V /*same*/, V /*alpha*/, V /*beta*/) {
+    return x * (clamp(x + splat_half(3), V{}, splat_half(6)) * splat_half(1.0F / 6));
+  });
+}
 
 }  // namespace ferrule::cpu::FERRULE_ISA

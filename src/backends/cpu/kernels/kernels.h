@@ -188,6 +188,8 @@ struct MapKernels {
   MapKernel dequantize, quantize;
   /// From and to float16.
   MapKernel widen_halves, narrow_halves;
+  /// From float16 to float16, where the processor computes in that. Else null.
+  MapKernel add_halves, multiply_halves, clamp_halves, hard_swish_halves;
   /// As TFLite's hybrid operators do, to int8. The output's scale is the inverse one.
   MapKernel quantize_away_from_zero;
   /// For 8-bit operands that are all signed or all unsigned. Alpha and beta bound the stored result.
