@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
-#include <span>
 #include <vector>
 
 namespace ferrule {
@@ -34,21 +34,24 @@ class UndoLog {
   void save(std::byte* memory, size_t bytes) {
     const size_t start = records_.size();
     records_.resize(start + bytes_for(1, bytes));
-    const Piece piece(memory, bytes);
+    const Piece piece{memory, bytes};
     std::copy_n(memory, bytes, &records_[start]);
     std::memcpy(&records_[start + bytes], &piece, sizeof piece);
   }
 
  private:
-  using Piece = std::span<std::byte>;
+  struct Piece {
+    std::byte* memory;
+    size_t bytes;
+  };
 
   /// The latest first, as a place may have been written twice.
   void undo() noexcept {
     for (size_t end = records_.size(); end > 0;) {
-      Piece piece;
+      Piece piece{};
       std::memcpy(&piece, &records_[end - sizeof piece], sizeof piece);
-      end -= bytes_for(1, piece.size());
-      std::copy_n(&records_[end], piece.size(), piece.begin());
+      end -= bytes_for(1, piece.bytes);
+      std::copy_n(&records_[end], piece.bytes, piece.memory);
     }
     records_.clear();
   }

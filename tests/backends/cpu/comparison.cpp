@@ -95,6 +95,10 @@ void compare_with_reference(unsigned count, Allowance allowance, const std::func
       for (size_t k = 0; k < expected.size(); ++k)
         ASSERT_TRUE(agrees(actual[k], expected[k], allowance)) << "output " << k;
     }
+    if (!allowance.is_fast) continue;
+    const auto emulated = make_cpu_backend(kernels_with_emulated_bfloat16(isas.back()));
+    ASSERT_TRUE(agrees(run_graph(built().graph, first.inputs, {emulated.get()}, 1, true)[0], expected[0], allowance))
+        << graph;
   }
 }
 

@@ -37,7 +37,7 @@ struct Allowance {
   double tolerance = 0;
   /// For quantised results.
   int64_t steps = 0;
-  /// Whether the CPU back end runs with Precision::Fast.
+  /// Whether the CPU back end runs with Precision::Fast, and then once more with bfloat16 emulated.
   bool is_fast = false;
 };
 
