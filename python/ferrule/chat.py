@@ -86,6 +86,10 @@ class Chat:
         configs += [_read_json(folder / name) for name in ("generation_config.json", "config.json")]
         trained = configs[0].get("context_length") or configs[-1].get("max_position_embeddings") or 0
         self.model = LanguageModel(path, threads=threads, context=context or trained)
+        if not hasattr(Tokenizer, "compile"):
+            raise Error(
+                "this needs version 1 of tokenizers, and transformers may have replaced it: pip install -U tokenizers"
+            )
         try:
             tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:

@@ -7,7 +7,8 @@
 namespace ferrule {
 
 inline constexpr std::string_view kExportCommand =
-    "`python -m onnxruntime_genai.models.builder -m NAME_ON_HUGGING_FACE -o FOLDER -p int4 -e cpu`";
+    "`python -m onnxruntime_genai.models.builder -m NAME_ON_HUGGING_FACE -o FOLDER -p int4 -e cpu "
+    "--extra_options hf_token=false`";
 
 /// Fails if these are the first bytes of a file that people often take for a model that can be run.
 inline void refuse_foreign_file(std::string_view content) {
