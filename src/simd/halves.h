@@ -62,9 +62,8 @@ FERRULE_INLINE Floats load_as(const void* from, Lanes lanes = {}) {
   } else if constexpr (Stored == Number::BFloat16) {
     return bits_as<Floats>(load_widened<uint16_t>(from, lanes) << 16);
   } else {
-    if (lanes.count == kLanes) return from_halves(load<Halves>(from));
     Halves halves{};
-    copy_few<kVectorBytes / 2>(&halves, from, int64_t{2} * lanes.count);
+    __builtin_memcpy(&halves, from, 2 * lanes.count);
     return from_halves(halves);
   }
 }
