@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "inputs/ports.h"
+
 namespace ferrule::cli {
 namespace {
 
@@ -31,6 +33,12 @@ void add_model_flags(Flags& flags, Options& options) {
     options.load.precision = name == "fast" ? Precision::Fast : Precision::Exact;
   };
   const auto limit = [&options](const std::string& pair) { set_limit(options.load.limits, pair); };
+  const auto fix_shape = [&options](const std::string& pair) {
+    const size_t equals = pair.rfind('=');
+    std::vector<int64_t> sizes;
+    for (const Axis& axis : parse_sizes(pair.substr(equals + 1))) sizes.push_back(axis.size);
+    options.load.shapes[equals == std::string::npos ? "" : pair.substr(0, equals)] = sizes;
+  };
   const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };
 
   flags.text("model", "FILE", options.model, "An ONNX, TFLite or Arm NN file").required = true;
@@ -50,6 +58,7 @@ void add_model_flags(Flags& flags, Options& options) {
   flags.text("--signature", "NAME", options.signature, "The entry point (default: the main one)");
   flags.add({"--state", "OUT=IN", "Feed this output of each run to this input of the next", tie});
   flags.add({"--shape", "[NAME=]SIZES", "The shape of an input with free sizes, such as 1x3x480x640", add_shape});
+  flags.add({"--fix-shape", "[NAME=]SIZES", "Load the model for only that shape of an input", fix_shape});
   flags.add({"--limit", "NAME=VALUE", "Raise or lower a limit on the model, such as nodes=5000000", limit});
 }
 

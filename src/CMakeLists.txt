@@ -25,14 +25,14 @@ foreach(target engine_objects ferrule)
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/instruction_sets.cmake)
-set(families depthwise pooling winograd map rows recurrent probe)
+set(families depthwise pooling separable_pool planar winograd map wide_map rows ranking running_sums sampling recurrent probe)
 list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
 add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
 add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)
 add_kernels(SETS neon neon32 FILES backends/cpu/kernels/short_depthwise.cpp)
 # Only for the steps that flush denormals anyway.
 add_kernels(SETS neon32 FILES simd/kernels/moves.cpp backends/cpu/kernels/depthwise.cpp backends/cpu/kernels/winograd.cpp
-                              backends/cpu/kernels/recurrent.cpp backends/cpu/kernels/probe.cpp)
+                              backends/cpu/kernels/planar.cpp backends/cpu/kernels/recurrent.cpp backends/cpu/kernels/probe.cpp)
 add_kernels(SETS neondot FILES backends/cpu/kernels/dot_depthwise.cpp backends/cpu/kernels/half_layers.cpp)
 # The list of microkernels says which of their files are built for which set.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gemm/microkernels.inc)
@@ -47,13 +47,13 @@ set_source_files_properties(backends/cpu/kernels/map.cpp PROPERTIES
 
 # Every weight passes through these loops at load, so they repay being vectorised.
 set_source_files_properties(
-  backends/cpu/conv/winograd_layer.cpp backends/cpu/conv/line_winograd_layer.cpp
-  backends/cpu/filters.cpp gemm/panels.cpp gemm/weights.cpp gemm/integer_gemm.cpp
+  backends/cpu/conv/winograd_layer.cpp backends/cpu/conv/winograd_outliers.cpp backends/cpu/conv/line_winograd_layer.cpp
+  backends/cpu/filters.cpp gemm/panels.cpp gemm/weights.cpp gemm/integer_gemm.cpp gemm/paired_panels.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3> SKIP_PRECOMPILE_HEADERS ON)
 
-# So do the loops of a training step.
+# So do the loops of a training step, those that count in place of sorting, and those that fill tables in each run.
 set_source_files_properties(
-  backends/cpu/ops/gradients.cpp training/optimizer.cpp
+  backends/cpu/ops/gradients.cpp backends/cpu/ops/ranking.cpp backends/cpu/ops/sampling.cpp backends/cpu/conv/pool_layer.cpp training/optimizer.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
 # These build or describe graphs. They run once for each node, and are a third of the library, so they are optimised for size.

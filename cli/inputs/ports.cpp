@@ -16,21 +16,6 @@ std::string names_of(const std::vector<Port>& ports) {
   return ports.empty() ? "none" : comma_separated(names);
 }
 
-std::vector<Axis> parse_sizes(const std::string& text) {
-  std::vector<Axis> axes;
-  const char* const end = text.data() + text.size();
-  for (const char* at = text.data(); at < end;) {
-    Axis& axis = axes.emplace_back();
-    const auto [next, error] = std::from_chars(at, end, axis.size);
-    const bool more = next + 1 < end && (*next == 'x' || *next == ',');
-    if (error != std::errc{} || axis.size < 0 || (next != end && !more)) {
-      fail("--shape takes sizes such as 1x3x224x224, not '{}'", text);
-    }
-    at = more ? next + 1 : end;
-  }
-  return axes;
-}
-
 /// The output that may be the input's next value: one that is alike, and has its name within its own.
 const Port* next_value_of(const Port& input, const std::vector<Port>& outputs) {
   const auto found = std::ranges::find_if(outputs, [&](const Port& output) {
@@ -93,6 +78,21 @@ void require_sizes(const std::vector<Port>& inputs, const PerPort& values) {
            describe(input));
     }
   }
+}
+
+std::vector<Axis> parse_sizes(const std::string& text) {
+  std::vector<Axis> axes;
+  const char* const end = text.data() + text.size();
+  for (const char* at = text.data(); at < end;) {
+    Axis& axis = axes.emplace_back();
+    const auto [next, error] = std::from_chars(at, end, axis.size);
+    const bool more = next + 1 < end && (*next == 'x' || *next == ',');
+    if (error != std::errc{} || axis.size < 0 || (next != end && !more)) {
+      fail("a shape is sizes such as 1x3x224x224, not '{}'", text);
+    }
+    at = more ? next + 1 : end;
+  }
+  return axes;
 }
 
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments) {

@@ -19,6 +19,8 @@ void require_all(const std::vector<Port>& inputs, const PerPort& values, const s
 /// Fails, and says what to add, if an input with no value has a free size besides its batch.
 void require_sizes(const std::vector<Port>& inputs, const PerPort& values);
 
+/// From text such as 1x3x224x224.
+std::vector<Axis> parse_sizes(const std::string& text);
 /// The ports, with the sizes that `--shape` arguments give them.
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments);
 

@@ -27,7 +27,8 @@ Json step_json(const StepInfo& step) {
                        {"operators", step.operators},
                        {"backend", step.backend},
                        {"output", step.output},
-                       {"fallback", step.fallback}});
+                       {"fallback", step.fallback},
+                       {"slow_path", step.slow_path}});
 }
 
 Json timed_step_json(const StepInfo& step, const Peak& peak) {

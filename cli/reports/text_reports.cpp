@@ -37,6 +37,16 @@ void print_slowest(const Steps& steps) {
   print_table(rows, 3);
 }
 
+void print_slow_paths(const Steps& steps) {
+  std::vector<Row> rows{{"ms", "%", "GFLOP/s", "operators", "node", "takes a slow path because"}};
+  for (const StepInfo& step : steps.all) {
+    const std::string& reason = step.backend == "reference" ? step.fallback : step.slow_path;
+    if (!reason.empty())
+      rows.push_back(timed_row(step.seconds, step.flops, steps.total, {step.operators, step.name, reason}));
+  }
+  if (rows.size() > 1) print_table(rows, 3);
+}
+
 }  // namespace
 
 void print_text(const BenchReport& report) {
@@ -79,6 +89,7 @@ void print_text(const ProfileReport& report) {
   backends.push_back(steps.total);
   print_timed_groups("back end", backends, steps.total);
   print_slowest(steps);
+  print_slow_paths(steps);
 }
 
 void print_text(const InspectReport& report) {

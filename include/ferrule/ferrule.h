@@ -94,6 +94,9 @@ FERRULE_API ferrule_status ferrule_options_set_fast_precision(ferrule_options* o
 FERRULE_API ferrule_status ferrule_options_set_threads(ferrule_options* options, int threads);
 /* Makes an input for which the file has a value one that every run gives. It follows the other inputs. */
 FERRULE_API ferrule_status ferrule_options_add_input(ferrule_options* options, const char* name);
+/* Fixes the free sizes of an input. A size of -1 stays as it is. */
+FERRULE_API ferrule_status ferrule_options_set_shape(ferrule_options* options, const char* name, const int64_t* sizes,
+                                                     size_t rank);
 /* By default the model's files are read, and only what a run needs stays in memory. If `map` is 0, all of it stays. If
  * not, the files are mapped, and must not be written to while the model lives. */
 FERRULE_API ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map);

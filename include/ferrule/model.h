@@ -85,6 +85,9 @@ struct LoadOptions {
   std::optional<bool> map_files;
   /// Those of Model::optional_inputs() that every run gives. They follow the other inputs, in the file's order.
   std::vector<std::string> inputs;
+  /// Fixes free sizes of the main entry point's inputs, by their names. The empty name is the first input, and
+  /// Axis::kFree leaves a size as it is. In the other inputs, an axis with the name of a fixed one gets its size.
+  std::map<std::string, std::vector<int64_t>> shapes;
 };
 
 using Metadata = std::map<std::string, std::string>;
@@ -122,6 +125,8 @@ struct StepInfo {
   /// have their own names, and the others are numbered, as "%7".
   std::vector<std::string> reads;
   std::vector<std::string> writes;
+  /// Why its back end runs it more slowly than such operators usually run; empty if it does not.
+  std::string slow_path;
 };
 
 /// A model that is ready to run. It is immutable: copies share it, and any number of threads may use it.
@@ -154,7 +159,7 @@ class FERRULE_API Model {
   /// compiled only once a run gives inputs have none until then.
   std::vector<NodeInfo> nodes() const;
   std::vector<StepInfo> steps() const;
-  /// The memory that the main entry point's packed weights take.
+  /// The memory that the main entry point's packed weights take. With free sizes, some are packed by the first run.
   size_t weight_bytes() const;
 
   class Impl;

@@ -33,12 +33,14 @@ Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const
            const std::vector<std::pair<std::string, std::string>>& states, const nb::list& custom_ops, bool fast,
            int threads, const Names& outputs, const Names& plugins,
            const std::vector<std::tuple<std::string, std::string, std::string>>& settings,
-           std::optional<bool> map_files, const std::vector<std::pair<std::string, uint64_t>>& limits) {
+           std::optional<bool> map_files, const std::vector<std::pair<std::string, uint64_t>>& limits,
+           const std::vector<std::pair<std::string, std::vector<int64_t>>>& shapes) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,
                       .outputs = outputs,
-                      .map_files = map_files};
+                      .map_files = map_files,
+                      .shapes = {shapes.begin(), shapes.end()}};
   if (backends) options.backends = *backends;
   options.plugin_folders = plugins;
   for (const auto& [backend, name, value] : settings) options.backend_options[backend].settings[name] = value;
@@ -101,7 +103,8 @@ void define(nb::module_& module) {
   module.attr("version") = FERRULE_VERSION;
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
-             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a.none(), "limits"_a);
+             "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a.none(), "limits"_a,
+             "shapes"_a = nb::list());
   module.def("convert_frame", convert);
   nb::class_<Model>(module, "Model")
       .def("inputs",

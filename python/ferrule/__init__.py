@@ -60,6 +60,7 @@ def load(
     backend_options: Mapping[str, Mapping[str, object]] | None = None,
     map_files: bool | None = None,
     limits: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
     model = Model(
@@ -74,5 +75,6 @@ def load(
         backend_options=backend_options,
         map_files=map_files,
         limits=limits,
+        shapes=shapes,
     )
     return Session(model, threads=threads)

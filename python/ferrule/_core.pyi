@@ -100,6 +100,7 @@ def load(
     settings: list[tuple[str, str, str]],
     map_files: bool | None,
     limits: list[tuple[str, int]],
+    shapes: list[tuple[str, list[int]]] = ...,
 ) -> Model: ...
 def convert_frame(
     format: int,

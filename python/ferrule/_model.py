@@ -1,3 +1,4 @@
+import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -58,6 +59,7 @@ class Model:
     No run depends on the model's files. With `map_files=False`, nor does a pickle, training or a first call of a
     signature. With `map_files=True` they are mapped, and must not be written to while the model lives.
     `limits` raises or lowers the most that the model may ask for: {"tensor_bytes": 1 << 30}.
+    `shapes` fixes the free sizes of inputs, and None leaves one free: {"image": (1, 3, None, 640)}.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class Model:
         backend_options: Mapping[str, Mapping[str, object]] | None = None,
         map_files: bool | None = None,
         limits: Mapping[str, int] | None = None,
+        shapes: Mapping[str, Sequence[int | None]] | None = None,
     ) -> None:
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         ties = list((states or {}).items())
@@ -90,6 +93,10 @@ class Model:
             (backend, name, str(value))
             for backend, own in (backend_options or {}).items()
             for name, value in own.items()
+        ]
+        options["shapes"] = [
+            (name, [-1 if size is None else operator.index(size) for size in sizes])
+            for name, sizes in (shapes or {}).items()
         ]
         options["limits"] = list((limits or {}).items())
         for name, value in options["limits"]:

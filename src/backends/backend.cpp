@@ -1,5 +1,9 @@
 #include "backends/backend.h"
 
+#include <algorithm>
+
+#include "tensor/layout.h"
+
 namespace ferrule {
 
 int64_t row_stride(const Tensor& tensor) {
@@ -10,7 +14,20 @@ int64_t row_stride(const Tensor& tensor) {
   return tensor.shape().back();
 }
 
+Tensor channels_first(const Tensor& tensor) {
+  Ints order = iota(0, std::ssize(tensor.shape()) - 1);
+  order.insert(order.begin() + 1, std::ssize(order));
+  return tensor.permute(order);
+}
+
+Tensor channels_last(const Tensor& tensor) {
+  Ints order = iota(0, std::ssize(tensor.shape()));
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return tensor.permute(order);
+}
+
 bool has_layout(const Tensor& tensor, Layout layout) {
+  if (layout == Layout::Planes) return channels_first(tensor).is_contiguous();
   if (layout == Layout::Strided || tensor.is_contiguous()) return true;
   if (layout == Layout::Dense || tensor.rank() == 0) return false;
   const Shape& shape = tensor.shape();

@@ -26,7 +26,13 @@ enum class Layout : uint8_t {
   DenseLastAxis,
   /// Any strides. The elements of a constant may also be unaligned.
   Strided,
+  /// Outside that order: dense, but with the last axis stored second. So an NHWC tensor lies in memory as NCHW.
+  Planes,
 };
+
+/// The view that is dense if `tensor` has the layout `Planes`.
+Tensor channels_first(const Tensor& tensor);
+Tensor channels_last(const Tensor& tensor);
 
 bool has_layout(const Tensor& tensor, Layout layout);
 /// In elements, of a tensor that has the layout `Rows`.
@@ -113,6 +119,10 @@ struct CompiledOp {
   std::vector<const Value*> absorbed;
   /// The memory of the packed weights.
   size_t weight_bytes = 0;
+  /// If set, it gives that of the weights which plans have packed since.
+  std::function<size_t()> later_weight_bytes;
+  /// Why it is slower than its operators usually are; empty if it is not.
+  std::string slow_path;
   Denormals denormals = Denormals::Keep;
   /// Output 0 is input 0 with a few elements replaced. If the two are one memory, it writes only those.
   bool updates_in_place = false;

@@ -101,6 +101,14 @@ ferrule_status ferrule_options_add_input(ferrule_options* options, const char* n
   return guarded([&] { present(options, "options")->options.inputs.emplace_back(present(name, "name")); });
 }
 
+ferrule_status ferrule_options_set_shape(ferrule_options* options, const char* name, const int64_t* sizes,
+                                         size_t rank) {
+  return guarded([&] {
+    if (rank > 0) present(sizes, "sizes");
+    present(options, "options")->options.shapes[present(name, "name")].assign(sizes, sizes + rank);
+  });
+}
+
 ferrule_status ferrule_options_set_map_files(ferrule_options* options, int map) {
   return guarded([&] { present(options, "options")->options.map_files = map != 0; });
 }

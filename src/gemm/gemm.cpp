@@ -7,7 +7,7 @@ namespace ferrule::gemm {
 std::unique_ptr<const Gemm> Gemm::make(const Library& library, const Types& types, const Shape& shape,
                                        const Weights* weights) {
   if (types.arithmetic == Arithmetic::Float) return make_float_gemm(library, types, shape, weights);
-  return make_integer_gemm(library, types, shape);
+  return make_integer_gemm(library, types, shape, weights);
 }
 
 const Dispatch& Gemm::dispatch_for(const Library& library, const Types& types, int64_t run) {
@@ -69,15 +69,15 @@ Gemv::Gemv(const Library& library)
     : by_columns_(*library.find(Number::Float, Number::Float, Layout::ColumnMajor)),
       by_rows_(*library.find(Number::Float, Number::Float, Layout::RowMajor)) {}
 
-void Gemv::multiply(const float* a, const FloatMatrix& b, Range columns, float* c) const {
+void Gemv::multiply(Source a, int64_t rows, const FloatMatrix& b, Range columns, Target c) const {
   const bool is_column_major = b.row_stride == 4;
   const Dispatch& dispatch = is_column_major ? by_columns_ : by_rows_;
-  dispatch.run({.a = {bytes_of(a), 0, b.k * 4},
-                .m = 1,
+  dispatch.run({.a = {a.data, a.stride, b.k * 4},
+                .m = rows,
                 .n = columns.size(),
                 .b = b.data + columns.begin * b.column_stride,
                 .b_stride = is_column_major ? b.column_stride : b.row_stride,
-                .c = {bytes_of(c), 0}});
+                .c = c});
 }
 
 }  // namespace ferrule::gemm

@@ -44,7 +44,7 @@ class Gemm {
  public:
   virtual ~Gemm() = default;
 
-  /// `weights`, if they are known already, let real ones of few bits stay that narrow in memory.
+  /// `weights`, if they are known already, let narrow ones stay narrow. It can then pack only those, and only once.
   static std::unique_ptr<const Gemm> make(const Library& library, const Types& types, const Shape& shape,
                                           const Weights* weights);
   static const Dispatch& dispatch_for(const Library& library, const Types& types, int64_t run);
@@ -58,6 +58,9 @@ class Gemm {
   virtual void pack_a(Source from, Target to, int64_t rows, int64_t columns) const;
   /// Writes packed elements that stand for the real 0.
   virtual void pad_a(std::byte* to, int64_t count, int32_t zero_point) const;
+
+  /// Why these weights take a slower way than their types would suggest; null if they do not.
+  virtual const char* slow_path(const std::byte* /*packed*/) const { return nullptr; }
 
   virtual int64_t scratch_bytes() const { return 0; }
   /// `operands` has its A, M, end of weights, addend, zero points, output stage and C, all at the panel's first column.
@@ -81,7 +84,8 @@ class Gemm {
 
 std::unique_ptr<const Gemm> make_float_gemm(const Library& library, const Types& types, const Shape& shape,
                                             const Weights* weights);
-std::unique_ptr<const Gemm> make_integer_gemm(const Library& library, const Types& types, const Shape& shape);
+std::unique_ptr<const Gemm> make_integer_gemm(const Library& library, const Types& types, const Shape& shape,
+                                              const Weights* weights);
 
 /// Where a panel's bias and its weights lie in the packed memory of a Gemm that keeps float32 weights.
 struct FloatPanelOffsets {
@@ -91,14 +95,16 @@ struct FloatPanelOffsets {
   int64_t weights;
 };
 
-/// One row of floats by a matrix that is not packed, and is dense along one of its axes.
+/// A few rows of floats by a matrix that is not packed, and is dense along one of its axes.
 class Gemv {
  public:
   explicit Gemv(const Library& library);
 
   static bool takes(const FloatMatrix& b) { return b.row_stride == 4 || b.column_stride == 4; }
+  /// With more, packing the matrix repays itself.
+  int64_t most_rows() const { return 2 * by_rows_.fastest().mr; }
   /// Writes those columns of the product, from `c` on.
-  void multiply(const float* a, const FloatMatrix& b, Range columns, float* c) const;
+  void multiply(Source a, int64_t rows, const FloatMatrix& b, Range columns, Target c) const;
 
  private:
   const Dispatch& by_columns_;

@@ -1,9 +1,9 @@
-#include <atomic>
 #include <cmath>
 #include <cstring>
 
 #include "base/cache.h"
 #include "gemm/gemm.h"
+#include "gemm/paired_panels.h"
 
 namespace ferrule::gemm {
 namespace {
@@ -31,17 +31,20 @@ int32_t shift_between(Number from, Number to) {
 ///
 ///     | may overflow | biases | small biases | multipliers | column sums | biases in 64 bits | panel 0 | panel 1 | ...
 ///
-/// A panel whose sums are not all small has 0 for its first small bias.
+/// Each has an entry for each column. A panel's first tells if any of its sums may overflow, and its first small bias
+/// is 0 unless they are all small.
 class IntegerGemm final : public Gemm {
  public:
-  IntegerGemm(const Library& library, const Types& types, const Shape& shape)
-      : Gemm(dispatch_for(library, types, shape.run), shape),
+  IntegerGemm(const Library& library, const Dispatch& chosen, const Types& types, const Shape& shape,
+              std::optional<PairedPanels> pairs)
+      : Gemm(chosen, shape),
+        pairs_(std::move(pairs)),
         widening_(library.find(Number::Int16, Number::Int8)),
         types_(types),
         kept_bits_(bits_to_keep()),
         shift_(shift_between(types.a, dispatch.format().a)) {
     work::Regions regions;
-    regions.add(sizeof(bool));
+    regions.add(panels.slots() * int64_t{sizeof(bool)});
     bias_ = regions.add(panels.slots() * 4);
     small_bias_ = regions.add(panels.slots() * 4);
     multipliers_ = regions.add(panels.slots() * 4);
@@ -50,13 +53,12 @@ class IntegerGemm final : public Gemm {
     weights_ = regions.size();
   }
 
-  int64_t packed_bytes() const override { return weights_ + panels.slots() * column_bytes(); }
+  int64_t packed_bytes() const override { return offset_of_slot(panels.slots()); }
 
   void pack(const Weights& weights, std::byte* packed) const override {
     std::memset(packed, 0, weights_);
     const int64_t depth = weights.k;
     const Bounds range = bounds_of(types_.a);
-    std::atomic<bool> overflows = false;
     panels.for_each(weights, panels.widest() * depth * 2, [&](const Panel& panel, std::byte* scratch) {
       auto* rows = reinterpret_cast<int16_t*>(scratch);
       weights.read(panel.columns, rows);
@@ -74,15 +76,21 @@ class IntegerGemm final : public Gemm {
         array<float>(packed, multipliers_)[slot] = weights.multipliers[panel.columns.begin + c];
         const int64_t largest = sums.largest(range.highest - types_.a_zero_point, types_.a_zero_point - range.lowest);
         const bool fits = own_bias <= INT32_MAX - largest && own_bias >= largest - INT32_MAX;
-        if (!fits) overflows = true;
+        if (!fits) array<bool>(packed, 0)[panel.first_slot] = true;
         are_small &=
             fits && simd::is_small_sum(largest + std::abs(own_bias), weights.multipliers[panel.columns.begin + c]);
         array<uint32_t>(packed, small_bias_)[slot] = bias + simd::kUnitFloatBits;
       }
       if (!are_small) array<uint32_t>(packed, small_bias_)[panel.first_slot] = 0;
-      pack_weights(weights, rows, panel, packed + weights_ + panel.first_slot * column_bytes());
+      pack_weights(weights, rows, panel, packed + offset_of_slot(panel.first_slot));
     });
-    array<bool>(packed, 0)[0] = overflows;
+    if (pairs_) pairs_->forget_orders();
+  }
+
+  const char* slow_path(const std::byte* packed) const override {
+    const std::span flags(array<const bool>(packed, 0), panels.slots());
+    return std::ranges::count(flags, true) > 0 ? "some of its sums could overflow 32 bits, and are taken in 64"
+                                               : nullptr;
   }
 
   bool packs_a() const override { return types_.a != dispatch.format().a || panels.padded_run() != panels.shape.run; }
@@ -105,13 +113,14 @@ class IntegerGemm final : public Gemm {
 
   const Microkernel* bind(const std::byte* packed, const Panel& panel, Operands& operands) const override {
     operands.n = panel.columns.size();
-    operands.b = packed + weights_ + panel.first_slot * column_bytes();
+    operands.b = packed + offset_of_slot(panel.first_slot);
+    if (pairs_) operands.next_b = packed + offset_of_slot(panel.first_slot + panel.width);
     operands.bias = array<const int32_t>(packed, bias_) + panel.first_slot;
     const int32_t* small_bias = array<const int32_t>(packed, small_bias_) + panel.first_slot;
     operands.small_bias = *small_bias != 0 && size_of(operands.output_stage.number) == 1 ? small_bias : nullptr;
     operands.multipliers = array<const float>(packed, multipliers_) + panel.first_slot;
     operands.column_sums = array<const int32_t>(packed, column_sums_) + panel.first_slot;
-    if (may_overflow(packed)) return nullptr;
+    if (may_overflow(packed, panel)) return nullptr;
     if (!is_narrow()) return dispatch.choose(operands);
     // So few rows as that takes would not repay unpacking the panel.
     return kept_bits_ == 8 && widening_ ? widening_->choose(operands) : nullptr;
@@ -128,7 +137,7 @@ class IntegerGemm final : public Gemm {
       operands.next_b = operands.b + panel.width * column_bytes();
       operands.b = scratch;
     }
-    if (!may_overflow(packed)) return dispatch.run(operands);
+    if (!may_overflow(packed, panel)) return dispatch.run(operands);
     multiply_in_64_bits(operands, panel.width, array<const uint64_t>(packed, wide_bias_) + panel.first_slot);
   }
 
@@ -148,13 +157,19 @@ class IntegerGemm final : public Gemm {
     return are_many && panel_fits ? 8 : 8 * a_size;
   }
 
-  static bool may_overflow(const std::byte* packed) { return array<const bool>(packed, 0)[0]; }
+  static bool may_overflow(const std::byte* packed, const Panel& panel) {
+    return array<const bool>(packed, 0)[panel.first_slot];
+  }
+  int64_t offset_of_slot(int64_t slot) const {
+    return weights_ + (pairs_ ? pairs_->offset(slot) : slot * column_bytes());
+  }
   bool is_narrow() const { return kept_bits_ < 8 * a_size; }
   /// With enough padding that every panel is whole runs of nibbles.
   int64_t nibble_depth() const { return round_up(panels.padded_k(), 2 * simd::kNibbleRun / 4); }
   int64_t column_bytes() const { return kept_bits_ == 4 ? nibble_depth() / 2 : panels.padded_k() * kept_bits_ / 8; }
 
   void pack_weights(const Weights& weights, const int16_t* rows, const Panel& panel, std::byte* out) const {
+    if (pairs_) return pairs_->pack(panels, rows, panel, out);
     if (!is_narrow()) return panels.pack_shorts(weights, rows, panel, out);
     const auto unpacked = weights.temporary<int16_t>(scratch_bytes() / 2);
     std::ranges::fill(unpacked, 0);
@@ -208,6 +223,8 @@ class IntegerGemm final : public Gemm {
     }
   }
 
+  /// For the layout Pairs. Packing uses it up.
+  mutable std::optional<PairedPanels> pairs_;
   /// For a few rows by weights that are kept as int8, where the format has int16.
   const Dispatch* widening_;
   Types types_;
@@ -223,10 +240,27 @@ class IntegerGemm final : public Gemm {
   int64_t weights_;
 };
 
+/// Whatever the weights and the inputs are, if both are bytes.
+bool surely_fit_32_bits(const Weights& weights) {
+  const int64_t room = INT32_MAX - weights.k * 255 * 128;
+  return std::ranges::all_of(weights.integer_bias, [&](int64_t bias) { return bias <= room && bias >= -room; });
+}
+
 }  // namespace
 
-std::unique_ptr<const Gemm> make_integer_gemm(const Library& library, const Types& types, const Shape& shape) {
-  return std::make_unique<IntegerGemm>(library, types, shape);
+std::unique_ptr<const Gemm> make_integer_gemm(const Library& library, const Types& types, const Shape& shape,
+                                              const Weights* weights) {
+  const Dispatch& usual = Gemm::dispatch_for(library, types, shape.run);
+  const Dispatch* paired = library.find(Number::UInt8, Number::Int8, Layout::Pairs);
+  if (paired && weights && size_of(types.a) == 1 && types.b_bits == 8 && usual.format().nr == paired->format().nr &&
+      surely_fit_32_bits(*weights)) {
+    // A near tie is not worth the longer load.
+    const double gain = 0.96 * paired->macs_per_cycle() / usual.macs_per_cycle();
+    if (std::optional<PairedPanels> pairs = PairedPanels::find({*paired, shape}, *weights, gain)) {
+      return std::make_unique<IntegerGemm>(library, *paired, types, shape, std::move(pairs));
+    }
+  }
+  return std::make_unique<IntegerGemm>(library, usual, types, shape, std::nullopt);
 }
 
 }  // namespace ferrule::gemm

@@ -17,8 +17,9 @@ namespace ferrule::gemm {
 ///     Panels, KR 1          00 01 02 03 | 10 11 12 13 | 20 ...
 ///     Panels, KR 2          00 10 01 11 02 12 03 13 | 20 30 21 31 ...
 ///     PlanarPanels, KR 2    00 01 02 03 10 11 12 13 | 20 21 ...          for NEON, which widens by halves
+///     Pairs                 see PairedPanels
 ///     Blocks                see BlockFormat
-enum class Layout : uint8_t { Panels, PlanarPanels, Blocks, RowMajor, ColumnMajor };
+enum class Layout : uint8_t { Panels, PlanarPanels, Pairs, Blocks, RowMajor, ColumnMajor };
 
 /// What a microkernel multiplies. All those of one format read the same packed weights.
 struct Format {

@@ -21,6 +21,7 @@ MICROKERNEL(portable,   unpacked,     s8_columns,  Float,    Int8,     3, 1,  1,
 MICROKERNEL(portable,   unpacked,     by_rows,     Float,    Float,    3, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
 MICROKERNEL(portable,   unpacked,     f16_rows,    Float,    Float16,  3, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
 MICROKERNEL(portable,   unpacked,     s8_rows,     Float,    Int8,     3, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
+MICROKERNEL(portable,   f64,          by_rows,     Float64,  Float64,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          3)
 MICROKERNEL(portable,   blocks_s8,    gemm,        Int8,     UInt8,    4, 8,  8,    32, Blocks,       kAnyM, Any,          8)
 MICROKERNEL(portable,   blocks_f32,   gemm,        Float,    UInt8,    4, 8,  8,    32, Blocks,       kAnyM, Any,          4)
 #endif
@@ -34,12 +35,14 @@ MICROKERNEL(avx2,       s16,          gemm,        Int16,    Int16,    6, 16, 8,
 MICROKERNEL(avx2,       s16,          gemv,        Int16,    Int16,    1, 16, 8,    2,  Panels,       1,     Any,          8)
 MICROKERNEL(avx2,       s16_s8,       gemv,        Int16,    Int8,     1, 16, 8,    2,  Panels,       1,     Any,          8)
 MICROKERNEL(avx2,       s16_s8_few,   rows,        Int16,    Int8,     6, 16, 8,    2,  Panels,       6,     Any,          14)
+MICROKERNEL(avx2,       s8_pairs,     gemm,        UInt8,    Int8,     6, 16, 8,    16, Pairs,        kAnyM, Any,          19)
 MICROKERNEL(avx2,       unpacked,     by_columns,  Float,    Float,    3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          12)
 MICROKERNEL(avx2,       unpacked,     f16_columns, Float,    Float16,  3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          12)
 MICROKERNEL(avx2,       unpacked,     s8_columns,  Float,    Int8,     3, 1,  1,    1,  ColumnMajor,  kAnyM, Any,          12)
 MICROKERNEL(avx2,       unpacked,     by_rows,     Float,    Float,    3, 1,  1,    1,  RowMajor,     kAnyM, Any,          12)
 MICROKERNEL(avx2,       unpacked,     f16_rows,    Float,    Float16,  3, 1,  1,    1,  RowMajor,     kAnyM, Any,          12)
 MICROKERNEL(avx2,       unpacked,     s8_rows,     Float,    Int8,     3, 1,  1,    1,  RowMajor,     kAnyM, Any,          12)
+MICROKERNEL(avx2,       f64,          by_rows,     Float64,  Float64,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          7)
 MICROKERNEL(avx2,       blocks_s8,    gemm,        Int8,     UInt8,    4, 16, 16,   32, Blocks,       kAnyM, Any,          32)
 MICROKERNEL(avx2,       blocks_f32,   gemm,        Float,    UInt8,    4, 16, 16,   32, Blocks,       kAnyM, Any,          14)
 
@@ -63,6 +66,7 @@ MICROKERNEL(avx512,     unpacked,     s8_columns,  Float,    Int8,     4, 1,  1,
 MICROKERNEL(avx512,     unpacked,     by_rows,     Float,    Float,    4, 1,  1,    1,  RowMajor,     kAnyM, Any,          24)
 MICROKERNEL(avx512,     unpacked,     f16_rows,    Float,    Float16,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          24)
 MICROKERNEL(avx512,     unpacked,     s8_rows,     Float,    Int8,     4, 1,  1,    1,  RowMajor,     kAnyM, Any,          24)
+MICROKERNEL(avx512,     f64,          by_rows,     Float64,  Float64,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          14)
 MICROKERNEL(avx512,     blocks_s8,    gemm,        Int8,     UInt8,    6, 32, 32,   32, Blocks,       kAnyM, Any,          56)
 MICROKERNEL(avx512,     blocks_f32,   gemm,        Float,    UInt8,    6, 32, 32,   32, Blocks,       kAnyM, Any,          24)
 
@@ -110,6 +114,7 @@ MICROKERNEL(neon,       unpacked,     s8_columns,  Float,    Int8,     4, 1,  1,
 MICROKERNEL(neon,       unpacked,     by_rows,     Float,    Float,    4, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
 MICROKERNEL(neon,       unpacked,     f16_rows,    Float,    Float16,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
 MICROKERNEL(neon,       unpacked,     s8_rows,     Float,    Int8,     4, 1,  1,    1,  RowMajor,     kAnyM, Any,          6)
+MICROKERNEL(neon,       f64,          by_rows,     Float64,  Float64,  4, 1,  1,    1,  RowMajor,     kAnyM, Any,          3)
 MICROKERNEL(neon,       blocks_s8,    gemm,        Int8,     UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          12)
 MICROKERNEL(neon,       blocks_f32,   gemm,        Float,    UInt8,    6, 8,  8,    32, Blocks,       kAnyM, Any,          6)
 MICROKERNEL(neon,       blocks_f32,   a53,         Float,    UInt8,    6, 8,  8,    32, Blocks,       kAnyM, CortexA53,    6)

@@ -38,6 +38,10 @@ struct ImplicitIm2col {
 /// A B that is row-major is summed this many rows at a time, or a number that divides it.
 inline constexpr int kSummedRows = 64;
 
+/// In the layout Pairs: how many terms are put in order together, and the bit of an index that announces a spill.
+inline constexpr int kPairWindow = 16;
+inline constexpr int kSpillBit = 4;
+
 /// With weights in blocks, K is taken in groups of this many terms.
 inline constexpr int kGroup = 32;
 /// A group of activations that are rounded to int8, with their scale and their sum.
@@ -71,9 +75,9 @@ struct Operands {
   /// If not null, the weights that follow the panel are fetched into the cache meanwhile, as far as this. Prefetching
   /// memory that was never touched is slow.
   const std::byte* b_end;
-  /// If the panel is an unpacked copy: where those weights start.
+  /// Where those weights start, if not straight after the panel.
   const std::byte* next_b;
-  /// Floats as C has them, or int32. May be null.
+  /// Floats or float64 as C has them, or int32. May be null.
   const void* bias;
   /// If not null: the int32 bias plus kUnitFloatBits, for results that are bytes, and sums that are all small.
   const void* small_bias;

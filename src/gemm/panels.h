@@ -35,6 +35,7 @@ class Panels {
 
   int64_t count() const { return shape.groups * per_group_; }
   Panel operator[](int64_t index) const;
+  const simd::MoveKernels& moves() const { return moves_; }
   int64_t widest() const { return width_; }
   /// The columns of all the panels, with their padding.
   int64_t slots() const { return slots_; }

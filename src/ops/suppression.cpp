@@ -11,16 +11,6 @@
 namespace ferrule {
 namespace {
 
-struct Box {
-  explicit Box(const float* corners)
-      : low{std::min(corners[0], corners[2]), std::min(corners[1], corners[3])},
-        high{std::max(corners[0], corners[2]), std::max(corners[1], corners[3])} {}
-  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
-
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-};
-
 float intersection_over_union(const Box& a, const Box& b) {
   const auto shared_along = [&](size_t axis) {
     return std::max(std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]), 0.0F);

@@ -1,10 +1,22 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <span>
 
 #include "ferrule/ops/suppression.h"
 
 namespace ferrule {
+
+struct Box {
+  explicit Box(const float* corners)
+      : low{std::min(corners[0], corners[2]), std::min(corners[1], corners[3])},
+        high{std::max(corners[0], corners[2]), std::max(corners[1], corners[3])} {}
+  float area() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+
+  std::array<float, 2> low;
+  std::array<float, 2> high;
+};
 
 /// Suppression among the boxes of one class, in memory that the caller provides.
 struct Suppressor {

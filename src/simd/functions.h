@@ -74,25 +74,29 @@ FERRULE_INLINE Floats gradual_exp2(Floats x) {
 
 /// e^x is `(1 + fraction) * 2^n`.
 struct Exponential {
-  Floats fraction;
-  Floats n;
+  /// Adding this rounds to a whole number, and leaves that in the last bits as a biased exponent.
+  static constexpr float kMagic = 0x1.8p23F + 127;
 
-  FERRULE_INLINE explicit Exponential(Floats x) : n(round(x * kLog2E)) {
+  Floats biased_n;
+  Floats fraction;
+
+  FERRULE_INLINE explicit Exponential(Floats x) : biased_n(fma(x, splat(kLog2E), splat(kMagic))) {
     // ln 2 in two parts, the first so short that its multiples are exact.
-    const Floats r = fma(n, splat(2.12194440e-4F), fma(n, splat(-0.693359375F), x));
+    const Floats r = fma(n(), splat(2.12194440e-4F), fma(n(), splat(-0.693359375F), x));
     fraction = fma(r * r, polynomial(r, 0.00139464391F, 0.0083665773F, 0.0416662822F, 0.16666543F, 0.5F), r);
   }
+  FERRULE_INLINE Floats n() const { return biased_n - kMagic; }
 };
 
 FERRULE_INLINE Floats exp(Floats x) {
   const Exponential parts(clamp(x, splat(-110.0F), splat(90.0F)));
-  return scale(parts.fraction + 1, parts.n);
+  return scale(parts.fraction + 1, parts.n());
 }
 
-/// e^x - 1, for x up to 80.
+/// e^x - 1, for x from -80 to 80.
 FERRULE_INLINE Floats expm1(Floats x) {
-  const Exponential parts(max(splat(-80.0F), x));
-  const Floats power = scale(splat(1.0F), parts.n);
+  const Exponential parts(x);
+  const auto power = bits_as<Floats>(bits_as<Int32s>(parts.biased_n) << 23);
   return fma(power, parts.fraction, power - 1);
 }
 
@@ -140,23 +144,6 @@ FERRULE_INLINE Floats gelu(Floats x) {
                                       -1.15113302F, -1.0F);
   // Unlike max(0, x), the difference is NaN at minus infinity, as the formula is.
   return fma(-a, exp2(log2_tail), x - min(Floats{}, x));
-}
-
-/// sin(x + quarters * pi / 2), for no quarter or one.
-template <int Quarters>
-FERRULE_INLINE Floats shifted_sine(Floats x) {
-  // Beyond this, the parts of pi below no longer multiply exactly.
-  if (!(fold_lanes(abs(x), max_or_nan) < 10000)) [[unlikely]] {
-    for (int i = 0; i < kLanes; ++i) x[i] = Quarters == 0 ? __builtin_sinf(x[i]) : __builtin_cosf(x[i]);
-    return x;
-  }
-  const Floats half_turns = round(fma(x, splat(0.318309886F), splat(Quarters * 0.5F)));
-  const Floats n = half_turns - Quarters * 0.5F;
-  const Floats r = fma(n, splat(-1.509957991e-7F), fma(n, splat(-9.675025940e-4F), fma(n, splat(-3.140625F), x)));
-  const Floats square = r * r;
-  const Floats sine =
-      fma(r * square, polynomial(square, 2.60605977e-06F, -0.000198099103F, 0.00833307329F, -0.1666666F), r);
-  return times_sign(sine, bits_as<Floats>(round_to_int(half_turns) << 31));
 }
 
 }  // namespace ferrule::simd::FERRULE_ISA

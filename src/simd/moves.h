@@ -29,10 +29,10 @@ struct MoveKernels {
   void (*widen_rows)(Source from, Target to, int64_t rows, int64_t columns, Number number);
   /// Of elements of four bytes. `from` has `rows` rows.
   void (*transpose)(Source from, Target to, int64_t rows, int64_t columns);
+  /// The same for elements of 1, 2, 4 or 8 bytes.
+  void (*transpose_any)(Source from, Target to, int64_t rows, int64_t columns, int64_t size);
   /// The even elements of four bytes, `columns` of them from each row.
   void (*take_every_other)(Source from, Target to, int64_t rows, int64_t columns);
-  /// Three planes of bytes into pixels.
-  void (*interleave_bytes)(Source from, std::byte* to, int64_t pixels);
   void (*widen_panel)(const NarrowPanel& panel, int64_t first_row, int64_t rows, float* out);
   /// Between floats and Float16 or BFloat16. `count` is whole vectors, and narrowing is only for exact numbers.
   void (*widen_halves)(const std::byte* from, int64_t count, Number number, float* to);

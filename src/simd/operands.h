@@ -8,11 +8,12 @@
 // Strides are in bytes. No kernel touches memory outside its operands.
 namespace ferrule::simd {
 
-enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32, Float16, BFloat16 };
+enum class Number : uint8_t { Float, Int8, UInt8, Int16, UInt16, Int32, Float16, BFloat16, Int64, Float64 };
 
 /// In bytes. It is always inlined, so no instruction set's copy is ever linked.
 [[gnu::always_inline]] constexpr int64_t size_of(Number number) {
   if (number == Number::Int8 || number == Number::UInt8) return 1;
+  if (number == Number::Int64 || number == Number::Float64) return 8;
   return number == Number::Float || number == Number::Int32 ? 4 : 2;
 }
 

@@ -194,6 +194,12 @@ FERRULE_INLINE void for_each_vector(int64_t count, Visit visit) {
   if (i < count) visit(i, Part{static_cast<int>(count - i)});
 }
 
+/// Calls `visit(first)` for runs of `Side` that cover `count`, which is at least that. The last may overlap another.
+template <int Side, class Visit>
+FERRULE_INLINE void for_each_overlapping(int64_t count, Visit visit) {
+  for (int64_t next = 0; next < count; next += Side) visit(least(next, count - Side));
+}
+
 #if defined(__ARM_NEON)
 /// How many vectors a simple loop takes at once. Small Arm cores run in order, and would wait for each result in turn.
 constexpr int kInterleaved = 4;
@@ -267,6 +273,15 @@ FERRULE_INLINE Floats sqrt(Floats x) {
 FERRULE_INLINE Int32s round_to_int(Floats x) { return bits_as<Int32s>(x + 0x1.8p23F) - kUnitFloatBits; }
 #endif
 
+FERRULE_INLINE void accumulate(Floats& sum, Floats x, Floats weights) {
+#if defined(__AVX2__)
+  // Written out, because the compiler would let the accumulators wander between registers, and then move them back.
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
+#else
+  sum = fma(x, weights, sum);
+#endif
+}
+
 FERRULE_INLINE Floats to_floats(Int32s x) { return __builtin_convertvector(x, Floats); }
 FERRULE_INLINE Floats clamp(Floats x, Floats lowest, Floats highest) { return min(highest, max(lowest, x)); }
 FERRULE_INLINE Floats abs(Floats x) { return bits_as<Floats>(bits_as<Int32s>(x) & INT32_MAX); }
@@ -282,6 +297,19 @@ FERRULE_INLINE Floats max_or_nan(Floats a, Floats b) { return max(a, b); }
 FERRULE_INLINE Floats min_or_nan(Floats a, Floats b) { return a == a ? min(a, b) : a; }  // NOLINT(*-redundant-*)
 FERRULE_INLINE Floats max_or_nan(Floats a, Floats b) { return a == a ? max(a, b) : a; }  // NOLINT(*-redundant-*)
 #endif
+
+/// Whether a comparison holds in every lane.
+template <class Mask>
+FERRULE_INLINE bool all_lanes(Mask mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(bits_as<__m512i>(mask)) == 0xFFFF;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(bits_as<__m256>(mask)) == 0xFF;
+#else
+  using Pair = int64_t __attribute__((vector_size(16)));
+  return (bits_as<Pair>(mask)[0] & bits_as<Pair>(mask)[1]) == -1;
+#endif
+}
 
 template <int... Lanes>
 struct LaneList {};

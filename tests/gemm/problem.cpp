@@ -21,6 +21,7 @@ constexpr int64_t kGap = 64;
 void put(std::byte* to, double value, Number number) {
   const auto as = [&](auto stored) { std::memcpy(to, &stored, sizeof stored); };
   if (number == Number::Float) return as(static_cast<float>(value));
+  if (number == Number::Float64) return as(value);
   if (number == Number::Float16) return as(to_float16(value));
   if (number == Number::BFloat16) return as(to_bfloat16(static_cast<float>(value)));
   const auto whole = static_cast<int32_t>(value);
@@ -46,8 +47,10 @@ Problem::Problem(const gemm::Microkernel& kernel, int64_t m, int64_t n, int64_t 
       m_(m),
       a_(random_numbers(m * taps * run, kernel.format.a)),
       b_(random_numbers(n * taps * run, kernel.format.b)),
-      output_stage_(is_float() ? gemm::kPlainFloats : gemm::OutputStage{Number::Int32}),
-      c_stride_(n * 4 + kGap),
+      output_stage_(kernel.format.a == Number::Float64 ? gemm::OutputStage{Number::Float64}
+                    : is_float()                       ? gemm::kPlainFloats
+                                                       : gemm::OutputStage{Number::Int32}),
+      c_stride_(n * size_of(output_stage_.number) + kGap),
       c_(m * c_stride_, kUntouched) {
   k = taps * run;
   if (kernel.format.layout == Layout::Blocks) {
@@ -55,7 +58,11 @@ Problem::Problem(const gemm::Microkernel& kernel, int64_t m, int64_t n, int64_t 
     return;
   }
   pack_a();
-  pack_b();
+  if (kernel.format.layout == Layout::Pairs) {
+    pack_pairs(seed);
+  } else {
+    pack_b();
+  }
 }
 
 bool Problem::is_packed() const {
@@ -64,7 +71,8 @@ bool Problem::is_packed() const {
 
 bool Problem::is_float() const {
   const Number a = kernel_.format.a;
-  return kernel_.format.layout == Layout::Blocks || a == Number::Float || a == Number::Float16 || a == Number::BFloat16;
+  return kernel_.format.layout == Layout::Blocks || a == Number::Float || a == Number::Float64 ||
+         a == Number::Float16 || a == Number::BFloat16;
 }
 
 std::vector<double> Problem::random_numbers(int64_t count, Number number) {
@@ -155,6 +163,24 @@ void Problem::pack_b() {
   }
 }
 
+/// The seed chooses weights that need no reordering, that mostly find partners, or that mostly spill.
+void Problem::pack_pairs(unsigned seed) {
+  for (double& weight : b_) {
+    if (seed % 3 == 0 || (seed % 3 == 1 && random_() % 3 != 0)) weight = std::trunc(weight / 2);
+  }
+  pairs_ = gemm::PairedPanels::find(panels_, *this, HUGE_VAL);
+  packed_b_ = allocate(offset_of_slot(panels_.slots()));
+  for (int64_t p = 0; p < panels_.count(); ++p) {
+    std::vector<int16_t> columns(panels_[p].columns.size() * k);
+    read(panels_[p].columns, columns.data());
+    pairs_.value().pack(panels_, columns.data(), panels_[p], packed_b_.get() + offset_of_slot(panels_[p].first_slot));
+  }
+}
+
+int64_t Problem::offset_of_slot(int64_t slot) const {
+  return pairs_ ? pairs_->offset(slot) : slot * panels_.padded_k() * size_of(kernel_.format.b);
+}
+
 void Problem::add_output_stage() {
   if (!is_packed()) return;
   for (const double number : random_numbers(panels_.slots(), Number::Int8)) {
@@ -183,20 +209,19 @@ void Problem::run() {
                                  {addend_.empty() ? nullptr : bytes_of(addend_.data()), n * 4}, output_stage_,
                                  {c_.data(), c_stride_});
   }
-  const int64_t column_bytes = panels_.padded_k() * size_of(format.b);
   gemm::Operands operands{.a = windows_,
                           .m = m_,
                           .n = n,
                           .b = packed_b_.get(),
                           .b_stride = size_of(format.b) * (format.layout == Layout::RowMajor ? n : k),
-                          .b_end = packed_b_.get() + panels_.slots() * column_bytes,
+                          .b_end = packed_b_.get() + offset_of_slot(panels_.slots()),
                           .output_stage = output_stage_,
                           .c = {c_.data(), c_stride_}};
   if (!is_packed()) return kernel_.routines->multiply(operands);
   for (int64_t p = 0; p < panels_.count(); ++p) {
     const gemm::Panel panel = panels_[p];
     operands.n = panel.columns.size();
-    operands.b = packed_b_.get() + panel.first_slot * column_bytes;
+    operands.b = packed_b_.get() + offset_of_slot(panel.first_slot);
     operands.bias = bias_.empty() ? nullptr : &bias_[panel.first_slot];
     std::vector<int32_t> small;
     for (int64_t c = 0; c < panel.width && operands.bias; ++c) {
@@ -230,6 +255,7 @@ double Problem::result(int64_t row, int64_t column) const {
   };
   switch (output_stage_.number) {
     case Number::Float: return as(float{});
+    case Number::Float64: return as(double{});
     case Number::Int32: return as(int32_t{});
     case Number::Int16: return as(int16_t{});
     case Number::Int8: return as(int8_t{});

@@ -5,6 +5,7 @@
 
 #include "gemm/block_gemm.h"
 #include "gemm/gemm.h"
+#include "gemm/paired_panels.h"
 
 namespace ferrule::testing {
 
@@ -14,7 +15,8 @@ std::vector<const gemm::Microkernel*> runnable_microkernels();
 /// Whether A's rows may be several runs.
 inline bool takes_windows(const gemm::Microkernel& kernel) {
   const gemm::Layout layout = kernel.format.layout;
-  return kernel.max_m == gemm::kAnyM && (layout == gemm::Layout::Panels || layout == gemm::Layout::PlanarPanels);
+  return kernel.max_m == gemm::kAnyM &&
+         (layout == gemm::Layout::Panels || layout == gemm::Layout::PlanarPanels || layout == gemm::Layout::Pairs);
 }
 
 /// A product of random whole numbers, which every format holds exactly, laid out for one microkernel. All that it
@@ -44,6 +46,8 @@ class Problem : private gemm::Weights {
   bool is_float() const;
   void pack_a();
   void pack_b();
+  void pack_pairs(unsigned seed);
+  int64_t offset_of_slot(int64_t slot) const;
 
   const gemm::Microkernel& kernel_;
   gemm::Dispatch dispatch_;
@@ -63,6 +67,7 @@ class Problem : private gemm::Weights {
   gemm::OutputStage output_stage_;
   int64_t c_stride_;
   std::vector<std::byte> c_;
+  std::optional<gemm::PairedPanels> pairs_;
   // For the layout Blocks.
   std::vector<uint8_t> codes_;
   std::vector<float> scales_;

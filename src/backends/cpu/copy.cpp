@@ -63,6 +63,34 @@ Axes simplest_axes(const Tensor& from, const Tensor& to) {
   return axes;
 }
 
+constexpr int64_t kFewRows = 8;
+
+/// Each matrix has a cost of its own. So where they have a few dense rows, the same row of several goes at once.
+Step plan_few_rows(const Kernels& kernels, Axes axes, int64_t size, int threads) {
+  const size_t axis = axes.shape.size() - 2;
+  const int64_t count = axes.shape[axis];
+  const std::array steps{axes.strides[0][axis], axes.strides[1][axis]};
+  const Blocks blocks = [&] {
+    const double cycles = static_cast<double>(element_count(axes.shape) * size) / 16;
+    for (Shape* list : {&axes.shape, &axes.strides[0], &axes.strides[1]}) list->erase(axis);
+    return Blocks(axes.shape, useful_threads(threads, cycles));
+  }();
+  return {[=, &move = kernels.move](const Call& call) {
+    const auto& [source, target] = axes.strides;
+    blocks.for_each([&](const Shape& first, int64_t rows, int64_t columns) {
+      Source in{call.input() + offset_of(first, source), source[axis - 1]};
+      Target out{call.output() + offset_of(first, target), target[axis - 1]};
+      const int64_t at_once = ceil_div(int64_t{1024}, columns * size);
+      for (int64_t r = 0; r < rows; r += at_once, in.data += at_once * in.stride, out.data += at_once * out.stride) {
+        for (int64_t k = 0; k < count; ++k) {
+          move.copy_rows({in.data + k * steps[0], in.stride}, {out.data + k * steps[1], out.stride},
+                         std::min(at_once, rows - r), columns * size, 0);
+        }
+      }
+    });
+  }};
+}
+
 }  // namespace
 
 Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int threads) {
@@ -76,14 +104,17 @@ Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int
   // Otherwise the axis along which the source is dense, if there is one, makes the matrices' rows.
   const auto dense_axis = static_cast<size_t>(std::find(source.begin(), source.end(), size) - source.begin());
   if (!by_rows && dense_axis < last) axes.move(dense_axis, last - 1);
-  const bool transposes = !by_rows && dense_axis < last && size == 4 && target[last] == size;
+  const bool transposes = !by_rows && dense_axis < last && target[last] == size;
+  if (by_rows && last >= 2 && axes.shape[last - 1] < kFewRows && axes.shape[last - 2] > kFewRows) {
+    return plan_few_rows(kernels, axes, size, threads);
+  }
   // A scalar loop is best run along the longer axis.
   if (!by_rows && !transposes && axes.shape[last] < 8 && axes.shape[last - 1] > axes.shape[last]) {
     axes.move(last, last - 1);
   }
 
   const double cycles = static_cast<double>(to.size()) * (by_rows ? static_cast<double>(size) / 16 : 0.5);
-  const Blocks blocks(axes.shape, useful_threads(threads, cycles), by_rows ? 1 : kernels.lanes);
+  const Blocks blocks(axes.shape, useful_threads(threads, cycles), by_rows ? 1 : 16);
   return {[=, &move = kernels.move](const Call& call) {
     const auto& [source, target] = axes.strides;
     blocks.for_each([&](const Shape& first, int64_t rows, int64_t columns) {
@@ -92,11 +123,9 @@ Step plan_copy(const Kernels& kernels, const Tensor& from, const Tensor& to, int
       if (by_rows) {
         move.copy_rows({in, source[last - 1]}, {out, target[last - 1]}, rows, columns * size, 0);
       } else if (transposes) {
-        move.transpose({in, source[last]}, {out, target[last - 1]}, columns, rows);
+        move.transpose_any({in, source[last]}, {out, target[last - 1]}, columns, rows, size);
       } else if (size == 4 && source[last] == 8 && target[last] == 4) {
         move.take_every_other({in, source[last - 1]}, {out, target[last - 1]}, rows, columns);
-      } else if (size == 1 && rows == 3 && source[last] == 1 && target[last - 1] == 1 && target[last] == 3) {
-        move.interleave_bytes({in, source[last - 1]}, out, columns);
       } else {
         element_copier(size)(in, {source[last - 1], source[last]}, out, {target[last - 1], target[last]}, rows,
                              columns);

@@ -1,5 +1,6 @@
 #include "backends/cpu/draft.h"
 
+#include "backends/reference/reference_backend.h"
 #include "backends/weight_slabs.h"
 #include "base/arithmetic.h"
 #include "base/budget.h"
@@ -33,6 +34,15 @@ size_t Draft::read(const Value* value, Layout layout, bool may_overwrite) {
   return compiled.inputs.size() - 1;
 }
 
+void Draft::write(const Value* value, Layout layout) {
+  compiled.outputs.push_back({value, layout});
+  if (layout == Layout::Planes) fusion.in_planes.insert(value);
+}
+
+void Draft::note_slow_path(const std::string& reason) {
+  if (compiled.slow_path.empty()) compiled.slow_path = reason;
+}
+
 const Node* Draft::free_reader(const Value* value) const {
   const Node* reader = value->sole_reader();
   return reader && fusion.is_free(reader) ? reader : nullptr;
@@ -44,6 +54,15 @@ WeightBlock Draft::allocate_weights(size_t bytes) {
   compiled.weight_bytes += bytes;
   auto [memory, end] = fusion.options.slabs->take(bytes);
   return {std::move(memory), end};
+}
+
+void fall_back_unless_axes_are_short(Draft& draft) {
+  const auto are_short = [](const Planning& planning) {
+    return std::ranges::all_of(planning.inputs, [](const Tensor& input) {
+      return std::ranges::all_of(input.shape(), [](int64_t size) { return size <= INT32_MAX; });
+    });
+  };
+  fall_back_unless(draft.compiled, are_short, "cpu: an axis is too long for its tables");
 }
 
 }  // namespace ferrule::cpu

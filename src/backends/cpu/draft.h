@@ -24,6 +24,8 @@ class Fusion {
   const CompileOptions options;
   /// Those whose own compiled ops are not needed after all.
   std::unordered_set<const Node*> taken_over;
+  /// The values that compiled ops write with the layout `Planes`.
+  std::unordered_set<const Value*> in_planes;
 
  private:
   std::unordered_map<const Node*, size_t> positions_;
@@ -48,7 +50,9 @@ class Draft {
   void take_over(const Node& node);
   /// Adds an input, and returns its position in a Call. A null value gives kAbsent.
   size_t read(const Value* value, Layout layout = Layout::Dense, bool may_overwrite = false);
-  void write(const Value* value, Layout layout = Layout::Dense) { compiled.outputs.push_back({value, layout}); }
+  void write(const Value* value, Layout layout = Layout::Dense);
+  /// For CompiledOp::slow_path. The first reason stands.
+  void note_slow_path(const std::string& reason);
   /// The node that alone reads `value`, if this compiled op could take it.
   const Node* free_reader(const Value* value) const;
 
@@ -64,6 +68,9 @@ class Draft {
   /// If not, the plain evaluation takes the sizes at which an input has no elements.
   bool takes_empty_inputs = false;
 };
+
+/// For a finished draft whose kernels count positions in 32 bits: leaves inputs with longer axes to the reference.
+void fall_back_unless_axes_are_short(Draft& draft);
 
 inline constexpr size_t kAbsent = -1;
 

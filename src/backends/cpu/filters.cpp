@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cpu/large_biases.h"
 #include "backends/cpu/numbers.h"
 
 namespace ferrule::cpu {
@@ -130,6 +131,27 @@ Filters::Filters(const ProductKind& kind, Tensor weights, int64_t channels, cons
       zero_points_[c] = static_cast<int16_t>(given->zero_points[c % given->zero_points.size()]);
   } else {
     std::ranges::fill(zero_points_, 0);
+  }
+  // Weights that come with each run are not worth the search.
+  if (kind.arithmetic == Arithmetic::Requantized && !packer.stack) shrink_large_biases(kind);
+}
+
+void Filters::shrink_large_biases(const ProductKind& kind) {
+  const IntegerRange range = range_of(kind.input.data_type());
+  const int64_t above = range.highest - kind.input_zero_point;
+  const int64_t below = kind.input_zero_point - range.lowest;
+  std::vector<int16_t> row;
+  for (int64_t c = 0; c < channels_; ++c) {
+    if (integer_bias_[c] < kLargeBias && integer_bias_[c] > -kLargeBias) continue;
+    int64_t largest = k * 255 * std::max(above, below);
+    if (weights_.shape()[0] == channels_) {
+      row.resize(k);
+      read({c, c + 1}, row.data());
+      largest = gemm::WeightSums(row).largest(above, below);
+    }
+    const ChannelScaling scaling = with_smaller_bias({integer_bias_[c], multipliers_[c]}, largest, kind.output);
+    integer_bias_[c] = scaling.bias;
+    multipliers_[c] = scaling.multiplier;
   }
 }
 

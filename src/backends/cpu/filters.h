@@ -81,6 +81,7 @@ class Filters final : public gemm::Weights {
   /// The weights of some channels with no scales, which a view would have to copy.
   Tensor stored(Range channels) const;
   void read_integer_bias(const ProductKind& kind, const Tensor& bias);
+  void shrink_large_biases(const ProductKind& kind);
 
   Arithmetic arithmetic_;
   Temporary<float> real_bias_;

@@ -13,9 +13,10 @@ FERRULE_DECLARE_KERNELS(neon32)
 FERRULE_DECLARE_KERNELS(neon)
 FERRULE_DECLARE_KERNELS(neondot)
 
-#define FERRULE_EVERY_FAMILY(isa)                                                                           \
-  isa::add_depthwise, isa::add_pooling, isa::add_winograd, isa::add_map, isa::add_rows, isa::add_recurrent, \
-      isa::add_probe
+#define FERRULE_EVERY_FAMILY(isa)                                                                                  \
+  isa::add_depthwise, isa::add_pooling, isa::add_separable_pool, isa::add_planar, isa::add_winograd, isa::add_map, \
+      isa::add_rows, isa::add_recurrent, isa::add_wide_map, isa::add_ranking, isa::add_running_sums,               \
+      isa::add_sampling, isa::add_probe
 
 namespace ferrule::cpu {
 namespace {
@@ -54,7 +55,7 @@ const Kernels& kernels_for(Isa isa) {
     case Avx2: return table<Avx2, FERRULE_EVERY_FAMILY(avx2)>({.narrower = &kernels_for(Portable)});
 #elif defined(__arm__)
     case Neon32:
-      return table<Neon32, neon32::add_depthwise, neon32::add_short_depthwise, neon32::add_winograd,
+      return table<Neon32, neon32::add_depthwise, neon32::add_short_depthwise, neon32::add_winograd, neon32::add_planar,
                    neon32::add_recurrent, neon32::add_probe>(kernels_for(Portable));
 #endif
     default: return table<Portable, FERRULE_EVERY_FAMILY(portable)>({});

@@ -80,6 +80,7 @@ void convert_operands_to_floats(Draft& draft) {
     for (size_t k = 0; k < operands.size(); ++k) {
       const ElementType& type = operands[k].value->type;
       if (type == DataType::Float32 || !is_like_floats(type)) continue;
+      draft.note_slow_path(text("it computes in float32, so ", type.data_type(), " is converted on the way"));
       operands[k].layout = Layout::DenseLastAxis;
       chains[k] = to_floats ? Chain::conversion(draft.kernels, type, DataType::Float32)
                             : Chain::conversion(draft.kernels, DataType::Float32, type);

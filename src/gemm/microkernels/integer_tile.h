@@ -58,11 +58,13 @@ struct IntegerAccumulators {
     if (kVectorBytes == 64 && operands.output_stage.number == Number::Int32 && !operands.a_zero_points.data) {
       return store_as_they_are(operands, first_row, Part{static_cast<int>(operands.n) - (Vectors - 1) * kLanes});
     }
-#if defined(__aarch64__)
+#if defined(__aarch64__) || defined(__AVX2__)
     if (operands.output_stage.number == Number::Int32 && operands.n == Vectors * kLanes) {
       if (operands.a_zero_points.data) subtract_zero_points(operands, first_row);
       return store_as_they_are(operands, first_row, Whole{});
     }
+#endif
+#if defined(__aarch64__)
     if constexpr (Vectors == kPanelVectors) {
       if (operands.output_stage.number == Number::Int16 && operands.n == Vectors * kLanes)
         return store_as_shorts(operands, first_row);

@@ -10,13 +10,4 @@ using namespace simd::FERRULE_ISA;  // NOLINT(google-build-using-namespace)
 /// draws.
 constexpr int kPrefetchDistance = 3072;
 
-FERRULE_INLINE void accumulate(Floats& sum, Floats x, Floats weights) {
-#if defined(__AVX2__)
-  // Written out, because the compiler would let the accumulators wander between registers, and then move them back.
-  asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(x), "v"(weights));
-#else
-  sum = fma(x, weights, sum);
-#endif
-}
-
 }  // namespace ferrule::gemm::FERRULE_ISA

@@ -161,7 +161,8 @@ StepInfo describe(const Task& task) {
           .backend = std::string(task.backend ? task.backend->name() : "runtime"),
           .output = text(result->type.data_type(), sizes),
           .fallback = reason == task.fallbacks.end() ? "" : *reason,
-          .id = task.id};
+          .id = task.id,
+          .slow_path = task.compiled.slow_path};
 }
 
 StepInfo describe(const Task& task, const InnerStep& step) {

@@ -133,6 +133,15 @@ std::vector<Layout> agreed_layouts(const Graph& graph, const std::vector<Task>& 
         layouts[operand.value->id] = std::min(layouts[operand.value->id], operand.layout);
     }
   }
+  // No other layout agrees with planes, so there the writer decides, and a reader that differs gets a copy.
+  for (const Task& task : tasks) {
+    for (const Operand& output : task.compiled.outputs) {
+      if (output.layout == Layout::Planes) layouts[output.value->id] = Layout::Planes;
+    }
+    for (const Operand& input : task.compiled.inputs) {
+      if (input.layout == Layout::Planes && input.value->data) layouts[input.value->id] = Layout::Dense;
+    }
+  }
   return layouts;
 }
 
@@ -141,7 +150,9 @@ std::vector<bool> skewed_values(const std::vector<Task>& tasks, const std::vecto
   for (const Task& task : tasks) {
     for (const auto* operands : {&task.compiled.inputs, &task.compiled.outputs}) {
       for (const auto& operand : *operands) {
-        if (operand.prefers_skew && layouts[operand.value->id] >= Layout::Rows) skewed[operand.value->id] = true;
+        const Layout layout = layouts[operand.value->id];
+        if (operand.prefers_skew && layout != Layout::Dense && layout != Layout::Planes)
+          skewed[operand.value->id] = true;
       }
     }
   }

@@ -148,7 +148,9 @@ std::vector<StepInfo> Model::steps() const {
 size_t Model::weight_bytes() const {
   size_t bytes = 0;
   if (const auto main = impl_->entry_points.front().latest()) {
-    for_each_task(main->program, [&](const Task& task) { bytes += task.compiled.weight_bytes; });
+    for_each_task(main->program, [&](const Task& task) {
+      bytes += task.compiled.weight_bytes + (task.compiled.later_weight_bytes ? task.compiled.later_weight_bytes() : 0);
+    });
   }
   return bytes;
 }

@@ -74,8 +74,15 @@ class Planner {
 
   Place& place_or_allocate(const Value* value) {
     Place& known = place(value);
-    if (!known) known = program_.skewed[value->id] ? skewed_temporary(value) : dense_slot(Address::kArena, value);
+    if (!known)
+      known = program_.skewed[value->id] ? skewed_temporary(value) : temporary(value, program_.layouts[value->id]);
     return known;
+  }
+
+  Place temporary(const Value* value, Layout layout) {
+    const Place dense = dense_slot(Address::kArena, value);
+    if (layout != Layout::Planes) return dense;
+    return dense.with(channels_last(dense.view.reshape(channels_first(dense.view).shape())));
   }
 
   Place skewed_temporary(const Value* value) {
@@ -93,7 +100,7 @@ class Planner {
   bool propose(const Value* value, const Place& wanted) {
     const Tensor& view = wanted.view;
     if (place(value) || !has_layout(view, program_.layouts[value->id])) return false;
-    if (!view.is_contiguous() &&
+    if (program_.layouts[value->id] != Layout::Planes && !view.is_contiguous() &&
         (view.strides().back() != 1 || byte_size(view.data_type(), view.shape().back()) < kShortestStridedRow)) {
       return false;
     }
@@ -178,7 +185,7 @@ class Planner {
       if (result && result.view.is_contiguous()) {
         return copy(place(input), result.with(result.view.reshape(sizes_.shape(input))), &task);
       }
-      make_dense(input, task);
+      place(input) = rearranged(input, Layout::Dense, task);
     }
     tensors_.assign(1, place(input).view);
     for (size_t k = 1; k < node.inputs.size(); ++k)
@@ -193,14 +200,23 @@ class Planner {
     bool has_elements = false;
     for (const Operand& output : compiled.outputs) has_elements |= place_or_allocate(output.value).view.size() > 0;
     if (!has_elements) return;
-    for (const Operand& input : compiled.inputs) {
-      if (!has_layout(place(input.value).view, input.layout)) make_dense(input.value, task);
+    // One value may be read both in planes and not, so the planes are not its place for later readers.
+    planes_.clear();
+    for (const auto& [value, layout, may_overwrite, prefers_skew] : compiled.inputs) {
+      const bool fits = has_layout(place(value).view, layout);
+      if (layout == Layout::Planes) {
+        planes_.push_back(fits ? place(value) : rearranged(value, layout, task));
+      } else if (!fits) {
+        place(value) = rearranged(value, layout, task);
+      }
     }
     operands_.clear();
     tensors_.clear();
-    for (const auto* side : {&compiled.inputs, &compiled.outputs}) {
-      for (const Operand& operand : *side) tensors_.push_back(operands_.emplace_back(&place(operand.value))->view);
+    for (const Place* planes = planes_.data(); const Operand& input : compiled.inputs) {
+      operands_.push_back(input.layout == Layout::Planes ? planes++ : &place(input.value));
     }
+    for (const Operand& output : compiled.outputs) operands_.push_back(&place(output.value));
+    for (const Place* operand : operands_) tensors_.push_back(operand->view);
     const std::span<const Tensor> tensors = tensors_;
     const size_t inputs = compiled.inputs.size();
     const auto info = [&](const Value* value) -> const TensorInfo& { return sizes_[value]; };
@@ -208,11 +224,10 @@ class Planner {
                 &task, false);
   }
 
-  /// Later readers use the dense copy too.
-  void make_dense(const Value* value, const Task& reader) {
-    Place dense = dense_slot(Address::kArena, value);
-    copy(place(value), dense, &reader);
-    place(value) = std::move(dense);
+  Place rearranged(const Value* value, Layout layout, const Task& reader) {
+    Place fitting = temporary(value, layout);
+    copy(place(value), fitting, &reader);
+    return fitting;
   }
 
   void copy(const Place& from, const Place& to, const Task* task) {
@@ -227,6 +242,7 @@ class Planner {
   StageSizes sizes_;
   PlanWriter writer_;
   ValueMap<Place> places_;
+  std::vector<Place> planes_;
   std::vector<const Place*> operands_;
   std::vector<Tensor> tensors_;
 };

@@ -1,12 +1,10 @@
-#include <cmath>
-#include <numeric>
-
 #include "backends/cpu/conv/convolution.h"
 
 #include "backends/cpu/conv/schedule.h"
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/planar/planar.h"
 #include "backends/cpu/sequence.h"
 #include "backends/reference/reference_backend.h"
 #include "base/cache.h"
@@ -31,7 +29,8 @@ const Node* next_in_pipeline(const std::deque<FusedLayer>& layers, const Draft& 
   if (!next || layers.size() == kMostFusedLayers || next->input(0) != result ||
       !works_in_rings(layers.back().node(), draft))
     return nullptr;
-  if ((!next->as<Conv>() && !next->as<Pool>()) || !layer_refusal(*next).empty() || !works_in_rings(*next, draft))
+  if ((!next->as<Conv>() && !next->as<Pool>()) || !layer_refusal(*next).empty() || !works_in_rings(*next, draft) ||
+      prefers_planes(*next, draft))
     return nullptr;
 
   // Where strips meet, the lines that two windows share are made twice, by all the layers before.
@@ -60,27 +59,10 @@ void compile_pipeline(const Node& node, const Value* input, const Value* input_s
   const Epilogue& epilogue = layers->back().epilogue();
   if (epilogue.addend() != kAbsent) draft.compiled.inputs[epilogue.addend()].may_overwrite = true;
   draft.write(epilogue.result(), Layout::Rows);
-  draft.compiled.inputs[0].prefers_skew = layers->front().layer().prefers_skew();
-  draft.compiled.outputs[0].prefers_skew = layers->back().layer().prefers_skew();
+  draft.compiled.inputs[0].prefers_skew = layers->front().prefers_skew();
+  draft.compiled.outputs[0].prefers_skew = layers->back().prefers_skew();
   draft.compiled.plan = [layers](const Planning& planning) { return plan_layers(*layers, planning); };
   if (layers->front().needs_floats()) convert_operands_to_floats(draft);
-}
-
-bool are_finite(const Tensor& weights) {
-  constexpr int64_t kAtOnce = 256;
-  std::array<float, kAtOnce> values;
-  bool finite = true;
-  // In the order of memory, in which a constant that is a transposed view is still one run.
-  Shape axes(weights.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  std::ranges::sort(axes, std::greater(), [&](int64_t axis) { return weights.strides()[axis]; });
-  const Tensor run = weights.reinterpret(weights.data_type()).permute(axes).reshape({weights.size()});
-  for (int64_t first = 0; first < run.size() && finite; first += kAtOnce) {
-    const int64_t count = std::min(kAtOnce, run.size() - first);
-    read_floats(run.slice(0, first, count), values.data());
-    for (const float value : std::span(values).first(count)) finite &= std::isfinite(value);
-  }
-  return finite;
 }
 
 /// The phases of a transposed convolution pad their input with zeros, which the operator never multiplies. Weights
@@ -111,9 +93,9 @@ void compile_transposed(const Node& node, Draft& draft) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Conv", layer_refusal, compile_layers},
-    {"ConvTranspose", layer_refusal, compile_transposed},
-    {"Pool", layer_refusal, compile_layers},
+    {"Conv", layer_refusal, compile_in_best_layout<compile_layers>},
+    {"ConvTranspose", layer_refusal, compile_in_best_layout<compile_transposed>},
+    {"Pool", layer_refusal, compile_in_best_layout<compile_layers>},
 };
 
 }  // namespace

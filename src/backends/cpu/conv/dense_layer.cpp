@@ -27,6 +27,7 @@ class DenseLayer final : public Layer {
   int64_t packed_bytes() const override { return gemm_->packed_bytes(); }
   int64_t packing_bytes() const override { return gemm_->panels.packing_bytes(); }
   void pack(const Filters& filters, std::byte* packed) const override { gemm_->pack(filters, packed); }
+  const char* slow_path(const std::byte* packed) const override { return gemm_->slow_path(packed); }
   int64_t parts() const override { return gemm_->panels.count(); }
   bool parts_share_input() const override { return shape_.groups == 1; }
 
@@ -131,7 +132,7 @@ class DenseLayer final : public Layer {
       zero_points = regions.add(layer.output_stage_.number == Number::Int32 ? lines * geometry.x.output * 4 : 0);
       // A padded run reads a few bytes past the last pixel.
       const int64_t pixels = checked_mul(geometry.seen_by({0, lines}).size(), seen_columns(geometry).size());
-      band = regions.add(checked_mul(pixels, geometry.in_channels * layer.gemm_->a_size) + 8);
+      band = regions.add(checked_mul(pixels, geometry.in_channels * layer.gemm_->a_size) + gemm::kPairWindow);
       size = regions.size();
     }
     int64_t weights;

@@ -20,6 +20,10 @@ class DepthwiseLayer final : public SlidingLayer {
     return SlidingLayer::cycles_per_pixel(geometry) * static_cast<double>(group_);
   }
 
+  const char* slow_path(const std::byte* /*packed*/) const override {
+    return channels_ < kernels_.lanes ? "it has fewer channels than a vector has lanes" : nullptr;
+  }
+
   int64_t packed_bytes() const override { return offset_of_channel(round_up(channels_, kernels_.lanes)); }
   int64_t packing_bytes() const override { return 2 * (channels_ * taps_ * 4 + kAlignment); }
 

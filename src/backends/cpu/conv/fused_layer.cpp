@@ -40,8 +40,8 @@ void FusedLayer::compile_pool(const Pool& pool, Draft& draft) {
     epilogue_.emplace(node_.output(), Epilogue::Abilities{.clamps = averages && is_quantized(output)}, draft);
   }
   keeps_channels_apart_ = true;
-  layer_ = make_pool_layer(draft.kernels, pool, input, node_.input(0)->shape.back().number(), output,
-                           epilogue_->output_stage());
+  form_ = std::make_shared<Form>(Form{make_pool_layer(draft.kernels, pool, input, node_.input(0)->shape.back().number(),
+                                                      output, epilogue_->output_stage())});
 }
 
 void FusedLayer::compile_product(Draft& draft) {
@@ -78,12 +78,23 @@ void FusedLayer::compile_product(Draft& draft) {
     epilogue_.emplace(node_.output(), Epilogue::Abilities{choice.is_plain, true}, draft);
   }
   recipe.output_stage = epilogue_->output_stage();
-  layer_ = choice.make(recipe);
-  if (!filters) return;
-  packed_ = draft.allocate_weights(layer_->packed_bytes());
+  if (!choice.make) {
+    if (kind.is_real()) filters->on_packed = draft.fusion.options.on_packed;
+    forms_ = std::make_shared<const LayerForms>(node_, recipe, draft);
+    draft.compiled.later_weight_bytes = [forms = forms_] { return forms->later_bytes(); };
+    return;
+  }
+  form_ = std::make_shared<Form>(Form{choice.make(recipe)});
+  if (!filters) return draft.note_slow_path("its weights are not constant, and are packed in each run");
+  form_->packed = draft.allocate_weights(form_->layer->packed_bytes());
   if (choice.is_plain) filters->on_packed = draft.fusion.options.on_packed;
-  layer_->pack(*filters, packed_.memory.get());
+  form_->layer->pack(*filters, form_->packed.memory.get());
   draft.packed.push_back(node_.input(kWeights)->data);
+  if (const char* reason = form_->layer->slow_path(form_->packed.memory.get())) draft.note_slow_path(reason);
+}
+
+std::shared_ptr<const Form> FusedLayer::form_for(const Geometry& geometry) const {
+  return forms_ ? forms_->for_sizes({geometry.images, geometry.y.output, geometry.x.output}) : form_;
 }
 
 int64_t FusedLayer::output_channels() const {
@@ -108,8 +119,8 @@ Tensor FusedLayer::by_channel(const Tensor& given) const {
 }
 
 int64_t FusedLayer::packing_bytes() const {
-  return round_up(layer_->packed_bytes(), kAlignment) + Filters::scratch_bytes(output_channels()) +
-         layer_->packing_bytes();
+  return round_up(form_->layer->packed_bytes(), kAlignment) + Filters::scratch_bytes(output_channels()) +
+         form_->layer->packing_bytes();
 }
 
 void FusedLayer::pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* scratch) const {
@@ -118,10 +129,10 @@ void FusedLayer::pack(const Call& call, std::span<const Tensor> operands, int th
     if (position == kAbsent) return data_of(node_.input(k));
     return Tensor(operands[position].type(), operands[position].shape(), call.inputs[position]);
   };
-  ScratchStack stack(std::span(scratch, packing_bytes()).subspan(round_up(layer_->packed_bytes(), kAlignment)));
+  ScratchStack stack(std::span(scratch, packing_bytes()).subspan(round_up(form_->layer->packed_bytes(), kAlignment)));
   const Filters filters(*kind_, constant_weights_ ? constant_weights_ : by_channel(operand(kWeights)),
                         output_channels(), operand(kBias), operand(kWeightZeroPoint), {threads, &stack});
-  layer_->pack(filters, scratch);
+  form_->layer->pack(filters, scratch);
 }
 
 Geometry FusedLayer::geometry(const Shape& input, const Shape& output, bool alone) const {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/layer_forms.h"
 
 namespace ferrule::cpu {
 
@@ -13,7 +13,8 @@ class FusedLayer {
   FusedLayer(const Node& node, Draft& draft, size_t input_scales = kAbsent);
 
   const Node& node() const { return node_; }
-  const Layer& layer() const { return *layer_; }
+  std::shared_ptr<const Form> form_for(const Geometry& geometry) const;
+  bool prefers_skew() const { return form_ && form_->layer->prefers_skew(); }
   const Epilogue& epilogue() const { return *epilogue_; }
   /// Whether it computes in float32 although the node's operands are of other types.
   bool needs_floats() const { return needs_floats_; }
@@ -22,11 +23,8 @@ class FusedLayer {
   Geometry geometry(const Shape& input, const Shape& output, bool alone) const;
   double flops(const Geometry& geometry) const;
 
-  /// Null if the weights come with each run. Then they are packed into scratch memory.
-  PackedWeights packed() const {
-    return {packed_.memory.get(), packed_.end ? packed_.end->load(std::memory_order_relaxed) : nullptr};
-  }
-  bool packs_in_each_run() const { return !packed_.memory && layer_->packed_bytes() > 0; }
+  /// If so, it packs into scratch memory.
+  bool packs_in_each_run() const { return form_ && !form_->packed.memory && form_->layer->packed_bytes() > 0; }
   /// The scratch memory that `pack` takes. It leaves the packed weights at the start.
   int64_t packing_bytes() const;
   void pack(const Call& call, std::span<const Tensor> operands, int threads, std::byte* scratch) const;
@@ -44,8 +42,9 @@ class FusedLayer {
   const Node& node_;
   std::optional<ProductKind> kind_;
   std::optional<Epilogue> epilogue_;
-  std::unique_ptr<const Layer> layer_;
-  WeightBlock packed_;
+  /// It has one or the other.
+  std::shared_ptr<Form> form_;
+  std::shared_ptr<const LayerForms> forms_;
   /// By channel, if they are constant but another operand makes it pack in each run.
   Tensor constant_weights_;
   size_t input_scales_;

@@ -87,6 +87,8 @@ class Layer {
   /// The temporary memory that `pack` takes, for the layers that can pack in each run.
   virtual int64_t packing_bytes() const { return 0; }
   virtual void pack(const Filters& /*filters*/, std::byte* /*packed*/) const {}
+  /// As CompiledOp::slow_path; null for none.
+  virtual const char* slow_path(const std::byte* /*packed*/) const { return nullptr; }
 
   /// How many independent parts the output channels come in.
   virtual int64_t parts() const = 0;

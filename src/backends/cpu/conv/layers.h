@@ -28,10 +28,19 @@ std::unique_ptr<const Layer> make_depthwise_layer(const LayerRecipe& recipe, con
 /// For that, where the processor sums such a layer's bytes as integers. Else null.
 std::unique_ptr<const Layer> make_byte_depthwise_layer(const LayerRecipe& recipe, const Window& window);
 
-/// For a 3 x 3 convolution of stride 1 with about that many output lines and pixels: the side of the tiles that make
-/// Winograd's algorithm the fastest, or 0 if none do.
-int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels);
+struct ImageSizes {
+  int64_t images;
+  int64_t lines;
+  int64_t pixels;
+};
+
+/// For a 3 x 3 convolution of stride 1. A `tile` is 2 or 4, the side of Winograd's tiles.
+bool allows_winograd_tile(const LayerRecipe& recipe, int tile);
+/// An estimate, which leaves out packing. A `tile` of 0 is the direct sum.
+double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& output);
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile);
+/// The float32 weights that such a layer has packed, to within their rounding.
+Tensor recover_winograd_weights(const LayerRecipe& recipe, int tile, const std::byte* packed);
 
 /// The same along the one axis of a convolution of stride 1, with that many outputs.
 bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t length);

@@ -26,14 +26,18 @@ struct Images {
 
 struct PlannedLayer {
   PlannedLayer(const FusedLayer& fused, const Shape& input, const Shape& output, bool alone, const Planning& planning)
-      : fused(&fused), geometry(fused.geometry(input, output, alone)), epilogue(fused.epilogue(), planning) {
+      : fused(&fused),
+        geometry(fused.geometry(input, output, alone)),
+        form(fused.form_for(geometry)),
+        epilogue(fused.epilogue(), planning) {
     const auto pixels = static_cast<double>(geometry.images * geometry.y.output * geometry.x.output);
-    cycles = pixels * (fused.layer().cycles_per_pixel(geometry) +
+    cycles = pixels * (form->layer->cycles_per_pixel(geometry) +
                        static_cast<double>(geometry.out_channels) * fused.epilogue().cycles_per_element());
   }
 
   const FusedLayer* fused;
   Geometry geometry;
+  std::shared_ptr<const Form> form;
   Epilogue::Planned epilogue;
   double cycles;
   // In a pipeline: the most lines made at once, which for all but the last layer is also what its ring holds.
@@ -51,7 +55,7 @@ struct Cuts {
 /// Threads that share the lines each read all the weights, and threads that share the channels each read all the input,
 /// most of it from another core's cache. This takes the mix whose slowest thread finishes first.
 Cuts best_cuts(const PlannedLayer& planned, int threads, double input_bytes, double output_bytes) {
-  const Layer& layer = planned.fused->layer();
+  const Layer& layer = *planned.form->layer;
   const Geometry& geometry = planned.geometry;
   const int64_t units = ceil_div(geometry.y.output, layer.line_unit());
   // A little more than the best size is better than a further band.
@@ -92,7 +96,7 @@ Step plan_alone(const FusedLayer& fused, const Planning& planning) {
   const Tensor& output = planning.outputs[0];
   const PlannedLayer planned(fused, input.shape(), output.shape(), true, planning);
   const Geometry& geometry = planned.geometry;
-  const Layer& layer = fused.layer();
+  const Layer& layer = *planned.form->layer;
   const int threads = useful_threads(planning.threads, planned.cycles + static_cast<double>(layer.packed_bytes()) / 16);
   const Cuts cuts =
       best_cuts(planned, threads, static_cast<double>(input.byte_size()), static_cast<double>(output.byte_size()));
@@ -123,7 +127,7 @@ Step plan_alone(const FusedLayer& fused, const Planning& planning) {
     const Piece whole{.call = unbound,
                       .geometry = geometry,
                       .epilogue = &planned.epilogue,
-                      .packed = fused.packed(),
+                      .packed = planned.form->weights(),
                       .lines = {0, geometry.y.output},
                       .parts = {0, layer.parts()},
                       .in = in.at(nullptr, 0),
@@ -147,7 +151,7 @@ Step plan_alone(const FusedLayer& fused, const Planning& planning) {
       layer.run({.call = call,
                  .geometry = planned.geometry,
                  .epilogue = &planned.epilogue,
-                 .packed = operands.empty() ? fused.packed() : PackedWeights{call.scratch},
+                 .packed = operands.empty() ? planned.form->weights() : PackedWeights{call.scratch},
                  .zero_points = given,
                  .image = image,
                  .lines = {own.begin * unit, std::min(own.end * unit, planned.geometry.y.output)},
@@ -175,7 +179,7 @@ class Pipeline {
     int64_t room = core_cache_bytes() * 5 / 8;
     for (const PlannedLayer& planned : layers_) {
       cycles += planned.cycles;
-      room -= planned.fused->layer().packed_bytes();
+      room -= planned.form->layer->packed_bytes();
       flops += planned.fused->flops(planned.geometry);
     }
     threads_ = useful_threads(planning.threads, cycles);
@@ -187,7 +191,7 @@ class Pipeline {
     Regions regions;
     int64_t most = 0;
     for (PlannedLayer& planned : layers_) {
-      most = std::max(most, planned.fused->layer().scratch_bytes(planned.geometry, planned.lines));
+      most = std::max(most, planned.form->layer->scratch_bytes(planned.geometry, planned.lines));
       if (&planned != &layers_.back()) planned.ring_offset = regions.add(ring_bytes(planned));
     }
     layer_scratch_ = regions.add(most);
@@ -259,7 +263,7 @@ class Pipeline {
       const Range missing{std::max(seen.begin, strip.made[index - 1]), std::min(seen.end, planned.geometry.y.input)};
       if (missing.size() > 0) make(strip, index - 1, missing);
     }
-    const Layer& layer = planned.fused->layer();
+    const Layer& layer = *planned.form->layer;
     const Image in = index == 0 ? in_.at(strip.call.inputs[0], strip.image) : ring(strip, index - 1);
     const Image out = index + 1 == layers_.size() ? out_.at(strip.call.outputs[0], strip.image) : ring(strip, index);
     for (int64_t y = lines.begin; y < lines.end;) {
@@ -267,7 +271,7 @@ class Pipeline {
       layer.run({.call = strip.call,
                  .geometry = planned.geometry,
                  .epilogue = &planned.epilogue,
-                 .packed = planned.fused->packed(),
+                 .packed = planned.form->weights(),
                  .image = strip.image,
                  .lines = {y, end},
                  .parts = {0, layer.parts()},

@@ -1,5 +1,8 @@
 #include "backends/cpu/conv/support.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "backends/cpu/conv/layers.h"
 #include "backends/cpu/conv/node_shapes.h"
 #include "backends/cpu/numbers.h"
@@ -22,6 +25,23 @@ bool zero_points_follow_rows(const Node& node) {
 }
 
 }  // namespace
+
+bool are_finite(const Tensor& weights) {
+  constexpr int64_t kAtOnce = 256;
+  std::array<float, kAtOnce> values;
+  bool finite = true;
+  // In the order of memory, in which a constant that is a transposed view is still one run.
+  Shape axes(weights.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::sort(axes, std::greater(), [&](int64_t axis) { return weights.strides()[axis]; });
+  const Tensor run = weights.reinterpret(weights.data_type()).permute(axes).reshape({weights.size()});
+  for (int64_t first = 0; first < run.size() && finite; first += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, run.size() - first);
+    read_floats(run.slice(0, first, count), values.data());
+    for (const float value : std::span(values).first(count)) finite &= std::isfinite(value);
+  }
+  return finite;
+}
 
 bool has_short_steps(const Node& node) {
   const Window* window = window_of(node);

@@ -9,6 +9,7 @@ namespace ferrule::cpu {
 std::string layer_refusal(const Node& node);
 /// Whether the node has no window, or one whose steps can be multiplied by any tensor's strides without overflow.
 bool has_short_steps(const Node& node);
+bool are_finite(const Tensor& weights);
 /// Whether such a node can read from and write to a ring of lines.
 bool works_in_rings(const Node& node, const Draft& draft);
 /// Whether the layer works on its float16 tensors as they are, which rounds its sums too.

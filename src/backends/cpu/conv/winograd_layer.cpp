@@ -3,6 +3,7 @@
 
 #include "backends/cpu/conv/layers.h"
 #include "backends/cpu/conv/winograd_outliers.h"
+#include "backends/cpu/large_biases.h"
 #include "backends/cpu/numbers.h"
 #include "base/cache.h"
 #include "gemm/gemm.h"
@@ -83,8 +84,10 @@ double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape,
   const int64_t outputs = round_up(shape.outputs, lanes);
   const double products = static_cast<double>((shape.inputs + 8) * outputs) / dispatch.macs_per_cycle();
   const double vectors = static_cast<double>(round_up(shape.inputs, lanes) + outputs) / static_cast<double>(lanes);
-  // Starting and storing a tile costs about 8 steps of K, and a transform about 4 operations for each vector.
-  return static_cast<double>(places_of(tile)) * (products + 4 * vectors);
+  // Starting and storing a tile costs about 8 steps of K, and a transform about 4 operations for each vector. Less than
+  // a vector of bytes is loaded piece by piece.
+  const double ragged = dispatch.format().a == Number::Int16 && shape.inputs < 2 * lanes ? 12 : 0;
+  return static_cast<double>(places_of(tile)) * (products + 4 * vectors + ragged);
 }
 
 /// Packed as
@@ -139,6 +142,21 @@ class WinogradLayer final : public Layer {
     std::ranges::copy(filters.real_bias, floats_at(packed));
     std::ranges::copy(filters.integer_bias, reinterpret_cast<int32_t*>(packed));
     std::ranges::copy(filters.multipliers, floats_at(packed) + panels_.slots());
+  }
+
+  Tensor recover_weights(const std::byte* packed) const {
+    const Tensor weights(DataType::Float32, {shape_.outputs, 3, 3, shape_.inputs});
+    std::vector<float> of_a_tap(shape_.inputs * panels_.widest());
+    for (int64_t k = 0; k < 9 * panels_.count(); ++k) {
+      const gemm::Panel panel = panels_[k / 9];
+      const auto tap = static_cast<int>(k % 9);
+      recover_tap({tile_, panel, shape_.inputs, floats_at(packed + offset_of_slot(panel.first_slot))}, tap / 3, tap % 3,
+                  of_a_tap.data());
+      float* first = weights.data<float>() + (panel.columns.begin * 9 + tap) * shape_.inputs;
+      kernels_.move.transpose({bytes_of(of_a_tap.data()), panel.width * 4}, {bytes_of(first), 9 * shape_.inputs * 4},
+                              shape_.inputs, panel.columns.size());
+    }
+    return weights;
   }
 
   int64_t parts() const override { return panels_.count(); }
@@ -290,52 +308,48 @@ class WinogradLayer final : public Layer {
   int64_t block_tiles_;
 };
 
-/// Whether the transformed weights fit 16 bits, and the scaled sums can be recovered from 32.
-bool is_exact(const LayerRecipe& recipe, int tile) {
+}  // namespace
+
+bool allows_winograd_tile(const LayerRecipe& recipe, int tile) {
   const auto& [kernels, kind, shape, filters, output_stage, input_scales] = recipe;
-  if (kind.arithmetic != Arithmetic::Requantized || size_of(kind.input) != 1 || size_of(kind.output) != 1) return false;
+  if (bit_width(kind.weights.data_type()) < 8 || (kind.has_halves() && kind.input != kind.output)) return false;
+  // Weights that come with each run are in training, as a rule, where the larger tile's rounding would move activations
+  // across their kinks.
+  if (kind.is_real()) return filters || tile == 2;
+  if (!filters || kind.arithmetic != Arithmetic::Requantized || size_of(kind.input) != 1 || size_of(kind.output) != 1)
+    return false;
+  // The transformed weights must fit 16 bits, and the scaled sums must be recoverable from 32.
   const IntegerRange range = range_of(kind.input.data_type());
-  return (tile == 2 || kind.weights_are_bytes) && filters->largest_bias() < 1 << 30 &&
+  return (tile == 2 || kind.weights_are_bytes) && filters->largest_bias() < kLargeBias &&
          filters->largest_sum(range.highest - kind.input_zero_point, kind.input_zero_point - range.lowest) <
              (tile == 2 ? 1 << 29 : 1 << 25);
 }
 
-}  // namespace
-
-int best_winograd_tile(const LayerRecipe& recipe, int64_t images, int64_t lines, int64_t pixels) {
-  const auto& [kernels, kind, filter_shape, filters, output_stage, input_scales] = recipe;
-  const FilterShape& shape = filter_shape;
-  if ((!filters && !kind.is_real()) || shape.groups != 1 || bit_width(kind.weights.data_type()) < 8) return 0;
-  if (kind.has_halves() && kind.input != kind.output) return 0;
+double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& output) {
+  const FilterShape& shape = recipe.shape;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
-  const auto cycles = [&](double arithmetic, int64_t places, const gemm::Dispatch& dispatch) {
+  const auto cycles = [&](double arithmetic, int64_t places, int64_t weight_bytes) {
     // One core reads 15 to 20 GB/s at 3 GHz.
     constexpr double kBytesPerCycle = 6;
-    const double memory =
-        static_cast<double>(places * shape.inputs * shape.outputs * size_of(dispatch.format().a)) / kBytesPerCycle;
-    arithmetic *= static_cast<double>(images);
+    const double memory = static_cast<double>(places * shape.inputs * shape.outputs * weight_bytes) / kBytesPerCycle;
+    arithmetic *= static_cast<double>(output.images);
     return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
   };
-  const gemm::Dispatch& direct = gemm::Gemm::dispatch_for(*kernels.gemm, kind.gemm_types(), 3 * shape.inputs);
-  const double products = static_cast<double>(lines * pixels) *
-                          static_cast<double>(9 * shape.inputs * round_up(shape.outputs, direct.format().lanes));
-  // The model leaves out the larger weights and rounding errors, so a near tie goes to the direct sum.
-  double least = 0.9 * cycles(products / direct.macs_per_cycle(), 9, direct);
-  int best = 0;
-  for (const int tile : {4, 2}) {
-    const auto tiles = static_cast<double>(ceil_div(lines, tile) * ceil_div(pixels, tile));
-    const gemm::Dispatch& dispatch = dispatch_for(recipe);
-    // Weights that come with each run are transformed in each. They are in training, as a rule, where the larger tile's
-    // rounding would move activations across their kinks.
-    if (!filters && tile == 4) continue;
-    const auto transforming = static_cast<double>(filters ? 0 : places_of(tile) * shape.inputs * shape.outputs);
-    const double cost =
-        cycles(tiles * cycles_per_tile(dispatch, shape, tile), places_of(tile), dispatch) + transforming;
-    if (cost >= least || !(kind.is_real() || is_exact(recipe, tile))) continue;
-    least = cost;
-    best = tile;
+  if (tile == 0) {
+    const gemm::Dispatch& direct =
+        gemm::Gemm::dispatch_for(*recipe.kernels.gemm, recipe.kind.gemm_types(), 3 * shape.inputs);
+    const double products = static_cast<double>(output.lines) * static_cast<double>(output.pixels) *
+                            static_cast<double>(9 * shape.inputs * round_up(shape.outputs, direct.format().lanes));
+    return cycles(products / direct.macs_per_cycle(), 9, size_of(direct.format().a));
   }
-  return best;
+  const gemm::Dispatch& dispatch = dispatch_for(recipe);
+  const double tiles =
+      static_cast<double>(ceil_div(output.lines, tile)) * static_cast<double>(ceil_div(output.pixels, tile));
+  return cycles(tiles * cycles_per_tile(dispatch, shape, tile), places_of(tile), size_of(dispatch.format().a));
+}
+
+Tensor recover_winograd_weights(const LayerRecipe& recipe, int tile, const std::byte* packed) {
+  return WinogradLayer(recipe, tile).recover_weights(packed);
 }
 
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile) {

@@ -20,22 +20,6 @@ Recovery recovery_of(int tile, int tap) {
   return {2, {1, 2}, {factor, -factor}};
 }
 
-/// The layer keeps only the transformed weights, since a second copy would seldom be read.
-void recover_tap(const WinogradPanel& weights, int y_tap, int x_tap, float* out) {
-  const int64_t count = weights.inputs * weights.panel.width;
-  const Recovery down = recovery_of(weights.tile, y_tap);
-  const Recovery across = recovery_of(weights.tile, x_tap);
-  for (int64_t i = 0; i < count; ++i) {
-    out[i] = 0;
-    for (int y = 0; y < down.count; ++y) {
-      const float* line = weights.transformed + down.places[y] * (weights.tile + 2) * count + i;
-      float sum = 0;
-      for (int x = 0; x < across.count; ++x) sum += across.factors[x] * line[across.places[x] * count];
-      out[i] += down.factors[y] * sum;
-    }
-  }
-}
-
 float* sums_of(const TilePlace& place, int64_t y, int64_t x) {
   return floats_at(place.sums.data + (y * place.width + x) * place.sums.stride);
 }
@@ -76,6 +60,20 @@ void store_results(const Piece& piece, const WinogradPanel& weights, const TileP
 }
 
 }  // namespace
+
+void recover_tap(const WinogradPanel& weights, int y_tap, int x_tap, float* out) {
+  const int64_t count = weights.inputs * weights.panel.width;
+  const Recovery down = recovery_of(weights.tile, y_tap);
+  const Recovery across = recovery_of(weights.tile, x_tap);
+  std::fill_n(out, count, 0);
+  for (int y = 0; y < down.count; ++y) {
+    const float* line = weights.transformed + down.places[y] * (weights.tile + 2) * count;
+    const float* first = line + across.places[0] * count;
+    const float* second = line + across.places[1] * count;
+    const float factor = down.factors[y] * across.factors[0];
+    for (int64_t i = 0; i < count; ++i) out[i] += factor * (across.count == 1 ? first[i] : first[i] - second[i]);
+  }
+}
 
 bool has_outlier(const Kernels& kernels, int tile, const std::byte* const* pixels, int64_t channels) {
   const int side = tile + 2;

@@ -31,6 +31,9 @@ struct WinogradPanel {
   OutputStage output_stage;
 };
 
+/// Writes one tap's weights, as `inputs` rows. The layer keeps only the transformed ones.
+void recover_tap(const WinogradPanel& weights, int y_tap, int x_tap, float* out);
+
 /// Writes the tiles' outputs. `tap_weights` is room for one place of the panel.
 void convolve_directly(const Kernels& kernels, const Piece& piece, const WinogradPanel& weights,
                        std::span<const TilePlace> tiles, float* tap_weights);

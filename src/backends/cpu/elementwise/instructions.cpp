@@ -32,6 +32,16 @@ MapKernel vector_kernel(const MapKernels& kernels, UnaryKind kind) {
     case UnaryKind::Sin: return kernels.sin;
     case UnaryKind::Cos: return kernels.cos;
     case UnaryKind::Tanh: return kernels.tanh;
+    case UnaryKind::Tan: return kernels.tan;
+    case UnaryKind::Asin: return kernels.asin;
+    case UnaryKind::Acos: return kernels.acos;
+    case UnaryKind::Atan: return kernels.atan;
+    case UnaryKind::Sinh: return kernels.sinh;
+    case UnaryKind::Cosh: return kernels.cosh;
+    case UnaryKind::Asinh: return kernels.asinh;
+    case UnaryKind::Acosh: return kernels.acosh;
+    case UnaryKind::Atanh: return kernels.atanh;
+    case UnaryKind::Sign: return kernels.sign;
     case UnaryKind::Clamp: return kernels.clamp;
     case UnaryKind::LeakyRelu: return kernels.leaky_relu;
     case UnaryKind::Elu: return kernels.elu;
@@ -56,9 +66,42 @@ MapKernel vector_kernel(const MapKernels& kernels, BinaryKind kind) {
     case BinaryKind::Max: return kernels.maximum;
     case BinaryKind::SquaredDifference: return kernels.squared_difference;
     case BinaryKind::PRelu: return kernels.prelu;
+    case BinaryKind::Pow: return kernels.power;
+    case BinaryKind::Atan2: return kernels.atan2;
     default: return nullptr;
   }
 }
+
+MapKernel vector_kernel(const DoubleFunctions& kernels, UnaryKind kind) {
+  switch (kind) {
+    case UnaryKind::Exp: return kernels.exp;
+    case UnaryKind::Log: return kernels.log;
+    case UnaryKind::Sin: return kernels.sin;
+    case UnaryKind::Cos: return kernels.cos;
+    case UnaryKind::Tanh: return kernels.tanh;
+    case UnaryKind::Sigmoid: return kernels.sigmoid;
+    default: return nullptr;
+  }
+}
+
+MapKernel vector_kernel(const MapKernels& all, BinaryKind kind, const ElementType& type) {
+  if (size_of(type) < 4) return nullptr;
+  const ArithmeticKernels& kernels = type == DataType::Float64 ? all.doubles
+                                     : type == DataType::Int64 ? all.int64s
+                                                               : all.int32s;
+  switch (kind) {
+    case BinaryKind::Add: return kernels.add;
+    case BinaryKind::Sub: return kernels.subtract;
+    case BinaryKind::Mul: return kernels.multiply;
+    case BinaryKind::Div: return kernels.divide;
+    case BinaryKind::Min: return kernels.minimum;
+    case BinaryKind::Max: return kernels.maximum;
+    default: return nullptr;
+  }
+}
+
+/// Whether kernels compute in that very type, and not in float32.
+bool is_computed_as_stored(const ElementType& type) { return !is_real(type) || type == DataType::Float64; }
 
 /// A Dequantize whose parameters simply broadcast.
 bool is_scaling(const Node& node) {
@@ -148,8 +191,13 @@ class Writer {
   }
 
   Slot compute(const Unary& op, const Value* x, const ElementType& type) {
-    if (!is_real(x->type)) {
-      return add({scalar_unary(op, x->type.data_type()), {slot_of(x)}, size_of(type), {}, std::make_shared<Unary>(op)});
+    if (is_computed_as_stored(x->type)) {
+      const MapKernel kernel = is_real(x->type) ? vector_kernel(kernels_.of_doubles, op.kind) : nullptr;
+      return add({kernel ? kernel : scalar_unary(op, x->type.data_type()),
+                  {slot_of(x)},
+                  size_of(type),
+                  {},
+                  std::make_shared<Unary>(op)});
     }
     const MapKernel on_halves = op.kind == UnaryKind::Clamp       ? kernels_.clamp_halves
                                 : op.kind == UnaryKind::HardSwish ? kernels_.hard_swish_halves
@@ -168,8 +216,9 @@ class Writer {
     const Value* a = node.input(0);
     const Value* b = node.input(1);
     const ElementType& type = node.output()->type;
-    if (!is_real(a->type)) {
-      return add({scalar_binary(op.kind, a->type.data_type()),
+    if (is_computed_as_stored(a->type)) {
+      const MapKernel kernel = vector_kernel(kernels_, op.kind, a->type);
+      return add({kernel ? kernel : scalar_binary(op.kind, a->type.data_type()),
                   {slot_of(a), slot_of(b)},
                   size_of(type),
                   {},
@@ -196,7 +245,9 @@ class Writer {
     const MapKernel kernel = vector_kernel(kernels_, op.kind);
     const Slot result = add({kernel ? kernel : scalar_binary(op.kind, DataType::Float32),
                              {as_floats(a), as_floats(b)},
-                             op.compares() ? 1 : 4});
+                             op.compares() ? 1 : 4,
+                             {},
+                             std::make_shared<Binary>(op)});
     return op.compares() ? result : from_floats(result, type);
   }
 
@@ -285,7 +336,8 @@ bool is_chainable(const Node& node) {
     const ElementType& b = node.input(2)->type;
     return (a == result && b == result && is_plain(result)) || (is_coded(a) && is_coded(b) && is_coded(result));
   }
-  if (is_real(first)) return inputs_are(is_like_floats) && (is_like_floats(result) || result == DataType::Bool);
+  if (!is_computed_as_stored(first))
+    return inputs_are(is_like_floats) && (is_like_floats(result) || result == DataType::Bool);
   if (const auto* unary = node.as<Unary>()) return first == result && scalar_unary(*unary, first.data_type());
   const Binary& binary = *node.as<Binary>();
   return first == node.input(1)->type && (binary.compares() || first == result) &&

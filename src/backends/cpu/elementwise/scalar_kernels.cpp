@@ -101,20 +101,12 @@ MapKernel comparison(BinaryKind kind) {
   }
 }
 
-template <BinaryKind Kind>
-MapKernel plain_binary() {
-  return binary<float>([](float a, float b) { return static_cast<float>(Binary{Kind}.apply(a, b)); });
-}
-
-MapKernel float_binary(BinaryKind kind) {
-  switch (kind) {
-    case BinaryKind::Pow: return binary<float>([](float a, float b) { return std::pow(a, b); });
-    case BinaryKind::Atan2: return binary<float>([](float a, float b) { return std::atan2(a, b); });
-    case BinaryKind::FloorDiv: return plain_binary<BinaryKind::FloorDiv>();
-    case BinaryKind::Mod: return plain_binary<BinaryKind::Mod>();
-    case BinaryKind::Remainder: return plain_binary<BinaryKind::Remainder>();
-    default: return comparison<float>(kind);
-  }
+/// Any function of two real numbers, with a call for each element.
+template <class T>
+void any_real_binary(const Map& map) {
+  map_binary<T>(map, [&op = *static_cast<const Binary*>(map.constants->extra)](T a, T b) {
+    return static_cast<T>(op.apply(a, b));
+  });
 }
 
 /// Any function of two integers, with a call for each element.
@@ -131,16 +123,8 @@ MapKernel narrow_binary(BinaryKind kind) {
 }
 
 template <class T>
-MapKernel integer_binary(BinaryKind kind) {
-  using Wrapping = std::make_unsigned_t<T>;
-  switch (kind) {
-    case BinaryKind::Add: return binary<Wrapping>(std::plus<>{});
-    case BinaryKind::Sub: return binary<Wrapping>(std::minus<>{});
-    case BinaryKind::Mul: return binary<Wrapping>(std::multiplies<>{});
-    case BinaryKind::Min: return binary<T>([](T a, T b) { return std::min(a, b); });
-    case BinaryKind::Max: return binary<T>([](T a, T b) { return std::max(a, b); });
-    default: return Binary{kind}.compares() ? comparison<T>(kind) : any_integer_binary<T, T>;
-  }
+MapKernel wide_binary(BinaryKind kind, MapKernel arithmetic) {
+  return Binary{kind}.compares() ? comparison<T>(kind) : arithmetic;
 }
 
 MapKernel flag_binary(BinaryKind kind) {
@@ -208,10 +192,10 @@ void any_integer_unary(const Map& map) {
   });
 }
 
-void any_float_unary(const Map& map) {
-  map_unary<float>(map, [&op = *static_cast<const Unary*>(map.constants->extra)](float x) {
-    return static_cast<float>(op.apply(x));
-  });
+template <class T>
+void any_real_unary(const Map& map) {
+  map_unary<T>(map,
+               [&op = *static_cast<const Unary*>(map.constants->extra)](T x) { return static_cast<T>(op.apply(x)); });
 }
 
 template <class T>
@@ -233,7 +217,8 @@ MapKernel scalar_unary(const Unary& op, DataType type) {
   switch (type) {
     case Float32:
       return op.kind == UnaryKind::IsNan ? unary<float>([](float x) { return std::isnan(x) ? 1.0F : 0.0F; })
-                                         : any_float_unary;
+                                         : any_real_unary<float>;
+    case Float64: return any_real_unary<double>;
     case Int8: return any_integer_unary<int8_t, Int8>;
     case UInt8: return any_integer_unary<uint8_t, UInt8>;
     case Int32: return any_integer_unary<int32_t, Int32>;
@@ -249,11 +234,12 @@ void zero_nans(const Map& map) {
 
 MapKernel scalar_binary(BinaryKind kind, DataType type) {
   switch (type) {
-    case DataType::Float32: return float_binary(kind);
+    case DataType::Float32: return wide_binary<float>(kind, any_real_binary<float>);
+    case DataType::Float64: return wide_binary<double>(kind, any_real_binary<double>);
     case DataType::Int8: return narrow_binary<int8_t>(kind);
     case DataType::UInt8: return narrow_binary<uint8_t>(kind);
-    case DataType::Int32: return integer_binary<int32_t>(kind);
-    case DataType::Int64: return integer_binary<int64_t>(kind);
+    case DataType::Int32: return wide_binary<int32_t>(kind, any_integer_binary<int32_t, int32_t>);
+    case DataType::Int64: return wide_binary<int64_t>(kind, any_integer_binary<int64_t, int64_t>);
     case DataType::Bool: return flag_binary(kind);
     default: return nullptr;
   }

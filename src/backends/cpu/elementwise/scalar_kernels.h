@@ -7,7 +7,7 @@
 // function gives null for what it does not cover.
 namespace ferrule::cpu {
 
-// `extra` must be the Unary or the Binary, but for a Binary of floats.
+// `extra` must be the Unary or the Binary.
 MapKernel scalar_unary(const Unary& op, DataType type);
 MapKernel scalar_binary(BinaryKind kind, DataType type);
 

@@ -18,6 +18,10 @@ struct Place {
   const std::byte* padding;
 };
 
+FERRULE_INLINE uint32_t columns_inside(const Slide& slide, int64_t x) {
+  return bits_below(slide.in_pixels - x) & ~bits_below(-x);
+}
+
 template <class Sums, class Lanes>
 FERRULE_INLINE auto read_or_pad(const Sums& arithmetic, bool is_inside, const std::byte* pixel,
                                 [[maybe_unused]] Place place, Lanes lanes) {
@@ -80,6 +84,27 @@ struct FixedWindow {
   }
 };
 
+/// A window of any width with no dilation, as several of a fixed width side by side.
+template <int Pixels, int Stride>
+struct WideWindow {
+  static constexpr int kPixels = Pixels;
+
+  template <class Sums, class Vector, class Sum, class Lanes>
+  FERRULE_INLINE static void add_line(const Sums& arithmetic, const Slide& slide, const std::byte* pixel, Place place,
+                                      const Vector* weights, Sum (&sums)[Pixels], Lanes lanes) {
+    int64_t t = 0;
+    const auto add_pieces = [&]<int Width>() FERRULE_INLINED {
+      for (; t + Width <= slide.width; t += Width) {
+        const Place own{place.x + t, columns_inside(slide, place.x + t), place.padding};
+        FixedWindow<Pixels, Width, Stride>::add_line(arithmetic, slide, pixel + t * slide.in_pixel_stride, own,
+                                                     weights + t, sums, lanes);
+      }
+    };
+    add_pieces.template operator()<4>();
+    add_pieces.template operator()<1>();
+  }
+};
+
 template <int Pixels>
 struct AnyWindow {
   static constexpr int kPixels = Pixels;
@@ -131,7 +156,7 @@ void slide_tiles(const Slide& given, const std::byte* packed, Lanes lanes) {
 
   for (int64_t first = 0; first < slide.out_pixels; first += kPixels) {
     const int64_t x = first * slide.stride - slide.pad;
-    const Place place{x, bits_below(slide.in_pixels - x) & ~bits_below(-x), padding.data()};
+    const Place place{x, columns_inside(slide, x), padding.data()};
     const int64_t count = least(kPixels, slide.out_pixels - first);
     const auto* weights = reinterpret_cast<const Vector*>(packed);
     for (int64_t next = 0; next < slide.channels;
@@ -199,6 +224,11 @@ void slide_best(const Slide& slide, const std::byte* weights) {
        try_slide<Sums, 5, 1>(slide, weights) || try_slide<Sums, 5, 2>(slide, weights) ||
        try_slide<Sums, 7, 1>(slide, weights))) {
     return;
+  }
+  if (slide.channels >= kLanes && slide.dilation == 1 && slide.width >= 4 && slide.out_pixels > 4 &&
+      slide.stride <= 2) {
+    return (slide.stride == 1 ? slide_tiles<Sums, WideWindow<Sums::kLongestTile, 1>, Whole>
+                              : slide_tiles<Sums, WideWindow<Sums::kLongestTile, 2>, Whole>)(slide, weights, {});
   }
   slide_any<Sums>(slide, weights);
 }

@@ -12,8 +12,14 @@
   void add_dot_depthwise(Kernels& kernels);   \
   void add_half_layers(Kernels& kernels);     \
   void add_pooling(Kernels& kernels);         \
+  void add_separable_pool(Kernels& kernels);  \
+  void add_planar(Kernels& kernels);          \
   void add_winograd(Kernels& kernels);        \
   void add_map(Kernels& kernels);             \
+  void add_wide_map(Kernels& kernels);        \
+  void add_ranking(Kernels& kernels);         \
+  void add_running_sums(Kernels& kernels);    \
+  void add_sampling(Kernels& kernels);        \
   void add_rows(Kernels& kernels);            \
   void add_recurrent(Kernels& kernels);       \
   void add_probe(Kernels& kernels);           \

@@ -45,6 +45,45 @@ struct Slide {
   int64_t line_step = 0;
 };
 
+/// A pool that folds the lines of each window first, and then the pixels of the result. So a window of k x k costs 2 k
+/// steps, and the vectors run along the line whatever the number of channels is.
+struct SeparablePool {
+  /// Null for the maximum. Else as for `average_pool`.
+  const float* line_divisors;
+  const float* pixel_divisors;
+  /// How many output pixels of how many lines are taken at once.
+  int64_t pixels;
+  int64_t lines;
+  /// `lines + 2` rows, each with room for the floats that those pixels see and for two more vectors.
+  Target scratch;
+};
+
+/// Where one vector of a planar convolution's windows starts, and where its results go, within a plane.
+struct Spot {
+  int64_t in;
+  int64_t out;
+};
+
+/// A convolution of planes, whose vectors hold neighbouring pixels of one channel.
+struct PlanarConvolution {
+  const std::byte* in;
+  /// From a window's start to each of its `depth` elements.
+  const int64_t* offsets;
+  int64_t depth;
+  /// For each output: its bias, then its `depth` weights.
+  const float* weights;
+  int64_t outputs;
+  std::byte* out;
+  /// From `out` to each output's plane.
+  const int64_t* planes;
+  const Spot* spots;
+  int64_t spot_count;
+  /// How many lanes of each vector are written. All are read.
+  int lanes;
+  float lowest;
+  float highest;
+};
+
 /// The vectors at the start of each vector of channels' weights; its taps follow. All are floats, or int32 for 16-bit
 /// inputs but for the multiplier. The last vector of channels ends at the last channel, so it may overlap another.
 ///
@@ -132,17 +171,6 @@ struct HalfKernels {
 
 inline constexpr int64_t kHalfChannels = 8;
 
-/// Each of `count` output rows is the weighted sum of `width` input rows of `length` floats.
-struct Resample {
-  const float* in;
-  const int32_t* positions;
-  const float* weights;
-  int64_t width;
-  int64_t count;
-  int64_t length;
-  float* out;
-};
-
 // Elementwise work
 
 /// How real values are stored.
@@ -179,11 +207,23 @@ struct Map {
 
 using MapKernel = void (*)(const Map&);
 
+struct ArithmeticKernels {
+  MapKernel add, subtract, multiply, divide, minimum, maximum;
+};
+
+struct DoubleFunctions {
+  MapKernel exp, log, sin, cos, tanh, sigmoid;
+};
+
 struct MapKernels {
   // Floats
-  MapKernel abs, negate, round, floor, ceil, sqrt, rsqrt, reciprocal, square, exp, log, erf, sin, cos, tanh;
+  MapKernel abs, negate, round, floor, ceil, sqrt, rsqrt, reciprocal, square, exp, log, erf, sign;
+  MapKernel sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
   MapKernel clamp, leaky_relu, elu, sigmoid, softplus, hard_sigmoid, hard_swish, silu, gelu, gelu_tanh;
-  MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu;
+  MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu, power, atan2;
+  // Other types. Integers wrap round.
+  ArithmeticKernels int32s, int64s, doubles;
+  DoubleFunctions of_doubles;
   // Between floats and any other number
   MapKernel dequantize, quantize;
   /// From and to float16.
@@ -256,11 +296,112 @@ struct RowKernels {
   /// A sum may also be of 8-bit numbers' real values.
   void (*fold_columns)(Fold fold, Source x, const Coding& coding, int64_t rows, int64_t columns, float divisor,
                        float* out);
-  void (*resample)(const Resample&);
   /// As Rotary does, for the first `2 * pairs` elements.
   void (*rotate)(const float* x, const float* cos, const float* sin, int64_t pairs, bool interleaved, float* out);
   /// The least and the greatest element, with NaN taken as 0.
   void (*find_range)(const float* x, int64_t length, float* range);
+};
+
+// Along one axis
+
+/// The running sums down the columns of a matrix, of at most kRunningColumns. Long sums of floats are taken in float64.
+struct RunningSums {
+  /// Float, Float64, Int32 or Int64.
+  Number number;
+  Source x;
+  int64_t rows;
+  int64_t columns;
+  bool exclusive;
+  Target out;
+};
+
+inline constexpr int64_t kRunningColumns = 1024;
+
+/// Elements of up to 32 bits are ranked by keys: integers that are larger for those that come first.
+struct Ranking {
+  Number number;
+  bool largest;
+  /// If not, NaN counts as the largest number.
+  bool nan_wins;
+};
+
+/// For each of `lines`, the position of the element that comes first.
+struct Winners {
+  Ranking ranking;
+  const std::byte* x;
+  int64_t lines;
+  int64_t line_stride;
+  /// At most INT32_MAX. Either the lines or their elements are neighbours.
+  int64_t length;
+  int64_t stride;
+  bool last_of_ties;
+  int64_t* out;
+};
+
+/// Each of `count` output rows is the weighted sum of `width` input rows of `length` floats.
+struct Resample {
+  const float* in;
+  const int32_t* positions;
+  const float* weights;
+  int64_t width;
+  int64_t count;
+  int64_t length;
+  float* out;
+};
+
+/// Each result is a weighted sum of a few elements of its row. A weight of 0 takes no part.
+struct GatheredSums {
+  Source x;
+  int64_t rows;
+  /// Both are [taps, `tap_stride`], of which `columns` rounded up to kWidestLanes are read. All rows share them.
+  const int32_t* positions;
+  const float* weights;
+  int64_t taps;
+  int64_t tap_stride;
+  int64_t columns;
+  Target out;
+};
+
+inline constexpr int64_t kWidestLanes = 16;
+
+/// The two pixels along one axis of an image, for each of some linear samples.
+struct LinearTaps {
+  /// The first pixel is at `coordinate * scale + shift`.
+  const float* coordinates;
+  int64_t coordinate_stride;
+  int64_t count;
+  double scale;
+  double shift;
+  int32_t pixels;
+  /// If not, a pixel outside the image has no weight.
+  bool extends_border;
+  /// Both are [2, `tap_stride`].
+  int32_t* positions;
+  float* weights;
+  int64_t tap_stride;
+};
+
+/// Boxes as five rows: the low ends and the high ends of two axes, and the areas.
+struct BoxRows {
+  const float* data;
+  int64_t stride;
+  int64_t count;
+};
+
+struct AxisKernels {
+  void (*running_sums)(const RunningSums&);
+  void (*find_winners)(const Winners&);
+  /// It writes at least a vector.
+  void (*make_keys)(Ranking ranking, const std::byte* x, int64_t length, int32_t* keys);
+  /// The largest of the keys whose position is `g` modulo `groups`, which is a multiple of the lanes.
+  void (*largest_in_groups)(const int32_t* keys, int64_t length, int64_t groups, int32_t* out);
+  /// Lists the positions of the keys that are at least `lowest`, and returns their count. It may write one more.
+  int64_t (*list_from)(const int32_t* keys, int64_t length, int32_t lowest, int32_t* positions);
+  void (*resample)(const Resample&);
+  void (*gathered_sums)(const GatheredSums&);
+  void (*linear_taps)(const LinearTaps&);
+  /// Whether the intersection over union of the box after the last of `boxes` with any of them exceeds `limit`.
+  bool (*overlaps_any)(const BoxRows& boxes, float limit);
 };
 
 // Measuring the machine
@@ -296,6 +437,8 @@ struct Kernels {
   void (*max_pool)(const Slide& slide);
   /// Each result is its window's sum, less the zero points, over a divisor for its line and one for its pixel.
   void (*average_pool)(const Slide& slide, const float* line_divisors, const float* pixel_divisors);
+  void (*separable_pool)(const Slide& slide, const SeparablePool& pool);
+  void (*planar_convolution)(const PlanarConvolution&);
   /// With tiles of 2 x 2 and of 4 x 4.
   WinogradKernels winograd[2];
   /// Returns the largest magnitude among the inputs, or NaN.
@@ -304,6 +447,7 @@ struct Kernels {
   const HalfKernels* half;
   MapKernels map;
   RowKernels row;
+  AxisKernels axis;
   simd::MoveKernels move;
   ProbeKernels probe;
   /// See recurrent.h.

@@ -1,21 +1,10 @@
-#include "backends/cpu/kernels/family.h"
-#include "simd/functions.h"
+#include "backends/cpu/kernels/map_rows.h"
 #include "simd/halves.h"
 #include "simd/narrow.h"
+#include "simd/trigonometry.h"
 
 namespace ferrule::cpu::FERRULE_ISA {
 namespace {
-
-/// Calls `visit(input 0, input 1, output)` for each row.
-template <class Visit>
-FERRULE_INLINE void for_each_row(const Map& map, Visit visit) {
-  const MapInput a = map.in[0];
-  const MapInput b = map.in[1];
-  const Target out = map.out;
-  for (int64_t r = 0, rows = map.rows; r < rows; ++r) {
-    visit(a.data + r * a.stride, b.data + r * b.stride, out.data + r * out.stride);
-  }
-}
 
 /// `Function` takes x, and may take alpha and beta. One that is long and common is best done `AtOnce` vectors at a
 /// time, whose steps the compiler interleaves: a core cannot look far enough ahead to overlap them itself.
@@ -270,13 +259,23 @@ void add_map(Kernels& kernels) {
   map.square = unary([](V x) { return x * x; });
   map.exp = unary<kSeveral>([](V x) { return exp(x); });
   map.log = unary([](V x) { return log(x); });
-  map.erf = unary<kSeveral>([](V x) { return erf(x); });
+  map.erf = unary<4>([](V x) { return erf(x); });
   map.sin = unary([](V x) { return shifted_sine<0>(x); });
   map.cos = unary([](V x) { return shifted_sine<1>(x); });
-  map.tanh = unary<kSeveral>([](V x) { return tanh(x); });
+  map.tanh = unary<4>([](V x) { return tanh(x); });
+  map.tan = unary<1>([](V x) { return tan(x); });
+  map.asin = unary<1>([](V x) { return asin(x); });
+  map.acos = unary<1>([](V x) { return acos(x); });
+  map.atan = unary<1>([](V x) { return atan(x); });
+  map.sinh = unary<1>([](V x) { return sinh(x); });
+  map.cosh = unary<1>([](V x) { return cosh(x); });
+  map.asinh = unary<1>([](V x) { return asinh(x); });
+  map.acosh = unary<1>([](V x) { return acosh(x); });
+  map.atanh = unary<1>([](V x) { return atanh(x); });
+  map.sign = unary([](V x) { return x > 0 ? splat(1.0F) : x < 0 ? splat(-1.0F) : x; });
   map.clamp = unary([](V x, V alpha, V beta) { return clamp(x, alpha, beta); });
   map.leaky_relu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? x * alpha : x; });
-  map.elu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? alpha * expm1(min(V{}, x)) : x; });
+  map.elu = unary([](V x, V alpha, V /*beta*/) { return x < 0 ? alpha * expm1(clamp(x, splat(-80.0F), V{})) : x; });
   map.sigmoid = unary<kSeveral>([](V x) { return sigmoid(x); });
   map.softplus = unary([](V x) { return softplus(x); });
   map.hard_sigmoid = unary([](V x, V alpha, V beta) { return clamp(fma(x, alpha, beta), V{}, splat(1.0F)); });
@@ -296,6 +295,7 @@ void add_map(Kernels& kernels) {
   map.minimum = binary([](V a, V b) { return min_or_nan(a, b); });
   map.maximum = binary([](V a, V b) { return max_or_nan(a, b); });
   map.squared_difference = binary([](V a, V b) { return (a - b) * (a - b); });
+  map.atan2 = binary([](V a, V b) { return atan2(a, b); });
   map.prelu = binary([](V a, V b) { return a < 0 ? a * b : a; });
 
   map.dequantize = dequantize;

@@ -307,37 +307,6 @@ void normalize_columns(const Normalization& given) {
   }
 }
 
-void resample(const Resample& given) {
-  const Resample job = given;  // Stores cannot alias a copy.
-  for (int64_t row = 0; row < job.count; ++row) {
-    const int32_t* positions = job.positions + row * job.width;
-    const float* weights = job.weights + row * job.width;
-    float* out = job.out + row * job.length;
-    if (job.length == 1) {
-      float sum = 0;
-      for (int64_t t = 0; t < job.width; ++t) sum += weights[t] == 0 ? 0 : weights[t] * job.in[positions[t]];
-      *out = sum;
-    } else if (job.width == 2 && weights[0] != 0 && weights[1] != 0) {
-      const float* a = job.in + positions[0] * job.length;
-      const float* b = job.in + positions[1] * job.length;
-      const Floats a_weight = splat(weights[0]);
-      const Floats b_weight = splat(weights[1]);
-      for_each_vector(job.length, [&](int64_t i, auto lanes) {
-        store(out + i, fma(load(a + i, lanes), a_weight, load(b + i, lanes) * b_weight), lanes);
-      });
-    } else {
-      for_each_vector(job.length, [&](int64_t i, auto lanes) {
-        Floats sum{};
-        for (int64_t t = 0; t < job.width; ++t) {
-          // A weight of 0 must not turn an infinity into NaN.
-          if (weights[t] != 0) sum = fma(load(job.in + positions[t] * job.length + i, lanes), splat(weights[t]), sum);
-        }
-        store(out + i, sum, lanes);
-      });
-    }
-  }
-}
-
 void rotate(const float* x, const float* cos, const float* sin, int64_t pairs, bool interleaved, float* out) {
   if (interleaved) {
     for (int64_t i = 0; i < pairs; ++i) {
@@ -386,8 +355,8 @@ void find_range(const float* x, int64_t length, float* range) {
 }  // namespace
 
 void add_rows(Kernels& kernels) {
-  kernels.row = {softmax,   softmax_columns, attention_weights, normalize_rows, normalize_columns,
-                 fold_rows, fold_columns,    resample,          rotate,         find_range};
+  kernels.row = {softmax,      softmax_columns, attention_weights, normalize_rows, normalize_columns, fold_rows,
+                 fold_columns, rotate,          find_range};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

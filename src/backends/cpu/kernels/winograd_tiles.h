@@ -114,13 +114,13 @@ FERRULE_INLINE void transform_square(void (*transform)(const Vector (&)[In], Vec
   }
 }
 
-/// The transforms are padded to whole vectors. `watch(y, row)` sees each row of them.
+/// The transforms of less than a vector are padded to a whole one. `watch(y, row)` sees each row of them.
 template <int Size, class Vector, class Read, class Watch>
 FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read, Watch watch) {
   constexpr int kCount = kVectorBytes / sizeof(Vector{}[0]);
   const Target out = input.out;
   const auto spread_vector = [&](int64_t channel, auto lanes) {
-    std::byte* place = out.data + channel / kCount * kVectorBytes;
+    std::byte* place = out.data + channel * (kVectorBytes / kCount);
     transform_square<Vector, Size, Size>(
         spread, Size, [&](int i) { return input.pixels[i] ? read(input.pixels[i], channel, lanes) : Vector{}; },
         [&](int y, const Vector(&row)[Size]) {
@@ -129,9 +129,9 @@ FERRULE_INLINE void spread_channels(const WinogradInput& input, Read read, Watch
           for (int x = 0; x < Size; ++x, place += out.stride) store(place, row[x]);
         });
   };
-  int64_t channel = 0;
-  for (; channel + kCount <= input.channels; channel += kCount) spread_vector(channel, Whole{});
-  if (channel < input.channels) spread_vector(channel, Part{static_cast<int>(input.channels - channel)});
+  if (input.channels >= kCount)
+    for_each_overlapping<kCount>(input.channels, [&](int64_t channel) { spread_vector(channel, Whole{}); });
+  if (input.channels < kCount) spread_vector(0, Part{static_cast<int>(input.channels)});
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

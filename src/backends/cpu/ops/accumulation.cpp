@@ -1,4 +1,5 @@
 #include <cmath>
+#include <utility>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
@@ -7,38 +8,65 @@
 #include "ferrule/ops/reshaping.h"
 #include "ops/reduction.h"
 
-// Running sums, ranges, and the reductions that have no vector kernel. They mostly make masks and positions, so plain
-// loops do. Floats add up in double, and integers wrap round.
+// Running sums, ranges, and the reductions that have no vector kernel. Floats add up in double, and integers wrap
+// round.
 namespace ferrule::cpu {
 namespace {
 
-using Planner = Step (*)(const Node& node, const Planning& planning);
+using Planner = Step (*)(const Kernels& kernels, const Node& node, const Planning& planning);
 
 template <class T>
 using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
 
-template <class T>
-Step plan_cum_sum(const Node& node, const Planning& planning) {
-  const CumSum& op = *node.as<CumSum>();
-  const AxisSplit split(planning.inputs[0].shape(), op.axis);
-  const int threads = useful_threads(planning.threads, 4 * static_cast<double>(planning.inputs[0].size()));
-  return {[=](const Call& call) {
-    for_each_line(threads, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
-      const T* x = call.input<T>();
-      T* out = call.output<T>();
-      int64_t place = (outer * split.length + (op.reverse ? split.length - 1 : 0)) * split.inner + inner;
-      Total<T> sum = 0;
-      for (int64_t i = 0; i < split.length; ++i, place += op.reverse ? -split.inner : split.inner) {
-        const Total<T> before = sum;
-        sum += x[place];
-        out[place] = static_cast<T>(op.exclusive ? before : sum);
+/// Whole rows are added at once, so memory is read in order.
+Step plan_running_rows(const Kernels& kernels, const CumSum& op, Number number, const AxisSplit& split, int threads) {
+  const int64_t size = size_of(number);
+  const int64_t strips =
+      std::max(ceil_div(split.inner, kRunningColumns), std::min(ceil_div(threads, split.outer), split.inner));
+  const int64_t stride = (op.reverse ? -split.inner : split.inner) * size;
+  return {[=, &kernels](const Call& call) {
+    for_each_range(threads, split.outer * strips, [&](Range items, int /*thread*/) {
+      for (int64_t item = items.begin; item < items.end; ++item) {
+        const Range columns = Range{0, split.inner}.part(item % strips, strips);
+        const int64_t first =
+            ((item / strips * split.length + (op.reverse ? split.length - 1 : 0)) * split.inner + columns.begin) * size;
+        kernels.axis.running_sums({number,
+                                   {call.input() + first, stride},
+                                   split.length,
+                                   columns.size(),
+                                   op.exclusive,
+                                   {call.output() + first, stride}});
       }
     });
   }};
 }
 
 template <class T>
-Step plan_range(const Node& /*node*/, const Planning& planning) {
+Step plan_cum_sum(const Kernels& kernels, const Node& node, const Planning& planning) {
+  const CumSum& op = *node.as<CumSum>();
+  const AxisSplit split(planning.inputs[0].shape(), op.axis);
+  const int threads = useful_threads(planning.threads, static_cast<double>(planning.inputs[0].size()));
+  if (sizeof(T) >= 4 && split.inner >= kernels.lanes) {
+    const Number number = std::is_integral_v<T> ? (sizeof(T) == 4 ? Number::Int32 : Number::Int64)
+                                                : (sizeof(T) == 4 ? Number::Float : Number::Float64);
+    return plan_running_rows(kernels, op, number, split, threads);
+  }
+  return {[=](const Call& call) {
+    for_each_line(threads, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
+      const int64_t first = (outer * split.length + (op.reverse ? split.length - 1 : 0)) * split.inner + inner;
+      const int64_t step = op.reverse ? -split.inner : split.inner;
+      const int64_t end = (split.length - (op.exclusive ? 1 : 0)) * step;
+      const T* x = call.input<T>() + first;
+      T* out = call.output<T>() + first;
+      if (op.exclusive) *std::exchange(out, out + step) = 0;
+      Total<T> sum = 0;
+      for (int64_t at = 0; at != end; at += step) out[at] = static_cast<T>(sum += x[at]);
+    });
+  }};
+}
+
+template <class T>
+Step plan_range(const Kernels& /*kernels*/, const Node& /*node*/, const Planning& planning) {
   return {[count = planning.outputs[0].size()](const Call& call) {
     const Total<T> start = *call.input<T>(0);
     const Total<T> step = *call.input<T>(2);
@@ -72,32 +100,26 @@ struct Group {
     }
     return result;
   }
-
-  T largest() const {
-    return fold(*first, [](T a, T b) { return a > b || std::isnan(a) ? a : b; });
-  }
-  T product() const { return static_cast<T>(fold(Total<T>{1}, std::multiplies<Total<T>>{})); }
 };
 
-float reduce(ReduceKind kind, const Group<float>& group) {
-  if (kind == ReduceKind::Product) return group.product();
-  const float largest = group.largest();
-  if (!std::isfinite(largest)) return largest;
-  const double sum = group.fold(0.0, [&](double total, float x) { return total + std::exp(x - largest); });
-  return static_cast<float>(largest + std::log(sum));
-}
-
-template <std::integral T>
+template <class T>
 T reduce(ReduceKind kind, const Group<T>& group) {
-  if (kind == ReduceKind::Product) return group.product();
-  if (kind == ReduceKind::Max) return group.largest();
-  if (kind == ReduceKind::Min) return group.fold(*group.first, [](T a, T b) { return std::min(a, b); });
-  const auto sum = static_cast<int64_t>(group.fold(uint64_t{0}, std::plus<uint64_t>{}));
-  return static_cast<T>(kind == ReduceKind::Mean ? sum / group.size : sum);
+  if (kind == ReduceKind::Product) return static_cast<T>(group.fold(Total<T>{1}, std::multiplies<Total<T>>{}));
+  if (kind == ReduceKind::Min)
+    return group.fold(*group.first, [](T a, T b) { return std::isnan(b) ? b : std::min(a, b); });
+  if (kind == ReduceKind::Sum || kind == ReduceKind::Mean) {
+    using Signed = std::conditional_t<std::is_floating_point_v<T>, double, int64_t>;
+    const auto sum = static_cast<Signed>(group.fold(Total<T>{0}, std::plus<Total<T>>{}));
+    return static_cast<T>(kind == ReduceKind::Mean ? sum / static_cast<Signed>(group.size) : sum);
+  }
+  const T largest = group.fold(*group.first, [](T a, T b) { return std::isnan(b) ? b : std::max(a, b); });
+  if (kind == ReduceKind::Max || !std::isfinite(largest)) return largest;
+  const double sum = group.fold(0.0, [&](double total, T x) { return total + std::exp(x - largest); });
+  return static_cast<T>(static_cast<double>(largest) + std::log(sum));
 }
 
 template <class T>
-Step plan_reduce(const Node& node, const Planning& planning) {
+Step plan_reduce(const Kernels& /*kernels*/, const Node& node, const Planning& planning) {
   const Reduce& op = *node.as<Reduce>();
   const Tensor& x = planning.inputs[0];
   Axes kept;
@@ -136,6 +158,7 @@ Planner planner_of(const Node& node) {
         node.as<Reduce>() && !is_kind(ReduceKind::Product) && !is_kind(ReduceKind::LogSumExp);
     return has_vector_kernel ? nullptr : planner_for<float>(node);
   }
+  if (type == DataType::Float64 && type == node.output()->type) return planner_for<double>(node);
   if (type != node.output()->type || is_real(type) || is_kind(ReduceKind::LogSumExp)) return nullptr;
   switch (type.data_type()) {
     case DataType::Bool: return node.as<Reduce>() ? plan_reduce<uint8_t> : nullptr;
@@ -150,7 +173,9 @@ Planner planner_of(const Node& node) {
 void compile(const Node& node, Draft& draft) {
   for (const Value* input : node.inputs) draft.read(input);
   draft.write(node.output());
-  draft.compiled.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
+  draft.compiled.plan = [&node, &kernels = draft.kernels, plan = planner_of(node)](const Planning& planning) {
+    return plan(kernels, node, planning);
+  };
   convert_operands_to_floats(draft);
 }
 

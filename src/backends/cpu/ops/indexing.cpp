@@ -46,15 +46,22 @@ class Addressing {
     merge_axes(grid_, {&grid_strides_, 1});
   }
 
+  /// Calls `visit(row, its offset in bytes)` for each row of `range`.
+  template <class Visit>
+  void for_each_row(const std::byte* indices, Range range, Visit visit) const {
+    if (is_wide_) return walk_rows(reinterpret_cast<const int64_t*>(indices), range, visit);
+    walk_rows(reinterpret_cast<const int32_t*>(indices), range, visit);
+  }
+
   /// Calls `visit(first row, the offsets in bytes of that and the next rows)` until `range` is covered.
   void for_each_batch(const std::byte* indices, Range range,
                       FunctionRef<void(int64_t, std::span<int64_t>)> visit) const {
-    std::array<int64_t, 256> memory;
-    for (int64_t first = range.begin; first < range.end; first += std::ssize(memory)) {
-      const std::span offsets(memory.data(), std::min<int64_t>(range.end - first, std::ssize(memory)));
-      find_starts(first, offsets);
-      add_indices({indices, is_wide_}, first, offsets);
-      visit(first, offsets);
+    std::array<int64_t, 256> offsets;
+    for (int64_t first = range.begin; first < range.end; first += std::ssize(offsets)) {
+      const int64_t end = std::min(range.end, first + std::ssize(offsets));
+      for_each_row(indices, {first, end},
+                   [&offsets, first](int64_t row, int64_t offset) { offsets[row - first] = offset; });
+      visit(first, std::span(offsets).first(end - first));
     }
   }
 
@@ -62,28 +69,29 @@ class Addressing {
   int64_t row_bytes;
 
  private:
-  /// The part of each offset that follows from the index's own position.
-  void find_starts(int64_t first, std::span<int64_t> offsets) const {
+  template <class Index, class Visit>
+  void walk_rows(const Index* indices, Range range, Visit visit) const {
     const Shape lines(grid_.begin(), grid_.end() - 1);
     const int64_t length = grid_.back();
-    const int64_t step = grid_strides_.back();
-    Walk walk(lines, first / length);
-    int64_t column = first % length;
-    for (auto offset = offsets.begin(); offset != offsets.end(); column = 0, walk.next()) {
-      const int64_t line = walk.offset(grid_strides_);
-      for (; column < length && offset != offsets.end(); ++column) *offset++ = line + column * step;
-    }
-  }
-
-  void add_indices(Indices indices, int64_t first, std::span<int64_t> offsets) const {
+    const int64_t column_step = grid_strides_.back();
     const auto depth = std::ssize(sizes_);
-    for (int64_t axis = 0; axis < depth; ++axis) {
-      const int64_t size = sizes_[axis];
-      const int64_t step = steps_[axis];
-      int64_t position = first * depth + axis;
-      for (int64_t& offset : offsets) {
-        offset += resolve_index(indices[position], size) * step;
-        position += depth;
+    Walk walk(lines, range.begin / length);
+    int64_t column = range.begin % length;
+    for (int64_t row = range.begin; row < range.end; column = 0, walk.next()) {
+      const int64_t end = std::min(row + length - column, range.end);
+      // The part of the offset that follows from the index's own position.
+      int64_t start = walk.offset(grid_strides_) + column * column_step;
+      if (depth == 1) {
+        // Copies, since the compiler would load members again after each store.
+        for (const int64_t size = sizes_[0], step = steps_[0]; row < end; ++row, start += column_step) {
+          visit(row, start + resolve_index(indices[row], size) * step);
+        }
+      }
+      for (; row < end; ++row, start += column_step) {
+        int64_t offset = start;
+        for (int64_t axis = 0; axis < depth; ++axis)
+          offset += resolve_index(indices[row * depth + axis], sizes_[axis]) * steps_[axis];
+        visit(row, offset);
       }
     }
   }
@@ -114,6 +122,7 @@ template <bool Gathers>
 MoveRows row_copier(int64_t bytes) {
   switch (bytes) {
     case 1: return copy_rows<Gathers, 1>;
+    case 2: return copy_rows<Gathers, 2>;
     case 4: return copy_rows<Gathers, 4>;
     case 8: return copy_rows<Gathers, 8>;
     default: return copy_rows<Gathers, 0>;
@@ -164,6 +173,12 @@ void compile_gather(const Node& node, Draft& draft) {
     const int threads = useful_threads(planning.threads, static_cast<double>(cycles));
     return {[=, move = row_copier<true>(bytes)](const Call& call) {
       for_each_range(threads, addressing.rows, [&](Range rows, int /*thread*/) {
+        if (bytes == 4) {
+          return addressing.for_each_row(call.input(1), rows,
+                                         [from = call.input(), to = call.output()](int64_t row, int64_t offset) {
+                                           std::memcpy(to + row * 4, from + offset, 4);
+                                         });
+        }
         addressing.for_each_batch(call.input(1), rows, [&](int64_t first, std::span<int64_t> offsets) {
           move(call.input(), call.output() + first * bytes, offsets, bytes);
         });

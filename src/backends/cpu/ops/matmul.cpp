@@ -6,6 +6,7 @@
 #include "backends/cpu/ops/block_matmul.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
+#include "base/cache.h"
 #include "gemm/gemm.h"
 
 // A product with one constant matrix is a pointwise layer. This file has the rest, whose right sides are packed in the
@@ -47,52 +48,119 @@ struct Matrices {
   double flops;
 };
 
+/// Calls `visit(left, right, out, part, thread)` for each of `parts` of each matrix.
+template <class Visit>
+void for_each_matrix(const Call& call, const Matrices& m, int64_t parts, int threads, Visit visit) {
+  for_each_range(threads, element_count(m.batch) * parts, [&](Range items, int thread) {
+    Walk walk(m.batch, items.begin / parts);
+    for (int64_t item = items.begin, part = item % parts; item < items.end; part = 0, walk.next()) {
+      const Source left{call.input(0) + walk.offset(m.left), m.row_stride(m.left)};
+      const gemm::FloatMatrix right{call.input(1) + walk.offset(m.right), m.depth, m.row_stride(m.right),
+                                    m.right.back()};
+      const Target out{call.output() + walk.offset(m.result), m.row_stride(m.result)};
+      for (; part < parts && item < items.end; ++part, ++item) visit(left, right, out, part, thread);
+    }
+  });
+}
+
+/// Some of a matrix's columns, so that each thread has a few parts, and each part can be cancelled soon.
+struct ColumnParts {
+  ColumnParts(const Matrices& m, int threads) : columns(m.columns) {
+    const int64_t wanted =
+        std::max(ceil_div(threads == 1 ? 1 : 2 * threads, element_count(m.batch)), m.rows * m.depth * m.columns >> 24);
+    width = round_up(ceil_div(m.columns, wanted), 48);
+  }
+  int64_t count() const { return ceil_div(columns, width); }
+  Range operator[](int64_t part) const { return {part * width, std::min((part + 1) * width, columns)}; }
+
+  int64_t columns;
+  int64_t width;
+};
+
+/// So few rows would use each packed weight about once.
+Step plan_few_rows(const gemm::Gemv& gemv, const Matrices& m, int most_threads) {
+  const int threads = useful_threads(most_threads, m.flops / 8);
+  const ColumnParts parts(m, threads);
+  auto run = [=](const Call& call) {
+    for_each_matrix(call, m, parts.count(), threads,
+                    [&](Source left, const gemm::FloatMatrix& right, Target out, int64_t part, int /*thread*/) {
+                      gemv.multiply(left, m.rows, right, parts[part], {out.data + parts[part].begin * 4, out.stride});
+                      call.may_stop_after(m.rows * parts.width * m.depth);
+                    });
+  };
+  return {std::move(run), 0, m.flops};
+}
+
+Step plan_doubles(const Kernels& kernels, const Planning& planning) {
+  const Matrices m(planning);
+  const gemm::Dispatch& dispatch = *kernels.gemm->find(Number::Float64, Number::Float64, gemm::Layout::RowMajor);
+  const int threads = useful_threads(planning.threads, m.flops / 2 / dispatch.macs_per_cycle());
+  const ColumnParts parts(m, threads);
+  auto run = [=, &dispatch, has_bias = planning.inputs.size() > 2](const Call& call) {
+    for_each_matrix(call, m, parts.count(), threads,
+                    [&](Source left, const gemm::FloatMatrix& right, Target out, int64_t part, int /*thread*/) {
+                      const int64_t offset = parts[part].begin * 8;
+                      dispatch.run({.a = {left.data, left.stride, m.depth * 8},
+                                    .m = m.rows,
+                                    .n = parts[part].size(),
+                                    .b = right.data + offset,
+                                    .b_stride = right.row_stride,
+                                    .bias = has_bias ? call.input(2) + offset : nullptr,
+                                    .c = {out.data + offset, out.stride}});
+                      call.may_stop_after(m.rows * parts.width * m.depth);
+                    });
+  };
+  return {std::move(run), 0, m.flops};
+}
+
 Step plan_floats(const Kernels& kernels, const Planning& planning) {
   const Matrices m(planning);
-  const gemm::Panels panels(kernels.gemm->floats(), {1, m.columns, 1, m.depth});
-  const gemm::Dispatch& dispatch = kernels.gemm->floats();
+  const bool has_bias = planning.inputs.size() > 2;
   const gemm::Gemv gemv(*kernels.gemm);
+  if (m.rows <= gemv.most_rows() && !has_bias &&
+      gemm::Gemv::takes({nullptr, m.depth, m.row_stride(m.right), m.right.back()})) {
+    return plan_few_rows(gemv, m, planning.threads);
+  }
+  const gemm::Dispatch& dispatch = kernels.gemm->floats();
+  const gemm::Panels panels(dispatch, {1, m.columns, 1, m.depth});
   // Packing in the run adds about half to the time of a small product.
-  const int threads = useful_threads(planning.threads, m.flops / 2 / kernels.gemm->floats().macs_per_cycle() * 1.5);
+  const int threads = useful_threads(planning.threads, m.flops / 2 / dispatch.macs_per_cycle() * 1.5);
   // An item packs one panel, and multiplies a band of rows by it. Below 48 rows, which is 8 tiles, packing would
   // dominate.
   const int64_t panel_count = element_count(m.batch) * panels.count();
   const int64_t bands =
       std::clamp<int64_t>(ceil_div(threads == 1 ? 1 : 2 * threads, panel_count), 1, ceil_div(m.rows, 48));
   const int64_t thread_bytes = round_up((m.depth + 1) * panels.widest() * 4, kAlignment);
-  const bool has_bias = planning.inputs.size() > 2;
-  const bool one_row = m.rows == 1 && !has_bias;
+  const auto is_cold = [](const Tensor& operand) {
+    return static_cast<int64_t>(operand.byte_size()) > core_cache_bytes();
+  };
+  // Panels cut across the rows, which no processor's own prefetcher follows. So the next matrix is fetched meanwhile.
+  const int64_t right_bytes =
+      is_cold(planning.inputs[1]) && planning.inputs[1].is_contiguous() ? planning.inputs[1].size() * 4 : 0;
 
-  auto run = [=, &dispatch](const Call& call) {
-    for_each_range(threads, panel_count * bands, [&](Range items, int thread) {
-      float* bias = floats_at(call.scratch + thread * thread_bytes);
-      float* packed = bias + panels.widest();
-      for (int64_t item = items.begin; item < items.end; ++item) {
-        const Walk walk(m.batch, item / bands / panels.count());
-        const gemm::Panel panel = panels[item / bands % panels.count()];
-        const Range rows = Range{0, m.rows}.part(item % bands, bands);
-        const std::byte* left = call.input(0) + walk.offset(m.left) + rows.begin * m.row_stride(m.left);
-        const gemm::FloatMatrix right{call.input(1) + walk.offset(m.right), m.depth, m.row_stride(m.right),
-                                      m.right.back()};
-        std::byte* out =
-            call.output() + walk.offset(m.result) + rows.begin * m.row_stride(m.result) + panel.columns.begin * 4;
-        call.may_stop_after(rows.size() * panel.width * m.depth);
-        // One row would use each packed weight once.
-        if (one_row && gemm::Gemv::takes(right)) {
-          gemv.multiply(floats_at(left), right, panel.columns, floats_at(out));
-        } else {
-          if (has_bias) panels.pack_floats(gemm::FloatMatrix{call.input(2), 1, 0, 4}, panel, bias);
-          panels.pack_floats(right, panel, packed);
-          dispatch.run({.a = {left, m.row_stride(m.left), m.depth * 4},
-                        .m = rows.size(),
-                        .n = panel.columns.size(),
-                        .b = bytes_of(packed),
-                        .bias = has_bias ? bias : nullptr,
-                        .output_stage = simd::kPlainFloats,
-                        .c = {out, m.row_stride(m.result)}});
-        }
-      }
-    });
+  auto run = [=, &dispatch, c_is_cold = is_cold(planning.outputs[0])](const Call& call) {
+    for_each_matrix(call, m, panels.count() * bands, threads,
+                    [&](Source left, const gemm::FloatMatrix& right, Target out, int64_t part, int thread) {
+                      float* bias = floats_at(call.scratch + thread * thread_bytes);
+                      float* packed = bias + panels.widest();
+                      const gemm::Panel panel = panels[bands == 1 ? part : part / bands];
+                      const Range rows = Range{0, m.rows}.part(bands == 1 ? 0 : part % bands, bands);
+                      call.may_stop_after(rows.size() * panel.width * m.depth);
+                      if (has_bias) panels.pack_floats(gemm::FloatMatrix{call.input(2), 1, 0, 4}, panel, bias);
+                      panels.pack_floats(right, panel, packed);
+                      const int64_t ahead =
+                          right.data - call.input(1) + (m.columns + panel.columns.begin) * m.depth * 4;
+                      dispatch.run({.a = {left.data + rows.begin * left.stride, left.stride, m.depth * 4},
+                                    .m = rows.size(),
+                                    .n = panel.columns.size(),
+                                    .b = bytes_of(packed),
+                                    .b_end = ahead < right_bytes ? call.input(1) + right_bytes : nullptr,
+                                    .next_b = ahead < right_bytes ? call.input(1) + ahead : nullptr,
+                                    .bias = has_bias ? bias : nullptr,
+                                    .output_stage = simd::kPlainFloats,
+                                    .c = {out.data + rows.begin * out.stride + panel.columns.begin * 4, out.stride},
+                                    .c_is_cold = c_is_cold});
+                    });
   };
   return {std::move(run), static_cast<size_t>(checked_mul(thread_bytes, threads)), m.flops};
 }
@@ -140,7 +208,13 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
   return {std::move(run), static_cast<size_t>(checked_mul(scratch.size(), threads)), m.flops};
 }
 
+bool has_only_doubles(const Node& node) {
+  const auto is_double = [](const Value* value) { return !value || value->type == DataType::Float64; };
+  return std::ranges::all_of(node.inputs, is_double) && is_double(node.output());
+}
+
 std::string refusal(const Node& node) {
+  if (has_only_doubles(node)) return {};
   const size_t channel_axis = node.input(kWeights)->rank() - 1;
   if (std::string reason = product_refusal(node, channel_axis); !reason.empty() || is_layer(node)) return reason;
   const ProductKind kind(node, channel_axis);
@@ -153,6 +227,14 @@ std::string refusal(const Node& node) {
 }
 
 void compile(const Node& node, Draft& draft) {
+  if (has_only_doubles(node)) {
+    for (const Value* input : node.inputs) draft.read(input, Layout::DenseLastAxis);
+    draft.write(node.output(), Layout::DenseLastAxis);
+    draft.compiled.plan = [&kernels = draft.kernels](const Planning& planning) {
+      return plan_doubles(kernels, planning);
+    };
+    return;
+  }
   if (compile_block_product(node, draft)) return;
   if (is_layer(node)) return compile_layers(node, draft);
   draft.read(node.input(kInput), Layout::DenseLastAxis);

@@ -1,11 +1,11 @@
 #include "ops/resize.h"
 
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/sequence.h"
-#include "backends/reference/reference_backend.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -29,18 +29,42 @@ struct Taps {
 /// Writes the output positions `range` of one [length, row] matrix, whose rows have `bytes`.
 void resample(const Kernels& kernels, const Taps& taps, Range range, const std::byte* in, int64_t bytes, Target out) {
   if (taps.width > 1) {
-    return kernels.row.resample({floats_at(in), &taps.positions[range.begin * taps.width],
-                                 &taps.weights[range.begin * taps.width], taps.width, range.size(), bytes / 4,
-                                 floats_at(out.data)});
+    return kernels.axis.resample({floats_at(in), &taps.positions[range.begin * taps.width],
+                                  &taps.weights[range.begin * taps.width], taps.width, range.size(), bytes / 4,
+                                  floats_at(out.data)});
   }
-  for (int64_t i = range.begin; i < range.end; ++i, out.data += out.stride) {
-    const std::byte* row = in + taps.positions[i] * bytes;
-    if (bytes == 4) {
-      std::memcpy(out.data, row, 4);
-    } else {
-      std::memcpy(out.data, row, bytes);
-    }
+  const std::span positions(&taps.positions[range.begin], range.size());
+  const auto copy = [&](auto size) {
+    for (std::byte* to = out.data; const int64_t position : positions)
+      std::memcpy(std::exchange(to, to + size), in + position * size, size);
+  };
+  // A size that is known to the compiler makes each copy a move instead of a call.
+  if (bytes == 1) return copy(std::integral_constant<int64_t, 1>{});
+  bytes == 4 ? copy(std::integral_constant<int64_t, 4>{}) : copy(bytes);
+}
+
+/// Where each position has one float, the vectors run along the axis itself.
+Step plan_last_axis(const Kernels& kernels, const Taps& taps, const AxisSplit& split, int threads) {
+  const int64_t count = taps.count();
+  const int64_t stride = round_up(count, kWidestLanes);
+  std::vector<int32_t> positions(taps.width * stride);
+  std::vector<float> weights(positions.size());
+  for (int64_t k = 0; k < count * taps.width; ++k) {
+    positions[k % taps.width * stride + k / taps.width] = taps.positions[k];
+    weights[k % taps.width * stride + k / taps.width] = taps.weights[k];
   }
+  return {[=, &kernels, width = taps.width](const Call& call) {
+    for_each_range(threads, split.outer, [&](Range rows, int /*thread*/) {
+      kernels.axis.gathered_sums({{call.input() + rows.begin * split.length * 4, split.length * 4},
+                                  rows.size(),
+                                  positions.data(),
+                                  weights.data(),
+                                  width,
+                                  stride,
+                                  count,
+                                  {call.output() + rows.begin * count * 4, count * 4}});
+    });
+  }};
 }
 
 Step plan_axis(const Kernels& kernels, const Taps& taps, const Planning& planning) {
@@ -48,6 +72,7 @@ Step plan_axis(const Kernels& kernels, const Taps& taps, const Planning& plannin
   const AxisSplit split(x.shape(), taps.axis);
   const int64_t bytes = split.inner * size_of(x.type());
   const int threads = useful_threads(planning.threads, static_cast<double>(planning.outputs[0].byte_size()) / 8);
+  if (split.inner == 1 && taps.width > 1) return plan_last_axis(kernels, taps, split, threads);
   return {[=, &kernels](const Call& call) {
     const int64_t count = taps.count();
     for_each_range(threads, split.outer * count, [&](Range rows, int /*thread*/) {
@@ -99,12 +124,7 @@ void compile(const Node& node, Draft& draft) {
     return plan_resize(kernels, node, planning);
   };
   if (!only_moves(node)) convert_operands_to_floats(draft);
-  fall_back_unless(
-      draft.compiled,
-      [](const Planning& planning) {
-        return std::ranges::all_of(planning.inputs[0].shape(), [](int64_t size) { return size <= INT32_MAX; });
-      },
-      "cpu: an axis is too long for its tables");
+  fall_back_unless_axes_are_short(draft);
 }
 
 std::string refusal(const Node& node) {

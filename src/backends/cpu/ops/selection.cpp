@@ -1,10 +1,10 @@
 #include "ferrule/ops/selection.h"
 
-#include <bit>
-#include <cmath>
+#include <numeric>
 
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/ops/ranking.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
 #include "ops/reduction.h"
@@ -14,154 +14,174 @@
 namespace ferrule::cpu {
 namespace {
 
-using Planner = Step (*)(const Node& node, const Planning& planning);
-
-/// `use` of the type that the node's input is compared as; null if there is none.
-template <class Use>
-Planner with_compared_type(const Node& node, Use use) {
-  if (!is_uniform(node.input(0)->type)) return nullptr;
-  switch (node.input(0)->type.data_type()) {
-    case DataType::Float16:
-    case DataType::Float32: return use(float{});
-    case DataType::Bool:
-    case DataType::UInt8: return use(uint8_t{});
-    case DataType::Int8: return use(int8_t{});
-    case DataType::Int16: return use(int16_t{});
-    case DataType::Int32: return use(int32_t{});
-    case DataType::Int64: return use(int64_t{});
-    default: return nullptr;
-  }
+/// What the kernels compare the input as. None for int64, which is rare enough for plain loops.
+std::optional<Number> ranked_number(const Planning& planning) {
+  const DataType type = planning.inputs[0].data_type();
+  return type == DataType::Bool ? Number::UInt8 : number_of(type);
 }
 
-/// The first that wins. NaN always does.
-template <bool Largest, class T>
-int64_t find_winner(const T* x, int64_t length, int64_t stride) {
-  T best = *x;
-  int64_t winner = 0;
-  if (std::isnan(best)) return 0;
-  for (int64_t i = 1; i < length; ++i) {
-    const T value = x[i * stride];
-    if (Largest ? value <= best : value >= best) continue;
-    if (std::isnan(value)) return i;
-    best = value;
-    winner = i;
-  }
-  return winner;
-}
-
-template <class T>
-Step plan_arg_reduce(const Node& node, const Planning& planning) {
-  const ArgReduce& op = *node.as<ArgReduce>();
-  const AxisSplit split(planning.inputs[0].shape(), op.axis);
-  const int threads = useful_threads(planning.threads, static_cast<double>(planning.inputs[0].size()));
-  const auto find = op.largest ? find_winner<true, T> : find_winner<false, T>;
-  return {[=](const Call& call) {
-    const int64_t last = split.length - 1;
-    for_each_line(threads, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
-      const T* x = call.input<T>() + outer * split.length * split.inner + inner;
-      call.output<int64_t>()[outer * split.inner + inner] =
-          op.last_of_ties ? last - find(x + last * split.inner, split.length, -split.inner)
-                          : find(x, split.length, split.inner);
+Step plan_winners(const Kernels& kernels, Winners job, const AxisSplit& split, int threads) {
+  const int64_t size = size_of(job.ranking.number);
+  job.length = split.length;
+  job.stride = split.inner * size;
+  job.line_stride = split.inner == 1 ? split.length * size : size;
+  // One call takes the lines that lie an equal distance apart.
+  const int64_t together = split.inner == 1 ? split.outer : split.inner;
+  return {[=, &kernels](const Call& call) {
+    for_each_range(threads, split.outer * split.inner, [&](Range lines, int /*thread*/) {
+      Winners own = job;
+      for (int64_t line = lines.begin; line < lines.end; line += own.lines) {
+        own.lines = std::min(together - line % together, lines.end - line);
+        own.x = call.input() + line / together * split.length * job.stride + line % together * job.line_stride;
+        own.out = call.output<int64_t>() + line;
+        kernels.axis.find_winners(own);
+      }
     });
   }};
 }
 
-/// An integer that compares as the element does, with NaN above all numbers.
-template <class T>
-int64_t sort_key(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    const int32_t magnitude = std::bit_cast<int32_t>(value) & INT32_MAX;
-    return std::isnan(value) ? INT32_MAX : std::signbit(value) ? -magnitude : magnitude;
-  } else {
-    return value;
+Step plan_arg_reduce(const Kernels& kernels, const ArgReduce& op, const Planning& planning) {
+  const AxisSplit split(planning.inputs[0].shape(), op.axis);
+  const int threads = useful_threads(planning.threads, static_cast<double>(planning.inputs[0].size()) / 2);
+  if (const std::optional<Number> number = ranked_number(planning)) {
+    return plan_winners(kernels, {.ranking = {*number, op.largest, true}, .last_of_ties = op.last_of_ties}, split,
+                        threads);
   }
+  return {[=](const Call& call) {
+    for_each_line(threads, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
+      const int64_t step = op.last_of_ties ? -1 : 1;
+      const int64_t flip = op.largest ? 0 : -1;
+      const int64_t* x = call.input<int64_t>() + outer * split.length * split.inner + inner;
+      int64_t winner = op.last_of_ties ? split.length - 1 : 0;
+      int64_t best = INT64_MIN;
+      for (int64_t i = winner, left = split.length; left > 0; --left, i += step) {
+        const int64_t key = x[i * split.inner] ^ flip;
+        winner ^= (winner ^ i) & -static_cast<int64_t>(key > best);
+        best = std::max(best, key);
+      }
+      call.output<int64_t>()[outer * split.inner + inner] = winner;
+    });
+  }};
 }
 
-/// A key and a position. The least come first in a result.
-using Entry = std::pair<int64_t, int64_t>;
-
-/// Moves the `k` least to the front, and returns the greatest of their keys.
-int64_t keep_least(std::span<Entry> entries, int64_t k) {
-  std::nth_element(entries.begin(), entries.begin() + k - 1, entries.end());
-  return entries[k - 1].first;
+std::span<const int32_t> best_of_wide(const int64_t* x, const AxisSplit& split, bool largest, int64_t k,
+                                      int32_t* order) {
+  const auto key = [&](int32_t i) { return std::pair(largest ? ~x[i * split.inner] : x[i * split.inner], i); };
+  std::iota(order, order + split.length, 0);
+  std::ranges::partial_sort(order, order + k, order + split.length, {}, key);
+  return {order, static_cast<size_t>(k)};
 }
 
-/// Sorts the best `k` into the front of `entries`. Whenever those fill up they are cut down to `k`, the worst of which
-/// then turns most later elements away with one comparison.
+/// `T` is any type of the elements' size.
 template <class T>
-void find_best(const T* x, const AxisSplit& split, bool largest, int64_t k, std::span<Entry> entries) {
-  const int64_t flip = largest ? -1 : 0;
-  size_t count = 0;
-  int64_t worst = INT64_MAX;
-  for (int64_t i = 0; i < split.length; ++i) {
-    const int64_t key = sort_key(x[i * split.inner]) ^ flip;
-    if (key >= worst && i >= k) continue;
-    entries[count++] = {key, i};
-    if (count < entries.size()) continue;
-    worst = keep_least(entries, k);
-    count = k;
-  }
-  keep_least(entries.first(count), k);
-  std::sort(entries.begin(), entries.begin() + k);
-}
-
-template <class T>
-Step plan_top_k(const Node& node, const Planning& planning) {
-  const TopK& op = *node.as<TopK>();
+Step plan_top_k_of(const Kernels& kernels, const TopK& op, const Planning& planning) {
   const AxisSplit split(planning.inputs[0].shape(), op.axis);
   const int64_t k = planning.outputs[0].shape()[op.axis];
-  const int64_t room = std::min(2 * k + 16, split.length + 1);
-  const int threads = useful_threads(planning.threads, 3 * static_cast<double>(planning.inputs[0].size()));
-  auto run = [=](const Call& call) {
+  const int threads = useful_threads(planning.threads, 2 * static_cast<double>(planning.inputs[0].size()));
+  const int64_t thread_bytes = Ranker::scratch_bytes(split.length);
+  const auto write = [=](const Call& call, int64_t outer, int64_t inner, int64_t rank, int64_t position) {
+    const int64_t place = (outer * k + rank) * split.inner + inner;
+    call.output<T>()[place] = call.input<T>()[(outer * split.length + position) * split.inner + inner];
+    call.output<int64_t>(1)[place] = position;
+  };
+  const std::optional<Number> number = ranked_number(planning);
+  if (number && k == 1) {
+    return {[=, winners = plan_winners(kernels, {.ranking = {*number, op.largest, false}}, split, threads)](
+                const Call& call) {
+      winners.run({call.inputs, call.outputs + 1});
+      for_each_line(1, split, [&](int64_t outer, int64_t inner, int /*thread*/) {
+        write(call, outer, inner, 0, call.output<int64_t>(1)[outer * split.inner + inner]);
+      });
+    }};
+  }
+  auto run = [=, &kernels](const Call& call) {
     for_each_line(threads, split, [&](int64_t outer, int64_t inner, int thread) {
-      const std::span entries(reinterpret_cast<Entry*>(call.scratch) + thread * room, room);
+      std::byte* scratch = call.scratch + thread * thread_bytes;
       const T* x = call.input<T>() + outer * split.length * split.inner + inner;
-      find_best(x, split, op.largest, k, entries);
-      for (int64_t i = 0; i < k; ++i) {
-        const int64_t place = (outer * k + i) * split.inner + inner;
-        call.output<T>()[place] = x[entries[i].second * split.inner];
-        call.output<int64_t>(1)[place] = entries[i].second;
+      std::span<const int32_t> order;
+      if constexpr (sizeof(T) == 8) {
+        order = best_of_wide(x, split, op.largest, k, reinterpret_cast<int32_t*>(scratch));
+      } else {
+        order = Ranker(kernels.axis, {*number, op.largest, false}, split.length, scratch)
+                    .best(bytes_of(x), split.inner * int64_t{sizeof(T)}, k);
       }
+      for (int64_t rank = 0; rank < k; ++rank) write(call, outer, inner, rank, order[rank]);
     });
   };
-  return {std::move(run), static_cast<size_t>(threads * room * sizeof(Entry))};
+  return {std::move(run), static_cast<size_t>(checked_mul(threads, thread_bytes))};
+}
+
+Step plan_top_k(const Kernels& kernels, const TopK& op, const Planning& planning) {
+  switch (size_of(planning.inputs[0].type())) {
+    case 1: return plan_top_k_of<uint8_t>(kernels, op, planning);
+    case 2: return plan_top_k_of<uint16_t>(kernels, op, planning);
+    case 4: return plan_top_k_of<uint32_t>(kernels, op, planning);
+    default: return plan_top_k_of<int64_t>(kernels, op, planning);
+  }
 }
 
 template <class T>
-Step plan_non_zero(const Node& /*node*/, const Planning& planning) {
+Step plan_non_zero_of(const Planning& planning) {
   const Tensor& x = planning.inputs[0];
-  return {[shape = x.shape(), size = x.size(), zero = static_cast<T>(zero_point_of(x.type()))](const Call& call) {
+  const int64_t length = x.rank() == 0 ? 1 : x.shape().back();
+  const Shape lines(x.shape().begin(), x.shape().end() - (x.rank() == 0 ? 0 : 1));
+  return {[=, rank = std::ssize(x.shape()), size = x.size(),
+           zero = static_cast<T>(zero_point_of(x.type()))](const Call& call) {
+    const T* values = call.input<T>();
     auto* out = call.output<int64_t>();
     int64_t count = 0;
-    Walk walk(shape, 0);
-    for (int64_t i = 0; i < size; ++i, walk.next()) {
-      if (call.input<T>()[i] == zero) continue;
-      out = std::copy(walk.index().begin(), walk.index().end(), out);
-      ++count;
+    Walk walk(lines, 0);
+    for (int64_t done = 0; done < size; done += length, walk.next()) {
+      // Each element's column is written, and kept only if it counts. That takes no branch.
+      std::array<int64_t, 256> columns;
+      for (int64_t first = 0; first < length; first += std::ssize(columns)) {
+        int64_t found = 0;
+        for (int64_t i = first, end = std::min(first + std::ssize(columns), length); i < end; ++i) {
+          columns[found] = i;
+          found += values[done + i] != zero ? 1 : 0;
+        }
+        for (int64_t axis = 0; axis < rank; ++axis) {
+          const bool is_last = axis == rank - 1;
+          const int64_t index = is_last ? 0 : walk.index()[axis];
+          for (int64_t k = 0; k < found; ++k) out[(count + k) * rank + axis] = is_last ? columns[k] : index;
+        }
+        count += found;
+      }
     }
-    std::fill_n(out, (size - count) * shape.size(), 0);
+    std::fill(out + count * rank, out + size * rank, 0);
     *call.output<int64_t>(1) = count;
   }};
 }
 
-/// Null if there is none.
-Planner planner_of(const Node& node) {
-  if (node.output()->type != (node.as<TopK>() ? node.input(0)->type : DataType::Int64)) return nullptr;
-  if (node.outputs.back()->type != DataType::Int64) return nullptr;
-  return with_compared_type(node, [&]<class T>(T /*type*/) {
-    return node.as<TopK>() ? plan_top_k<T> : node.as<NonZero>() ? plan_non_zero<T> : plan_arg_reduce<T>;
-  });
+Step plan_non_zero(const Planning& planning) {
+  if (planning.inputs[0].type() == DataType::Float32) return plan_non_zero_of<float>(planning);
+  switch (size_of(planning.inputs[0].type())) {
+    case 1: return plan_non_zero_of<uint8_t>(planning);
+    case 2: return plan_non_zero_of<uint16_t>(planning);
+    case 4: return plan_non_zero_of<uint32_t>(planning);
+    default: return plan_non_zero_of<uint64_t>(planning);
+  }
 }
 
 void compile(const Node& node, Draft& draft) {
   draft.read(node.input(0));
   for (const Value* output : node.outputs) draft.write(output);
-  draft.compiled.plan = [&node, plan = planner_of(node)](const Planning& planning) { return plan(node, planning); };
+  draft.compiled.plan = [&node, &kernels = draft.kernels](const Planning& planning) {
+    if (const auto* op = node.as<ArgReduce>()) return plan_arg_reduce(kernels, *op, planning);
+    return node.as<TopK>() ? plan_top_k(kernels, *node.as<TopK>(), planning) : plan_non_zero(planning);
+  };
   if (node.input(0)->type == DataType::Float16) convert_operands_to_floats(draft);
+  fall_back_unless_axes_are_short(draft);
 }
 
 std::string refusal(const Node& node) {
-  return planner_of(node) ? "" : text("it has no kernel from ", node.input(0)->type, " to ", node.output()->type);
+  const ElementType& type = node.input(0)->type;
+  const DataType stored = type.data_type();
+  const bool is_ranked =
+      number_of(stored) || stored == DataType::Float16 || stored == DataType::Bool || stored == DataType::Int64;
+  const bool fits = is_ranked && is_uniform(type) && node.outputs.back()->type == DataType::Int64 &&
+                    node.output()->type == (node.as<TopK>() ? type : DataType::Int64);
+  return fits ? "" : text("it has no kernel from ", type, " to ", node.output()->type);
 }
 
 constexpr Operator kOperators[] = {

@@ -3,8 +3,10 @@
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/copy.h"
 #include "backends/cpu/filters.h"
+#include "backends/cpu/inner_op.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
+#include "backends/cpu/planar/planar.h"
 #include "backends/cpu/sequence.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -22,39 +24,17 @@ Window without_depth(Window window) {
   return window;
 }
 
-/// The layer of two axes, compiled in a graph of its own.
-struct SliceLayer {
-  SliceLayer(const Op& op, const TensorInfo& image, const std::vector<Tensor>& constants, const ElementType& result,
-             Draft& outer) {
-    Values inputs{graph.add_input({}, image)};
-    for (const Tensor& constant : constants) inputs.push_back(graph.constant(constant));
-    const Node* node = graph.add_node(op, inputs, {&result, 1});
-    graph.add_output(node->output());
-    Fusion fusion(outer.kernels, {.nodes = {node}}, outer.fusion.options);
-    Draft draft(fusion);
-    draft.take(*node);
-    compile_layers(*node, draft);
-    compiled = std::move(draft.compiled);
-    outer.compiled.weight_bytes += compiled.weight_bytes;
-  }
-
-  Graph graph;
-  CompiledOp compiled;
-};
-
 /// Makes the image for one output slice from a whole volume.
 using Merge = std::function<void(std::byte* volume, int64_t slice, std::byte* image)>;
 
-Step plan_slices(const SliceLayer& layer, const Tensor& image, Merge merge, const Planning& planning) {
+Step plan_slices(const InnerOp& layer, const Tensor& image, Merge merge, const Planning& planning) {
   const Tensor& x = planning.inputs[0];
   const Shape& shape = planning.outputs[0].shape();
   const Tensor result = unbound_tensor(planning.outputs[0].type(), {1, shape[2], shape[3], shape[4]});
-  const TensorInfo result_info{result.type(), Dims(result.shape())};
   const int64_t slices = shape[0] * shape[1];
   // Threads share out the slices if there are enough of them, and else each slice.
   const bool by_slice = slices >= int64_t{2} * planning.threads;
-  const auto info = [&](const Value* /*result*/) -> const TensorInfo& { return result_info; };
-  const Step step = layer.compiled.plan({{&image, 1}, {&result, 1}, info, by_slice ? 1 : planning.threads});
+  const Step step = layer.plan(image, result, by_slice ? 1 : planning.threads);
   const double flops = step.flops * static_cast<double>(slices);
   const double cycles = flops / 32 + static_cast<double>(image.size() * slices) / 4;
   const int threads = by_slice ? useful_threads(planning.threads, cycles) : 1;
@@ -102,9 +82,9 @@ void compile_convolution(const Node& node, Draft& draft) {
   std::vector constants{
       weights.permute(Ints{0, 2, 3, 1, 4}).reshape({filter[0], filter[2], filter[3], taps * filter[4]})};
   if (node.input(kBias)) constants.push_back(node.input(kBias)->data);
-  const auto layer = std::make_shared<const SliceLayer>(Conv{without_depth(op.window), op.groups},
-                                                        TensorInfo{x->type, {1, x->shape[2], x->shape[3], channels}},
-                                                        constants, node.output()->type, draft);
+  const auto layer = std::make_shared<const InnerOp>(Conv{without_depth(op.window), op.groups},
+                                                     TensorInfo{x->type, {1, x->shape[2], x->shape[3], channels}},
+                                                     constants, node.output()->type, compile_layers, draft);
   draft.packed.push_back(weights);
   draft.compiled.denormals = Denormals::Flush;
   draft.read(x);
@@ -134,9 +114,10 @@ Merge fold_slices(const Kernels& kernels, const Pool& op, const WindowAxis& dept
 void compile_pool(const Node& node, Draft& draft) {
   const Pool& op = *node.as<Pool>();
   const Dims& x = node.input(0)->shape;
-  const auto layer = std::make_shared<const SliceLayer>(
-      Pool{op.kind, rest_of(op.kernel), without_depth(op.window), op.count_padding},
-      TensorInfo{DataType::Float32, {1, x[2], x[3], x[4]}}, std::vector<Tensor>{}, DataType::Float32, draft);
+  const auto layer =
+      std::make_shared<const InnerOp>(Pool{op.kind, rest_of(op.kernel), without_depth(op.window), op.count_padding},
+                                      TensorInfo{DataType::Float32, {1, x[2], x[3], x[4]}}, std::vector<Tensor>{},
+                                      DataType::Float32, compile_layers, draft);
   draft.read(node.input(0));
   draft.write(node.output());
   draft.compiled.plan = [layer, &op, &kernels = draft.kernels](const Planning& planning) {
@@ -166,8 +147,9 @@ std::string pool_refusal(const Node& node) {
   return fits ? refusal_unless_like_floats(node) : "it takes only three spatial axes and a fixed number of channels";
 }
 
-constexpr Operator kOperators[] = {{"Conv", convolution_refusal, compile_convolution},
-                                   {"Pool", pool_refusal, compile_pool}};
+constexpr Operator kOperators[] = {{"Conv", convolution_refusal, compile_in_best_layout<compile_convolution>},
+                                   {"Pool", pool_refusal, compile_in_best_layout<compile_pool>},
+                                   {"ConvTranspose", planar_refusal, compile_planar_convolution}};
 
 }  // namespace
 
