@@ -26,7 +26,9 @@ class OnnxDraft(Draft):
         return name
 
     def image(self, channels: int, axes: int = 2, elements: int = 150_000) -> str:
-        return self.input(self.normal(1, channels, *self.image_sides(channels, axes, elements)), tuple(range(2, 2 + axes)))
+        return self.input(
+            self.normal(1, channels, *self.image_sides(channels, axes, elements)), tuple(range(2, 2 + axes))
+        )
 
     def tensor(self, dtype: str = "f4") -> tuple[str, tuple[int, ...]]:
         shape = self.pick(*SHAPES)
@@ -48,7 +50,9 @@ class OnnxDraft(Draft):
         return self._weights[-1].name
 
     def model(self, output: str) -> bytes:
-        graph = helper.make_graph(self._nodes, "g", self._ports, [helper.make_empty_tensor_value_info(output)], self._weights)
+        graph = helper.make_graph(
+            self._nodes, "g", self._ports, [helper.make_empty_tensor_value_info(output)], self._weights
+        )
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
         return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
@@ -79,13 +83,22 @@ def conv(d: OnnxDraft) -> str:
 def depthwise(d: OnnxDraft) -> str:
     axes, channels = d.pick(1, 2, 2), d.pick(*CHANNELS)
     shape = window(d, axes, 3, 3, 5, 7, 11 if axes == 2 else 31)
-    return d.add("Conv", d.image(channels, axes), d.normal(channels, 1, *shape["kernel_shape"]), group=channels, **shape)
+    return d.add(
+        "Conv", d.image(channels, axes), d.normal(channels, 1, *shape["kernel_shape"]), group=channels, **shape
+    )
 
 
 @family
 def transposed_conv(d: OnnxDraft) -> str:
-    axes, ins, outs, (size, stride) = d.pick(1, 2), d.pick(*CHANNELS[4:]), d.pick(*CHANNELS[:10]), d.pick((2, 2), (3, 2), (4, 2), (8, 4))
-    return d.add("ConvTranspose", d.image(ins, axes, 30_000), d.normal(ins, outs, *[size] * axes), strides=[stride] * axes)
+    axes, ins, outs, (size, stride) = (
+        d.pick(1, 2),
+        d.pick(*CHANNELS[4:]),
+        d.pick(*CHANNELS[:10]),
+        d.pick((2, 2), (3, 2), (4, 2), (8, 4)),
+    )
+    return d.add(
+        "ConvTranspose", d.image(ins, axes, 30_000), d.normal(ins, outs, *[size] * axes), strides=[stride] * axes
+    )
 
 
 @family
@@ -103,7 +116,9 @@ def int8_conv(d: OnnxDraft) -> str:
     x = d.add("DequantizeLinear", d.add("QuantizeLinear", d.image(ins), *coded), *coded)
     w = d.add("DequantizeLinear", weights, scales, np.zeros(outs, np.int8), axis=0)
     b = d.add("DequantizeLinear", bias, scales * coded[0], np.zeros(outs, np.int32), axis=0)
-    return d.add("DequantizeLinear", d.add("QuantizeLinear", d.add("Conv", x, w, b, group=groups, **shape), *coded), *coded)
+    return d.add(
+        "DequantizeLinear", d.add("QuantizeLinear", d.add("Conv", x, w, b, group=groups, **shape), *coded), *coded
+    )
 
 
 @family
@@ -127,7 +142,12 @@ def batched_matmul(d: OnnxDraft) -> str:
 
 @family
 def four_bit_matmul(d: OnnxDraft) -> str:
-    rows, depth, columns, block = d.pick(1, 1, 2, 5, 64), d.pick(512, 1024, 2048), d.pick(512, 2048), d.pick(32, 32, 128)
+    rows, depth, columns, block = (
+        d.pick(1, 1, 2, 5, 64),
+        d.pick(512, 1024, 2048),
+        d.pick(512, 2048),
+        d.pick(32, 32, 128),
+    )
     weights, d.tolerance = d.rng.integers(0, 256, (columns, depth // block, block // 2), np.uint8), 0.03
     sizes = {"K": depth, "N": columns, "bits": 4, "block_size": block, "accuracy_level": d.pick(0, 4, 4)}
     x = d.input(d.normal(rows, depth), (0,))
@@ -186,7 +206,9 @@ def binary(d: OnnxDraft) -> str:
 @family
 def resize(d: OnnxDraft) -> str:
     factor, mode = d.pick(0.5, 1.5, 2, 2, 4), d.pick("nearest", "linear", "linear", "cubic")
-    return d.add("Resize", d.image(d.pick(*CHANNELS), elements=50_000), "", np.float32([1, 1, factor, factor]), mode=mode)
+    return d.add(
+        "Resize", d.image(d.pick(*CHANNELS), elements=50_000), "", np.float32([1, 1, factor, factor]), mode=mode
+    )
 
 
 @family
@@ -199,19 +221,28 @@ def move(d: OnnxDraft) -> str:
         return d.add(kind, x, [1, 1], "", [len(shape) - 1], mode=d.pick("constant", "reflect", "edge"))
     if kind == "Slice":
         return d.add(kind, x, [0], [2**30], [axis], [d.pick(2, 3)])
-    return d.add(kind, x, x, axis=axis) if kind == "Concat" else d.add(kind, x, [1 + (k == axis) for k in range(len(shape))])
+    return (
+        d.add(kind, x, x, axis=axis)
+        if kind == "Concat"
+        else d.add(kind, x, [1 + (k == axis) for k in range(len(shape))])
+    )
 
 
 @family
 def index(d: OnnxDraft) -> str:
     x, shape = d.tensor()
-    axis, kind = int(d.rng.integers(len(shape))), d.pick("Gather", "GatherElements", "ScatterElements", "TopK", "NonZero")
+    axis, kind = (
+        int(d.rng.integers(len(shape))),
+        d.pick("Gather", "GatherElements", "ScatterElements", "TopK", "NonZero"),
+    )
     if kind == "TopK":
         return d.node(kind, [x, [min(d.pick(1, 5, 300), shape[-1])]], 2)[0]
     if kind == "NonZero":
         return d.add(kind, d.add("Greater", x, np.float32(d.pick(0, 2))))
     places = d.input(d.rng.integers(0, shape[axis], shape[axis] if kind == "Gather" else shape))
-    return d.add(kind, x, places, x, axis=axis, reduction="add") if kind[0] == "S" else d.add(kind, x, places, axis=axis)
+    return (
+        d.add(kind, x, places, x, axis=axis, reduction="add") if kind[0] == "S" else d.add(kind, x, places, axis=axis)
+    )
 
 
 @family

@@ -58,7 +58,9 @@ class TfliteDraft(Draft):
 
     def add(self, name: str, *inputs: int | Array, **fields: Any) -> int:
         self.operators.append(name)
-        fields = {"dtype": np.int8, **self._coding(True), **fields} if self.is_int8 and "dtype" not in fields else fields
+        fields = (
+            {"dtype": np.int8, **self._coding(True), **fields} if self.is_int8 and "dtype" not in fields else fields
+        )
         if fields.get("dtype") == np.int8:
             self.tolerance = 0.02
         return self.graph.op(name, *inputs, **fields)
@@ -88,7 +90,9 @@ def strides(d: TfliteDraft) -> dict[str, int]:
 def conv(d: TfliteDraft) -> int:
     ins, outs, size, dilation = d.pick(*CHANNELS), d.pick(*CHANNELS), d.pick(1, 3, 3, 5, 7), d.pick(1, 1, 1, 2)
     options = schema.Conv2DOptionsT(dilationWFactor=dilation, dilationHFactor=dilation, **strides(d))
-    return d.add("CONV_2D", d.image(ins, 150_000 * ins // max(ins, outs)), *d.filters(outs, size, size, ins), options=options)
+    return d.add(
+        "CONV_2D", d.image(ins, 150_000 * ins // max(ins, outs)), *d.filters(outs, size, size, ins), options=options
+    )
 
 
 @family
@@ -112,7 +116,9 @@ def transposed_conv(d: TfliteDraft) -> int:
 @family
 def fully_connected(d: TfliteDraft) -> int:
     rows, depth, columns = d.pick(1, 2, 4, 7, 33, 200), d.pick(16, 100, 384, 1024), d.pick(1, 3, 10, 384, 1000)
-    return d.add("FULLY_CONNECTED", d.input(rows, depth), *d.filters(columns, depth), options=schema.FullyConnectedOptionsT())
+    return d.add(
+        "FULLY_CONNECTED", d.input(rows, depth), *d.filters(columns, depth), options=schema.FullyConnectedOptionsT()
+    )
 
 
 @family
@@ -171,9 +177,14 @@ def quantize(d: TfliteDraft) -> int:
 @family
 def resize(d: TfliteDraft) -> int:
     x = d.image(d.pick(*CHANNELS), 50_000)
-    side = int(d.inputs[0].shape[1] * d.pick(0.5, 1.5, 2, 2, 4))
-    if d.pick(False, True, True):
-        return d.add("RESIZE_BILINEAR", x, ints(side, side), options=schema.ResizeBilinearOptionsT(halfPixelCenters=True))
+    is_linear = d.pick(False, True, True)
+    # On int8, LiteRT rounds the inverse of the factor to 10 bits, and so is off by several steps unless that is exact.
+    factor = d.pick(2, 2, 4) if is_linear and d.is_int8 else d.pick(0.5, 1.5, 2, 2, 4)
+    side = int(d.inputs[0].shape[1] * factor)
+    if is_linear:
+        return d.add(
+            "RESIZE_BILINEAR", x, ints(side, side), options=schema.ResizeBilinearOptionsT(halfPixelCenters=True)
+        )
     return d.add("RESIZE_NEAREST_NEIGHBOR", x, ints(side, side), options=schema.ResizeNearestNeighborOptionsT())
 
 

@@ -25,7 +25,7 @@ foreach(target engine_objects ferrule)
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/instruction_sets.cmake)
-set(families depthwise pooling separable_pool planar winograd map wide_map rows ranking running_sums sampling recurrent probe)
+set(families depthwise pooling separable_pool planar winograd map wide_map extremes rows ranking running_sums sampling recurrent probe)
 list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
 add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
 add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)

@@ -38,9 +38,10 @@ struct ImplicitIm2col {
 /// A B that is row-major is summed this many rows at a time, or a number that divides it.
 inline constexpr int kSummedRows = 64;
 
-/// In the layout Pairs: how many terms are put in order together, and the bit of an index that announces a spill.
+/// In the layout Pairs: how many terms are put in order together, and two bits of an index: see PairedPanels.
 inline constexpr int kPairWindow = 16;
 inline constexpr int kSpillBit = 4;
+inline constexpr int kInOrderBit = 5;
 
 /// With weights in blocks, K is taken in groups of this many terms.
 inline constexpr int kGroup = 32;

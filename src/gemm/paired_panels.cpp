@@ -146,6 +146,9 @@ void PairedPanels::pack(const Panels& panels, const int16_t* columns, const Pane
     const int64_t count = first % per_run == 0 && per_run % 2 == 1 ? 1 : 2;
     std::memset(out, 0, kIndexBytes);
     std::memcpy(out, &orders[first], count * kPairWindow);
+    const auto is_in_order = [](const Order& order) { return std::ranges::is_sorted(order) && order.back() < kSpills; };
+    if (count == 2 && is_in_order(orders[first]) && is_in_order(orders[first + 1]))
+      out[0] |= std::byte{1 << kInOrderBit};
     out += kIndexBytes;
     for (const bool is_spill : {false, true}) {
       for (int64_t k = 0; k < count * kPairWindow; k += 4) {

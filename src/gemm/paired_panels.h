@@ -17,7 +17,9 @@ namespace ferrule::gemm {
 ///     piece    | 32 indices | a step for each 4 terms, in that order | a step for each spill |
 ///     step     | 4 weights of column 0 | of column 1 | ...
 ///
-/// An index counts within its window. The first of a step's four has kSpillBit set if the step spills.
+/// An index counts within its window. The first of a step's four has kSpillBit set if the step spills. The first of
+/// a piece has kInOrderBit set if its two windows are in their own order and spill nothing, as where a few outliers set
+/// the scale of a whole layer.
 class PairedPanels {
  public:
   /// None if there would be more than `most_steps` steps for each that the weights need. `panels` have that layout.

@@ -40,9 +40,10 @@ FERRULE_INLINE Floats scale(Floats x, Floats n) {
 }
 
 /// 2^(x + Shift), or 0 where that is below the normal floats.
-template <int Shift>
+template <int Shift, bool MayOverflow = true>
 FERRULE_INLINE Floats scaled_exp2(Floats x) {
-  x = clamp(x, splat(-127.0F - Shift), splat(128.0F - Shift));
+  x = max(splat(-127.0F - Shift), x);
+  if (MayOverflow) x = min(splat(128.0F - Shift), x);
   // The sum's last bits are the biased exponent.
   constexpr float kMagic = 0x1.8p23F + 127 + Shift;
   const Floats shifted = x + kMagic;
@@ -63,12 +64,15 @@ FERRULE_INLINE Floats exp2(Floats x) {
 #endif
 }
 
+/// The same for x up to 0.
+FERRULE_INLINE Floats exp2_up_to_one(Floats x) { return kVectorBytes == 64 ? exp2(x) : scaled_exp2<0, false>(x); }
+
 /// 2^x for x up to 0, down through the denormals. A result of 0 takes no underflow, which is slow on some cores.
 FERRULE_INLINE Floats gradual_exp2(Floats x) {
 #if defined(__AVX512F__)
   return exp2(x < -151 ? splat(-kInfinity) : x);
 #else
-  return scaled_exp2<24>(x) * 0x1p-24F;
+  return scaled_exp2<24, false>(x) * 0x1p-24F;
 #endif
 }
 
@@ -143,7 +147,7 @@ FERRULE_INLINE Floats gelu(Floats x) {
   const Floats log2_tail = polynomial(a, 2.70274778e-05F, -0.000715592661F, 0.00790259226F, -0.053133477F, -0.45898087F,
                                       -1.15113302F, -1.0F);
   // Unlike max(0, x), the difference is NaN at minus infinity, as the formula is.
-  return fma(-a, exp2(log2_tail), x - min(Floats{}, x));
+  return fma(-a, exp2_up_to_one(log2_tail), x - min(Floats{}, x));
 }
 
 }  // namespace ferrule::simd::FERRULE_ISA

@@ -15,8 +15,8 @@ FERRULE_DECLARE_KERNELS(neondot)
 
 #define FERRULE_EVERY_FAMILY(isa)                                                                                  \
   isa::add_depthwise, isa::add_pooling, isa::add_separable_pool, isa::add_planar, isa::add_winograd, isa::add_map, \
-      isa::add_rows, isa::add_recurrent, isa::add_wide_map, isa::add_ranking, isa::add_running_sums,               \
-      isa::add_sampling, isa::add_probe
+      isa::add_rows, isa::add_recurrent, isa::add_wide_map, isa::add_extremes, isa::add_ranking,                   \
+      isa::add_running_sums, isa::add_sampling, isa::add_probe
 
 namespace ferrule::cpu {
 namespace {

@@ -26,6 +26,12 @@ Coding coding_of(const ElementType& type) {
   return {number_of(type.data_type()).value(), scale_of(type), zero_point_of(type)};
 }
 
+const ExtremeKernels* extreme_kernels(const MapKernels& kernels, const ElementType& type, bool largest) {
+  const std::optional<Number> number =
+      type.data_type() == DataType::Int64 ? Number::Int64 : number_of(type.data_type());
+  return number && is_uniform(type) ? kernels.extremes(*number, largest) : nullptr;
+}
+
 OutputStage output_stage_of(const ElementType& type, const Unary& clamp) {
   const Coding coding = coding_of(type);
   if (!is_quantized(type)) return {coding.number, clamp.alpha, clamp.beta, 0};

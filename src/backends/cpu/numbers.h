@@ -22,6 +22,9 @@ bool is_coded_byte(const ElementType& type);
 /// Of a uniform type that has a Number, or of float16.
 Coding coding_of(const ElementType& type);
 
+/// For integers that are plain or have one scale. Else null.
+const ExtremeKernels* extreme_kernels(const MapKernels& kernels, const ElementType& type, bool largest);
+
 /// A Clamp that changes nothing.
 inline constexpr Unary kNoClamp{UnaryKind::Clamp, -kInfinity, kInfinity};
 /// How to store results of a coded type or of int32, with `clamp` applied to their real values.

@@ -52,6 +52,10 @@ void Sequence::add(FunctionRef<Step(const Planning&)> plan, std::vector<Place> i
   parts_.push_back({std::move(step), std::move(operands), input_count});
 }
 
+void Sequence::add(const Chain& chain, std::vector<Place> inputs, const Place& output) {
+  add([&](const Planning& part) { return plan_chain(chain, part); }, std::move(inputs), {output});
+}
+
 void Sequence::copy(const Place& from, const Place& to) {
   add([&](const Planning& planning) { return plan_copy(kernels_, from.view, to.view, planning.threads); }, {from},
       {to});
@@ -100,7 +104,7 @@ void convert_operands_to_floats(Draft& draft) {
       return chain.empty() ? place : sequence.temporary(DataType::Float32, place.view.shape());
     };
     const auto convert = [&](const Chain& chain, const Place& from, const Place& to) {
-      if (!chain.empty()) sequence.add([&](const Planning& part) { return plan_chain(chain, part); }, {from}, {to});
+      if (!chain.empty()) sequence.add(chain, {from}, to);
     };
     std::vector<Place> inputs;
     std::vector<Place> outputs;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/draft.h"
+#include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/work.h"
 
 namespace ferrule::cpu {
@@ -27,6 +27,8 @@ class Sequence {
   static Place constant(Tensor tensor) { return {Place::Base::Constant, 0, std::move(tensor)}; }
 
   void add(FunctionRef<Step(const Planning&)> plan, std::vector<Place> inputs, const std::vector<Place>& outputs);
+  /// The chain must outlive the step.
+  void add(const Chain& chain, std::vector<Place> inputs, const Place& output);
   void copy(const Place& from, const Place& to);
   Step finish() &&;
 

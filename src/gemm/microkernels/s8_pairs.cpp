@@ -16,20 +16,22 @@ struct PairedArithmetic {
   template <int Rows, int Vectors>
   struct Tile : IntegerAccumulators<Rows, Vectors> {
     using IntegerAccumulators<Rows, Vectors>::IntegerAccumulators;
-    using Windows = std::byte[Rows][kVectorBytes];
 
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       take_windows<1>(rows, at, panel);
     }
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      take_windows<2>(rows, at, panel);
+      if (Vectors == 1 || (load<uint8_t>(panel) & 1 << kInOrderBit) == 0) return take_windows<2>(rows, at, panel);
+      panel += kVectorBytes;
+      FERRULE_UNROLL
+      for (int k = 0; k < 2 * kPairWindow; k += 4) multiply(rows, at + k, panel);
     }
 
     template <int Count>
     FERRULE_INLINE void take_windows(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       const auto order = load<__m256i>(panel);
       panel += kVectorBytes;
-      alignas(kVectorBytes) Windows windows;
+      alignas(kVectorBytes) std::byte windows[Rows][kVectorBytes];
       FERRULE_UNROLL
       for (int r = 0; r < Rows; ++r) {
         const __m256i given =
@@ -44,13 +46,14 @@ struct PairedArithmetic {
       for (; spills != 0; spills &= spills - 1) multiply(windows, __builtin_ctz(spills), panel);
     }
 
-    FERRULE_INLINE void multiply(const Windows& windows, int64_t k, const std::byte*& panel) {
+    template <class Inputs>
+    FERRULE_INLINE void multiply(const Inputs& rows, int64_t k, const std::byte*& panel) {
       Int32s weights[Vectors];
       FERRULE_UNROLL
       for (int v = 0; v < Vectors; ++v, panel += kVectorBytes) weights[v] = load<Int32s>(panel);
       FERRULE_UNROLL
       for (int r = 0; r < Rows; ++r) {
-        Int32s x = splat(load<int32_t>(windows[r] + k));
+        Int32s x = splat(load<int32_t>(rows[r] + k));
         // Written out, because the tile leaves no register for the ones, and only one to spare.
         if constexpr (Vectors == 2) {
           Int32s spare;

@@ -4,7 +4,6 @@
 #include "backends/cpu/conv/node_shapes.h"
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
-#include "ferrule/ops/matmul.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -54,13 +53,15 @@ void FusedLayer::compile_product(Draft& draft) {
   }
   std::optional<Filters> filters;
   if (has_constant_filters(node_)) {
-    filters.emplace(kind, by_channel(node_.input(kWeights)->data), output_channels(), data_of(node_.input(kBias)),
-                    data_of(node_.input(kWeightZeroPoint)), Packer{draft.fusion.options.threads});
+    filters.emplace(kind, by_output_channel(node_, *kind_, node_.input(kWeights)->data), output_channels(),
+                    data_of(node_.input(kBias)), data_of(node_.input(kWeightZeroPoint)),
+                    Packer{draft.fusion.options.threads});
   } else {
     if (const Tensor& weights = node_.input(kWeights)->data) {
       // A view of weights with many scales would copy those.
-      constant_weights_ =
-          by_channel(kind.is_real() && !is_uniform(weights.type()) ? converted(weights, DataType::Float32) : weights);
+      constant_weights_ = by_output_channel(
+          node_, *kind_,
+          kind.is_real() && !is_uniform(weights.type()) ? converted(weights, DataType::Float32) : weights);
     }
     for (const size_t k : {kWeights, kBias, kWeightZeroPoint}) {
       if (!is_constant(node_.input(k))) operands_[k] = draft.read(node_.input(k));
@@ -102,22 +103,6 @@ int64_t FusedLayer::output_channels() const {
   return shape.groups * shape.outputs;
 }
 
-Tensor FusedLayer::by_channel(const Tensor& given) const {
-  const Shape& shape = given.shape();
-  const size_t rank = shape.size();
-  Tensor weights = kind_->is_real() ? given : given.reinterpret(given.data_type());
-  if (node_.as<Conv>()) return weights;
-  if (node_.as<MatMul>()) {
-    const Tensor matrix = rank == 2 ? weights : weights.reshape({shape[rank - 2], shape.back()});
-    return matrix.permute(Shape{1, 0});
-  }
-  // From [groups * inputs, taps..., outputs] to [groups, outputs, taps, inputs].
-  const int64_t groups = node_.as<ConvTranspose>()->groups;
-  if (!is_uniform(weights.type())) weights = converted(weights, DataType::Float32);
-  return weights.reshape({groups, shape[0] / groups, product(shape, 1, rank - 1), shape.back()})
-      .permute(Shape{0, 3, 2, 1});
-}
-
 int64_t FusedLayer::packing_bytes() const {
   return round_up(form_->layer->packed_bytes(), kAlignment) + Filters::scratch_bytes(output_channels()) +
          form_->layer->packing_bytes();
@@ -130,7 +115,8 @@ void FusedLayer::pack(const Call& call, std::span<const Tensor> operands, int th
     return Tensor(operands[position].type(), operands[position].shape(), call.inputs[position]);
   };
   ScratchStack stack(std::span(scratch, packing_bytes()).subspan(round_up(form_->layer->packed_bytes(), kAlignment)));
-  const Filters filters(*kind_, constant_weights_ ? constant_weights_ : by_channel(operand(kWeights)),
+  const Filters filters(*kind_,
+                        constant_weights_ ? constant_weights_ : by_output_channel(node_, *kind_, operand(kWeights)),
                         output_channels(), operand(kBias), operand(kWeightZeroPoint), {threads, &stack});
   form_->layer->pack(filters, scratch);
 }

@@ -36,8 +36,6 @@ class FusedLayer {
   void compile_pool(const Pool& pool, Draft& draft);
   void compile_product(Draft& draft);
   int64_t output_channels() const;
-  /// A view whose first axes run through the output channels.
-  Tensor by_channel(const Tensor& weights) const;
 
   const Node& node_;
   std::optional<ProductKind> kind_;

@@ -1,7 +1,9 @@
 #include "backends/cpu/conv/node_shapes.h"
 
+#include "ferrule/ops/matmul.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
+#include "tensor/elements.h"
 
 namespace ferrule::cpu {
 
@@ -42,6 +44,22 @@ FilterShape filter_shape(const Node& node) {
   shape.x_dilation = lone ? 1 : window->dilation(1);
   shape.is_one_column = lone.has_value();
   return shape;
+}
+
+Tensor by_output_channel(const Node& node, const ProductKind& kind, const Tensor& given) {
+  const Shape& shape = given.shape();
+  const size_t rank = shape.size();
+  Tensor weights = kind.is_real() ? given : given.reinterpret(given.data_type());
+  if (node.as<Conv>()) return weights;
+  if (node.as<MatMul>()) {
+    const Tensor matrix = rank == 2 ? weights : weights.reshape({shape[rank - 2], shape.back()});
+    return matrix.permute(Shape{1, 0});
+  }
+  // From [groups * inputs, taps..., outputs] to [groups, outputs, taps, inputs].
+  const int64_t groups = node.as<ConvTranspose>()->groups;
+  if (!is_uniform(weights.type())) weights = converted(weights, DataType::Float32);
+  return weights.reshape({groups, shape[0] / groups, product(shape, 1, rank - 1), shape.back()})
+      .permute(Shape{0, 3, 2, 1});
 }
 
 bool has_winograd_window(const Node& node) {

@@ -15,6 +15,8 @@ int64_t kernel_size(const Node& node, size_t axis);
 /// The one spatial axis that matters, if the node has no other or the other has size 1 throughout.
 std::optional<size_t> lone_axis(const Node& node);
 FilterShape filter_shape(const Node& node);
+/// A view of the node's weights whose first axes run through the output channels, as Filters takes them.
+Tensor by_output_channel(const Node& node, const ProductKind& kind, const Tensor& given);
 bool has_winograd_window(const Node& node);
 /// Whether the weights, the bias and the weights' zero points are all known at the load.
 bool has_constant_filters(const Node& node);

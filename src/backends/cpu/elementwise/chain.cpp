@@ -99,6 +99,9 @@ void Chain::run(const MapInput* inputs, Target out, int64_t rows, int64_t column
   const size_t count = input_sizes_.size();
   const int64_t out_size = instructions_.back().size;
   if (columns < kShortRow && rows >= 4 * kJoinedRows && run_joined(inputs, out, rows, columns)) return;
+  if (columns * out_size < kShortRow && columns > 1 && rows >= 4 * kJoinedRows &&
+      run_spread(inputs, out, rows, columns))
+    return;
   bool is_one_run = rows > 1 && out.stride == columns * out_size;
   for (size_t k = 0; k < count && is_one_run; ++k) {
     is_one_run = inputs[k].stride == (inputs[k].repeats ? 0 : columns * input_sizes_[k]);
@@ -151,6 +154,35 @@ bool Chain::run_joined(const MapInput* inputs, Target out, int64_t rows, int64_t
   if (rows == whole * joined) return true;
   for (size_t k = 0; k < count; ++k) wide[k].data += whole * wide[k].stride;
   run(wide.data(), {out.data + whole * joined * out.stride, 0}, 1, (rows - whole * joined) * columns);
+  return true;
+}
+
+bool Chain::run_spread(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const {
+  const size_t count = input_sizes_.size();
+  const auto varies_by_row = [](const MapInput& input) { return input.repeats && input.stride != 0; };
+  if (std::count_if(inputs, inputs + count, varies_by_row) != 1) return false;
+  const size_t which = std::find_if(inputs, inputs + count, varies_by_row) - inputs;
+  const int64_t size = input_sizes_[which];
+  const int64_t row_bytes = columns * size;
+  // Times an element, this repeats it through 8 bytes.
+  const uint64_t ones = UINT64_MAX / (UINT64_MAX >> (64 - 8 * size));
+  alignas(kAlignment) std::array<std::byte, kBufferBytes + 16> spread;
+  std::array<MapInput, kMostInputs> moved;
+  for (int64_t first = 0, at_once = kBufferBytes / row_bytes; first < rows; first += at_once) {
+    const int64_t own_rows = std::min(at_once, rows - first);
+    for (size_t k = 0; k < count; ++k)
+      moved[k] = {inputs[k].data + first * inputs[k].stride, inputs[k].stride, inputs[k].repeats};
+    const auto fill = [&, from = moved[which]](auto element) {
+      for (int64_t r = 0; r < own_rows; ++r) {
+        std::memcpy(&element, from.data + r * from.stride, sizeof element);
+        const std::array<uint64_t, 2> copies{element * ones, element * ones};
+        for (int64_t at = 0; at < row_bytes; at += 16) std::memcpy(&spread[r * row_bytes + at], copies.data(), 16);
+      }
+    };
+    size == 1 ? fill(uint8_t{}) : size == 2 ? fill(uint16_t{}) : size == 4 ? fill(uint32_t{}) : fill(uint64_t{});
+    moved[which] = {spread.data(), row_bytes, false};
+    run(moved.data(), {out.data + first * out.stride, out.stride}, own_rows, columns);
+  }
   return true;
 }
 

@@ -52,6 +52,8 @@ class Chain {
   void assign_buffers();
   /// Runs short rows several at a time, with copies of the inputs that all rows share. False if others have gaps.
   bool run_joined(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const;
+  /// The same where one input has a number for each row, which is spread along it. False if there is no such input.
+  bool run_spread(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const;
   void run_tile(const MapInput* inputs, Target out, int64_t rows, int64_t columns) const;
 
   std::vector<const Value*> inputs_;

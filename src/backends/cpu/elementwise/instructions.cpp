@@ -216,6 +216,10 @@ class Writer {
     const Value* a = node.input(0);
     const Value* b = node.input(1);
     const ElementType& type = node.output()->type;
+    if ((op.kind == BinaryKind::Min || op.kind == BinaryKind::Max) && a->type == type && b->type == type) {
+      const ExtremeKernels* extreme = extreme_kernels(kernels_, type, op.kind == BinaryKind::Max);
+      if (extreme) return add({extreme->map, {slot_of(a), slot_of(b)}, size_of(type)});
+    }
     if (is_computed_as_stored(a->type)) {
       const MapKernel kernel = vector_kernel(kernels_, op.kind, a->type);
       return add({kernel ? kernel : scalar_binary(op.kind, a->type.data_type()),

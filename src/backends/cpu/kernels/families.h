@@ -17,6 +17,7 @@
   void add_winograd(Kernels& kernels);        \
   void add_map(Kernels& kernels);             \
   void add_wide_map(Kernels& kernels);        \
+  void add_extremes(Kernels& kernels);        \
   void add_ranking(Kernels& kernels);         \
   void add_running_sums(Kernels& kernels);    \
   void add_sampling(Kernels& kernels);        \

@@ -207,12 +207,20 @@ struct Map {
 
 using MapKernel = void (*)(const Map&);
 
+/// For integers, the last two are among the ExtremeKernels instead.
 struct ArithmeticKernels {
   MapKernel add, subtract, multiply, divide, minimum, maximum;
 };
 
 struct DoubleFunctions {
   MapKernel exp, log, sin, cos, tanh, sigmoid;
+};
+
+/// The minimum or the maximum of one type of integer: of two operands, of each row, and of each column.
+struct ExtremeKernels {
+  MapKernel map;
+  void (*of_rows)(Source x, int64_t rows, int64_t columns, std::byte* out);
+  void (*of_columns)(Source x, int64_t rows, int64_t columns, std::byte* out);
 };
 
 struct MapKernels {
@@ -224,6 +232,8 @@ struct MapKernels {
   // Other types. Integers wrap round.
   ArithmeticKernels int32s, int64s, doubles;
   DoubleFunctions of_doubles;
+  /// Null for a type that it lacks.
+  const ExtremeKernels* (*extremes)(Number number, bool largest);
   // Between floats and any other number
   MapKernel dequantize, quantize;
   /// From and to float16.

@@ -87,14 +87,15 @@ OutputStage output_stage_of(const MapConstants& constants) {
 /// Fills a row of bytes from `scaled(index, lanes)`.
 template <class Scaled>
 FERRULE_INLINE void round_row(const ByteRounder& round, std::byte* out, int64_t columns, Scaled scaled) {
-  int64_t i = 0;
-  for (; i + kVectorBytes <= columns; i += kVectorBytes) {
-    const auto part = [&](int quarter) { return scaled(i + quarter * kLanes, Whole{}); };
-    store(out + i, round(part(0), part(1), part(2), part(3)));
+  if (columns >= kVectorBytes) {
+    return fill_overlapping<kVectorBytes>(out, columns, [&](int64_t i) FERRULE_INLINED {
+      const auto part = [&](int quarter) { return scaled(i + quarter * kLanes, Whole{}); };
+      return round(part(0), part(1), part(2), part(3));
+    });
   }
-  for_each_vector(columns - i, [&](int64_t j, auto lanes) {
-    const Floats x = scaled(i + j, lanes);
-    store_quarter(out + i + j, round(x, x, x, x), 0, lanes);
+  for_each_vector(columns, [&](int64_t i, auto lanes) {
+    const Floats x = scaled(i, lanes);
+    store_quarter(out + i, round(x, x, x, x), 0, lanes);
   });
 }
 
@@ -207,14 +208,20 @@ FERRULE_INLINE UInt8s look_up_vector(const uint8_t* table, UInt8s x) {
   const auto pairs = bits_as<UInt16s>(x);
   return bits_as<UInt8s>((pair_of(pairs) & 255) | pair_of(pairs >> 8) << 8);
 #elif defined(__AVX2__)
-  // A shuffle reads 16 entries, and gives 0 for an index that the saturating addition takes past 127.
-  __m256i result{};
+  // A shuffle reads 16 entries, and gives 0 once the index is negative. So each half of the table is the sum, by
+  // exclusive or, of as many of its differences as the index reaches.
+  __m256i halves[2] = {};
+  auto index = x & 127;
   FERRULE_UNROLL
-  for (int first = 0; first < 256; first += 16, x -= 16) {
-    const __m256i index = _mm256_adds_epu8(bits_as<__m256i>(x), _mm256_set1_epi8(112));
-    result |= _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table + first)), index);
+  for (int first = 0; first < 128; first += 16, index -= 16) {
+    FERRULE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const __m256i entries = _mm256_broadcastsi128_si256(load<__m128i>(table + 128 * half + first));
+      halves[half] ^= _mm256_shuffle_epi8(entries, bits_as<__m256i>(index));
+      settle(halves[half]);
+    }
   }
-  return bits_as<UInt8s>(result);
+  return bits_as<UInt8s>(_mm256_blendv_epi8(halves[0], halves[1], bits_as<__m256i>(x)));
 #elif defined(__aarch64__)
   UInt8s result{};
   FERRULE_UNROLL
@@ -231,6 +238,12 @@ void look_up(const Map& map) {
   // Stores cannot alias a copy, so it stays in 16 registers.
   uint8_t table[256];
   __builtin_memcpy(table, map.constants->extra, sizeof table);
+#elif defined(__AVX2__) && !defined(__AVX512F__)
+  const auto* entries = static_cast<const uint8_t*>(map.constants->extra);
+  uint8_t table[256];
+  FERRULE_UNROLL
+  for (int i = 0; i < 256; i += 16)
+    store(table + i, load<__m128i>(entries + i) ^ (i % 128 == 0 ? __m128i{} : load<__m128i>(entries + i - 16)));
 #else
   const auto* table = static_cast<const uint8_t*>(map.constants->extra);
 #endif

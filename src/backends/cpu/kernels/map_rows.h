@@ -15,4 +15,13 @@ FERRULE_INLINE void for_each_row(const Map& map, Visit visit) {
   }
 }
 
+/// Fills at least `Bytes` from `compute(offset)`. The last vector may overlap another. It is computed first, since the
+/// output may be an input.
+template <int Bytes, class Compute>
+FERRULE_INLINE void fill_overlapping(std::byte* out, int64_t bytes, Compute compute) {
+  const auto last = compute(bytes - Bytes);
+  for (int64_t i = 0; i + Bytes < bytes; i += Bytes) store(out + i, compute(i));
+  store(out + bytes - Bytes, last);
+}
+
 }  // namespace ferrule::cpu::FERRULE_ISA

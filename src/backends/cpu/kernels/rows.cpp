@@ -134,8 +134,26 @@ FERRULE_INLINE bool has_nan(const float* row, int64_t length) {
   return __builtin_isnan(sum_row(length, [&](int64_t i, auto lanes) { return load(row + i, lanes); }));
 }
 
+/// With no bias and no mask, the scores need not be written: the scale joins the exponential's own. Returns false, and
+/// changes nothing, unless the row's largest product is finite.
+FERRULE_INLINE bool weigh_plain_row(const AttentionRows& job, int64_t r) {
+  float* row = row_of(job.products, r);
+  const float largest = fold_row(job.length, Largest{}, [&](int64_t i, auto lanes) { return load(row + i, lanes); });
+  if (!__builtin_isfinite(largest * job.scale)) return false;
+  const float factor = job.scale * kLog2E;
+  job.sums[r] = sum_row(job.length, [&](int64_t i, auto lanes) {
+    const Floats power = exp2_up_to_one((within(lanes, load(row + i, lanes), largest) - largest) * factor);
+    store(row + i, power, lanes);
+    return power;
+  });
+  return true;
+}
+
 [[gnu::flatten]] void attention_weights(const AttentionRows& given) {
-  const AttentionRows job = given;  // Stores cannot alias a copy.
+  AttentionRows job = given;  // Stores cannot alias a copy.
+  if (!job.bias.data && !job.visible.data && job.sink == -kInfinity && job.scale > 0 && job.length >= 16 * kLanes) {
+    for (; job.rows > 0 && weigh_plain_row(job, 0); --job.rows, ++job.sums) job.products.data += job.products.stride;
+  }
   for_rows_together(job.rows, job.length, [&](int64_t first, int64_t count) {
     float largest[kRowsTogether];
     for (int64_t r = 0; r < count; ++r) largest[r] = max(splat(write_scores(job, first + r)), splat(job.sink))[0];

@@ -84,13 +84,10 @@ FERRULE_INLINE HalfFloats power(HalfFloats base, HalfFloats exponent) {
 
 template <class V>
 ArithmeticKernels arithmetic(MapKernel divide) {
-  // Each of the two comparisons of `a` with itself passes a NaN on.
   return {.add = kernel<V>([](V a, V b) { return a + b; }),
           .subtract = kernel<V>([](V a, V b) { return a - b; }),
           .multiply = kernel<V>([](V a, V b) { return a * b; }),
-          .divide = divide,
-          .minimum = kernel<V>([](V a, V b) { return (a < b) | (a != a) ? a : b; }),   // NOLINT(*-redundant-*)
-          .maximum = kernel<V>([](V a, V b) { return (a > b) | (a != a) ? a : b; })};  // NOLINT(*-redundant-*)
+          .divide = divide};
 }
 
 }  // namespace
@@ -102,6 +99,9 @@ void add_wide_map(Kernels& kernels) {
   map.int32s = arithmetic<Int32s>(kernel<HalfInt32s>([](HalfInt32s a, HalfInt32s b) { return quotient(a, b); }));
   map.int64s = arithmetic<Int64s>(kernel<Int64s>([](Int64s a, Int64s b) { return quotient(a, b); }));
   map.doubles = arithmetic<V>(kernel<V>([](V a, V b) { return a / b; }));
+  // Comparing `a` with itself passes a NaN on.
+  map.doubles.minimum = kernel<V>([](V a, V b) { return (a < b) | (a != a) ? a : b; });  // NOLINT(*-redundant-*)
+  map.doubles.maximum = kernel<V>([](V a, V b) { return (a > b) | (a != a) ? a : b; });  // NOLINT(*-redundant-*)
   map.of_doubles = {.exp = kernel<V>([](V x) { return exp(x); }),
                     .log = kernel<V>([](V x) { return log(x); }),
                     .sin = kernel<V>([](V x) { return shifted_sine<0>(x); }),

@@ -1,6 +1,9 @@
+#include <utility>
+
 #include "backends/cpu/conv/convolution.h"
 #include "backends/cpu/conv/layers.h"
 #include "backends/cpu/conv/support.h"
+#include "backends/cpu/exact_floats.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/ops/block_matmul.h"
@@ -208,6 +211,53 @@ Step plan_integers(const Kernels& kernels, const Node& node, const Planning& pla
   return {std::move(run), static_cast<size_t>(checked_mul(scratch.size(), threads)), m.flops};
 }
 
+/// For small matrices of bytes, which would not repay packing.
+class InFloats {
+ public:
+  InFloats(const Kernels& kernels, const Node& node)
+      : kernels_(kernels),
+        into_{centering(kernels, node.input(kInput)->type), centering(kernels, node.input(kWeights)->type)},
+        out_of_(requantizing(kernels, output_stage_of(node.output()->type), false)),
+        multiplier_(DataType::Float32, {}) {
+    *multiplier_.data<float>() =
+        channel_multiplier(node.input(kInput)->type, node.input(kWeights)->type, node.output()->type, 0);
+  }
+
+  static bool may_suit(const Node& node) {
+    return is_coded_byte(node.input(kWeights)->type) && !node.input(kBias) &&
+           floats_sum_exactly(node, node.input(kWeights)->rank() - 1, 1);
+  }
+
+  static bool suits(const Node& node, const Planning& planning) {
+    const Matrices m(planning);
+    const bool is_small = m.rows <= 4 || m.rows * m.columns * m.depth < 8192;
+    return is_small && floats_sum_exactly(node, node.input(kWeights)->rank() - 1, m.depth);
+  }
+
+  Step plan(const Planning& planning) const {
+    Sequence sequence(kernels_, planning);
+    std::vector<Sequence::Place> operands;
+    for (const size_t k : {0, 1}) {
+      Sequence::Place bytes = sequence.input(k);
+      if (!has_layout(bytes.view, Layout::DenseLastAxis)) {
+        const Sequence::Place dense = sequence.temporary(bytes.view.type(), bytes.view.shape());
+        sequence.copy(std::exchange(bytes, dense), dense);
+      }
+      sequence.add(into_[k], {bytes}, operands.emplace_back(sequence.temporary(DataType::Float32, bytes.view.shape())));
+    }
+    const Sequence::Place sums = sequence.temporary(DataType::Float32, planning.outputs[0].shape());
+    sequence.add([&](const Planning& part) { return plan_floats(kernels_, part); }, operands, {sums});
+    sequence.add(out_of_, {sums, Sequence::constant(multiplier_)}, sequence.output());
+    return std::move(sequence).finish();
+  }
+
+ private:
+  const Kernels& kernels_;
+  std::array<Chain, 2> into_;
+  Chain out_of_;
+  Tensor multiplier_;
+};
+
 bool has_only_doubles(const Node& node) {
   const auto is_double = [](const Value* value) { return !value || value->type == DataType::Float64; };
   return std::ranges::all_of(node.inputs, is_double) && is_double(node.output());
@@ -242,7 +292,11 @@ void compile(const Node& node, Draft& draft) {
   draft.write(node.output(), Layout::DenseLastAxis);
   const Kernels& kernels = draft.kernels;
   if (!ProductKind(node, node.input(kWeights)->rank() - 1).is_real()) {
-    draft.compiled.plan = [&](const Planning& planning) { return plan_integers(kernels, node, planning); };
+    const auto in_floats = InFloats::may_suit(node) ? std::make_shared<const InFloats>(kernels, node) : nullptr;
+    draft.compiled.plan = [&, in_floats](const Planning& planning) {
+      return in_floats && InFloats::suits(node, planning) ? in_floats->plan(planning)
+                                                          : plan_integers(kernels, node, planning);
+    };
     return;
   }
   draft.read(node.input(kBias));

@@ -112,7 +112,7 @@ void compile_concat(const Node& node, Draft& draft) {
       if (chain.empty()) {
         sequence.copy(sequence.input(k), part);
       } else {
-        sequence.add([&](const Planning& own) { return plan_chain(chain, own); }, {sequence.input(k)}, {part});
+        sequence.add(chain, {sequence.input(k)}, part);
       }
     }
     return std::move(sequence).finish();

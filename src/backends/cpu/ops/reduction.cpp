@@ -1,5 +1,7 @@
 #include "ops/reduction.h"
 
+#include <utility>
+
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
@@ -49,52 +51,97 @@ Step plan_fold(const Kernels& kernels, Fold fold, bool averages, const Planning&
   return {std::move(run), static_cast<size_t>(strips == 1 ? 0 : split.outer * strips * split.inner * 4)};
 }
 
+/// The same for the minimum or the maximum of integers, which keep their type.
+Step plan_extreme(const ExtremeKernels& extreme, const Planning& planning) {
+  const Tensor& x = planning.inputs[0];
+  const AxisSplit split(x.shape(), 1);
+  const int64_t size = size_of(x.type());
+  const int64_t bytes = split.length * split.inner * size;
+  const int threads = useful_threads(planning.threads, static_cast<double>(x.byte_size()) / 16);
+  return {[=, &extreme](const Call& call) {
+    for_each_range(threads, split.outer, [&](Range own, int /*thread*/) {
+      if (split.inner == 1)
+        return extreme.of_rows({call.input() + own.begin * bytes, bytes}, own.size(), split.length,
+                               call.output() + own.begin * size);
+      for (int64_t o = own.begin; o < own.end; ++o) {
+        extreme.of_columns({call.input() + o * bytes, split.inner * size}, split.length, split.inner,
+                           call.output() + o * split.inner * size);
+      }
+    });
+  }};
+}
+
+const ExtremeKernels* extreme_for(const Kernels& kernels, const Node& node) {
+  const ReduceKind kind = node.as<Reduce>()->kind;
+  const ElementType& type = node.input(0)->type;
+  const bool fits = (kind == ReduceKind::Min || kind == ReduceKind::Max) && type == node.output()->type;
+  return fits ? extreme_kernels(kernels.map, type, kind == ReduceKind::Max) : nullptr;
+}
+
+/// Conversions from the input's type to float32, and on to the output's. Each is empty if there is nothing to do.
+struct Conversions {
+  Chain into;
+  Chain out_of;
+};
+
 /// Folds each run of neighbouring axes in turn.
-Step plan_reduce(const Kernels& kernels, const Reduce& op, const Chain& to_output, const Planning& planning) {
-  const Fold fold = op.kind == ReduceKind::Min ? Fold::Min : op.kind == ReduceKind::Max ? Fold::Max : Fold::Sum;
-  const auto plan = [&](const Planning& part) { return plan_fold(kernels, fold, op.kind == ReduceKind::Mean, part); };
+Step plan_reduce(const Kernels& kernels, const Node& node, const Conversions& conversions, const Planning& planning) {
+  const ReduceKind kind = node.as<Reduce>()->kind;
+  const Fold fold = kind == ReduceKind::Min ? Fold::Min : kind == ReduceKind::Max ? Fold::Max : Fold::Sum;
+  const ExtremeKernels* extreme = extreme_for(kernels, node);
+  const auto plan = [&](const Planning& part) {
+    return extreme ? plan_extreme(*extreme, part) : plan_fold(kernels, fold, kind == ReduceKind::Mean, part);
+  };
   Sequence sequence(kernels, planning);
   Place values = sequence.input();
   Shape shape = values.view.shape();
   const Shape& result = planning.outputs[0].shape();
-  do {
+  const auto convert = [&](const Chain& chain, const Place& to) {
+    sequence.add(chain, {std::exchange(values, to)}, to);
+  };
+  // Columns of bytes are summed as they are read, if they fill a vector.
+  const bool sums_bytes =
+      fold == Fold::Sum && is_coded_byte(values.view.type()) && shape != result && result.back() >= kernels.lanes;
+  if (!conversions.into.empty() && !sums_bytes) convert(conversions.into, sequence.temporary(DataType::Float32, shape));
+  if (shape == result && conversions.out_of.empty()) sequence.copy(values, sequence.output());
+  while (shape != result) {
     size_t begin = 0;
-    while (begin < shape.size() && shape[begin] == result[begin]) ++begin;
+    while (shape[begin] == result[begin]) ++begin;
     size_t end = begin;
     while (end < shape.size() && result[end] == 1) ++end;
     const Shape split{product(shape, 0, begin), product(shape, begin, end), product(shape, end, shape.size())};
     std::fill(shape.begin() + begin, shape.begin() + end, 1);
-    const Place folded =
-        shape == result && to_output.empty() ? sequence.output() : sequence.temporary(DataType::Float32, shape);
+    const Place folded = shape == result && conversions.out_of.empty()
+                             ? sequence.output()
+                             : sequence.temporary(extreme ? values.view.type() : DataType::Float32, shape);
     sequence.add(plan, {values.with(values.view.reshape(split))}, {folded});
     values = folded;
-  } while (shape != result);
-  if (!to_output.empty()) {
-    sequence.add([&](const Planning& part) { return plan_chain(to_output, part); }, {values}, {sequence.output()});
   }
+  if (!conversions.out_of.empty()) convert(conversions.out_of, sequence.output());
   return std::move(sequence).finish();
 }
 
 void compile(const Node& node, Draft& draft) {
-  const Reduce& op = *node.as<Reduce>();
   draft.read(node.input(0));
   draft.write(node.output());
-  const ElementType& output = node.output()->type;
-  const bool sums_bytes =
-      is_coded_byte(node.input(0)->type) && (op.kind == ReduceKind::Sum || op.kind == ReduceKind::Mean);
-  const auto to_output = std::make_shared<const Chain>(sums_bytes && output != DataType::Float32
-                                                           ? Chain::conversion(draft.kernels, DataType::Float32, output)
-                                                           : Chain());
-  draft.compiled.plan = [&op, to_output, &kernels = draft.kernels](const Planning& planning) {
-    return plan_reduce(kernels, op, *to_output, planning);
+  const auto conversion = [&](const ElementType& from, const ElementType& to) {
+    return from == to || extreme_for(draft.kernels, node) ? Chain() : Chain::conversion(draft.kernels, from, to);
   };
-  if (!sums_bytes) convert_operands_to_floats(draft);
+  const auto conversions = std::make_shared<const Conversions>(Conversions{
+      conversion(node.input(0)->type, DataType::Float32), conversion(DataType::Float32, node.output()->type)});
+  draft.compiled.plan = [&node, conversions, &kernels = draft.kernels](const Planning& planning) {
+    return plan_reduce(kernels, node, *conversions, planning);
+  };
 }
 
 std::string refusal(const Node& node) {
   const ReduceKind kind = node.as<Reduce>()->kind;
   if (kind == ReduceKind::Product || kind == ReduceKind::LogSumExp) return text("it has no kernel for ", kind);
-  return refusal_unless_like_floats(node);
+  const ElementType& type = node.input(0)->type;
+  const bool is_plain_integer =
+      type == DataType::Int8 || type == DataType::UInt8 || type == DataType::Int32 || type == DataType::Int64;
+  const bool is_extreme = kind == ReduceKind::Min || kind == ReduceKind::Max;
+  return is_extreme && is_plain_integer && type == node.output()->type ? "" : refusal_unless_like_floats(node);
 }
 
 constexpr Operator kOperators[] = {{"Reduce", refusal, compile}};

@@ -53,7 +53,7 @@ Step plan_view(const Kernels& kernels, const CompiledOp& compiled, const Chain& 
     const Place dense = sequence.temporary(from.view.type(), from.view.shape());
     sequence.copy(std::exchange(from, dense), dense);
   }
-  sequence.add([&](const Planning& part) { return plan_chain(conversion, part); }, {from}, {to});
+  sequence.add(conversion, {from}, to);
   return std::move(sequence).finish();
 }
 

@@ -15,6 +15,7 @@ namespace {
 
 /// For one element.
 constexpr double kTransposeCycles = 0.6;
+constexpr double kConversionCycles = 0.25;
 /// For a free size.
 constexpr int64_t kTypicalWidth = 60;
 
@@ -121,16 +122,23 @@ bool prefers_planes(const Node& node, const Draft& draft) {
   const bool arrives = arrives_in_planes(x, draft);
   const bool leaves = leaves_in_planes(node.output());
   if (!x->shape.back().known() || !node.output()->shape.back().known()) return false;
-  if (is_pool ? !is_coded(x->type) || x->type != node.output()->type || x->shape.back() == 1
-              : x->type != DataType::Float32)
-    return false;
+  if (!is_coded(x->type) || (is_pool && (x->type != node.output()->type || x->shape.back() == 1))) return false;
 
   const Sizes s(node, draft.kernels.lanes);
   const auto* transposed = node.as<ConvTranspose>();
+  const auto groups = static_cast<double>(is_pool ? 1 : transposed ? transposed->groups : node.as<Conv>()->groups);
   auto [planes, channels_last] =
-      is_pool ? pool_costs(s, node.as<Pool>()->kind == PoolKind::Average)
-              : convolution_costs(s, static_cast<double>(transposed ? transposed->groups : node.as<Conv>()->groups),
-                                  transposed);
+      is_pool ? pool_costs(s, node.as<Pool>()->kind == PoolKind::Average) : convolution_costs(s, groups, transposed);
+  if (!is_pool && x->type != DataType::Float32) {
+    // Integer kernels are faster than floats wherever their vectors are mostly filled, and need no conversions.
+    const bool is_depthwise = groups == s.inputs && groups == s.outputs;
+    const bool idles = is_depthwise ? groups < 8 : (groups > 1 || transposed) && 2 * s.outputs <= groups * s.lanes;
+    if (!idles) return false;
+    planes +=
+        kConversionCycles * (s.inputs * (transposed ? 1 : s.strides) + 3 * s.outputs * (transposed ? s.strides : 1));
+    // Part of a vector of bytes is loaded and stored piece by piece.
+    channels_last *= 1.5;
+  }
   const auto transposing = [&](double channels, bool is_larger) {
     return channels == 1 ? 0 : kTransposeCycles * channels * (is_larger ? s.strides : 1);
   };

@@ -1,12 +1,12 @@
-#include <cstring>
-
+#include "ops/convolution.h"
 #include "backends/cpu/conv/node_shapes.h"
 #include "backends/cpu/conv/support.h"
+#include "backends/cpu/exact_floats.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/planar/band.h"
 #include "backends/cpu/planar/planar.h"
+#include "backends/cpu/sequence.h"
 #include "backends/cpu/walk.h"
-#include "ops/convolution.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -223,6 +223,36 @@ class PlanarStep {
   int64_t thread_bytes_;
 };
 
+Step plan_floats(const Kernels& kernels, const Node& node, const PlanarFilters& filters, const Unary& clamp,
+                 const Planning& planning) {
+  const Tensor& x = planning.inputs[0];
+  const Tensor& y = planning.outputs[0];
+  PlanarStep step(kernels, filters, {node, filters, x.shape(), y.shape()}, x.shape()[0], clamp, planning.threads);
+  const Tensor& slid = node.as<Conv>() ? y : x;
+  const int64_t pixels = slid.size() / slid.shape().back();
+  const size_t scratch = step.scratch_bytes();
+  return {std::move(step), scratch,
+          2 * static_cast<double>(pixels) * static_cast<double>(node.input(kWeights)->data.size())};
+}
+
+bool has_exact_float_sums(const Node& node) {
+  const Shape& weights = node.input(kWeights)->data.shape();
+  const auto* transposed = node.as<ConvTranspose>();
+  int64_t depth = transposed ? weights[0] / transposed->groups : weights.back();
+  for (size_t axis = 0; axis + 2 < weights.size(); ++axis) {
+    depth *= transposed && transposed->window.dilation(axis) == 1
+                 ? ceil_div(weights[axis + 1], transposed->window.stride(axis))
+                 : weights[axis + 1];
+  }
+  if (!floats_sum_exactly(node, channel_axis(node), depth)) return false;
+  // The high part of a bias has 24 bits.
+  const Value* bias = node.input(kBias);
+  if (!bias) return true;
+  const Requantization constants(node.input(kInput)->type, node.input(kWeights)->type, bias->data, node.output()->type,
+                                 bias->data.size());
+  return std::ranges::all_of(constants.bias, [](int64_t whole) { return whole >= INT32_MIN && whole <= INT32_MAX; });
+}
+
 /// Takes a Clamp that follows the draft's node, and gives it. Else kNoClamp.
 Unary take_clamp(const Value* result, Draft& draft) {
   const Node* reader = draft.free_reader(result);
@@ -237,12 +267,11 @@ Unary take_clamp(const Value* result, Draft& draft) {
 std::string planar_refusal(const Node& node) {
   const Value* weights = node.input(kWeights);
   const size_t rank = weights->rank() - 2;
-  if (node.input(kInput)->type != DataType::Float32 || node.output()->type != DataType::Float32 ||
-      !is_real(weights->type)) {
-    return "on planes it takes only float32";
-  }
   if (rank > 3 || !has_constant_filters(node) || !has_short_steps(node))
     return "on planes it takes only constant filters of up to three axes";
+  const bool are_floats = node.input(kInput)->type == DataType::Float32 && node.output()->type == DataType::Float32 &&
+                          is_real(weights->type);
+  if (!are_floats && !has_exact_float_sums(node)) return "on planes it takes only float32, and short sums of bytes";
   if (!node.as<ConvTranspose>()) return {};
   int64_t phases = 1;
   for (size_t axis = 0; axis < rank; ++axis) phases *= window_of(node)->stride(axis);
@@ -257,15 +286,33 @@ void compile_planar_convolution(const Node& node, Draft& draft) {
   draft.read(node.input(kInput), Layout::Planes);
   draft.write(draft.compiled.nodes.back()->output(), Layout::Planes);
   draft.compiled.denormals = Denormals::Flush;
-  draft.compiled.plan = [=, &node, &kernels = draft.kernels](const Planning& planning) -> Step {
-    const Tensor& x = planning.inputs[0];
-    const Tensor& y = planning.outputs[0];
-    PlanarStep step(kernels, *filters, {node, *filters, x.shape(), y.shape()}, x.shape()[0], clamp, planning.threads);
-    const Tensor& slid = node.as<Conv>() ? y : x;
-    const int64_t pixels = slid.size() / slid.shape().back();
-    const size_t scratch = step.scratch_bytes();
-    return {std::move(step), scratch,
-            2 * static_cast<double>(pixels) * static_cast<double>(node.input(kWeights)->data.size())};
+  const Kernels& kernels = draft.kernels;
+  if (!filters->multipliers) {
+    draft.compiled.plan = [=, &node, &kernels](const Planning& planning) {
+      return plan_floats(kernels, node, *filters, clamp, planning);
+    };
+    return;
+  }
+  const auto chains = std::make_shared<const std::array<Chain, 2>>(
+      std::array{centering(kernels, node.input(kInput)->type),
+                 requantizing(kernels, output_stage_of(node.output()->type, clamp), true)});
+  draft.compiled.plan = [=, &node, &kernels](const Planning& planning) {
+    using Place = Sequence::Place;
+    Sequence sequence(kernels, planning);
+    const auto planes_of = [](const Place& place) { return place.with(channels_first(place.view)); };
+    const auto pixels_of = [](const Place& place) { return place.with(channels_last(place.view)); };
+    const Place in = planes_of(sequence.input());
+    const Place out = planes_of(sequence.output());
+    const Place centered = sequence.temporary(DataType::Float32, in.view.shape());
+    const Place sums = sequence.temporary(DataType::Float32, out.view.shape());
+    const auto for_each_plane = [&](const Tensor& numbers) {
+      return planes_of(Sequence::constant(numbers.broadcast(planning.outputs[0].shape())));
+    };
+    sequence.add((*chains)[0], {in}, centered);
+    sequence.add([&](const Planning& part) { return plan_floats(kernels, node, *filters, kNoClamp, part); },
+                 {pixels_of(centered)}, {pixels_of(sums)});
+    sequence.add((*chains)[1], {sums, for_each_plane(filters->multipliers), for_each_plane(filters->high_biases)}, out);
+    return std::move(sequence).finish();
   };
 }
 

@@ -1,22 +1,13 @@
 #include "backends/cpu/planar/filters.h"
 
 #include "backends/cpu/conv/node_shapes.h"
+#include "backends/cpu/exact_floats.h"
 #include "backends/cpu/work.h"
 #include "ops/convolution.h"
 #include "ops/product.h"
-#include "tensor/elements.h"
 #include "tensor/layout.h"
 
 namespace ferrule::cpu {
-namespace {
-
-std::vector<float> floats_of(const Tensor& tensor) {
-  std::vector<float> values(tensor.size());
-  read_floats(tensor, values.data());
-  return values;
-}
-
-}  // namespace
 
 PlanarAxis::PlanarAxis(int64_t kernel, int64_t stride, int64_t dilation, bool is_transposed)
     : kernel(kernel), in_stride(is_transposed ? 1 : stride), out_stride(is_transposed ? stride : 1) {
@@ -73,19 +64,33 @@ PlanarFilters::PlanarFilters(const Node& node, Draft& draft) {
     passes.push_back(std::move(pass));
   });
 
-  const std::vector<float> weights = floats_of(stored);
-  const std::vector<float> bias =
-      node.input(kBias) ? floats_of(node.input(kBias)->data) : std::vector<float>(groups * outputs);
+  const ProductKind kind(node, channel_axis(node));
+  const int64_t channels = groups * outputs;
+  const Filters given(kind, by_output_channel(node, kind, stored), channels,
+                      node.input(kBias) ? node.input(kBias)->data : Tensor(), {}, {});
+  std::vector<float> weights(stored.size());
+  std::vector<float> bias(given.real_bias.begin(), given.real_bias.end());
+  if (kind.is_real()) {
+    given.read({0, channels}, weights.data());
+  } else {
+    std::vector<int16_t> centered(weights.size());
+    given.read({0, channels}, centered.data());
+    std::ranges::copy(centered, weights.begin());
+    high_biases = Tensor(DataType::Float32, {channels});
+    multipliers = Tensor(DataType::Float32, {channels});
+    std::ranges::copy(given.multipliers, multipliers.data<float>());
+    for (float* high = high_biases.data<float>(); const int64_t whole : given.integer_bias) {
+      bias.push_back(static_cast<float>(low_part(whole)));
+      *high++ = static_cast<float>(whole - low_part(whole));
+    }
+  }
   const int64_t all_taps = z.kernel * y.kernel * x.kernel;
   packed = draft.allocate_weights(groups * group_size * 4);
   float* out = floats_at(packed.memory.get());
   const auto pack_output = [&](int64_t group, int64_t o, const Ints& own_taps) {
     *out++ = bias[group * outputs + o];
     for (int64_t c = 0; c < inputs; ++c) {
-      for (const int64_t tap : own_taps) {
-        *out++ = is_transposed ? weights[((group * inputs + c) * all_taps + tap) * outputs + o]
-                               : weights[((group * outputs + o) * all_taps + tap) * inputs + c];
-      }
+      for (const int64_t tap : own_taps) *out++ = weights[((group * outputs + o) * all_taps + tap) * inputs + c];
     }
   };
   for (int64_t group = 0; group < groups; ++group) {

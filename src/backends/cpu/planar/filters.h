@@ -57,6 +57,9 @@ struct PlanarFilters {
   std::vector<PlanarPass> passes;
   int64_t group_size = 0;
   WeightBlock packed;
+  /// For quantised operands, whose sums are taken in floats: see exact_floats.h. Each has an element for each channel.
+  Tensor high_biases;
+  Tensor multipliers;
 };
 
 }  // namespace ferrule::cpu
