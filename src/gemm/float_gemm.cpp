@@ -158,7 +158,7 @@ class NarrowWeightsGemm final : public FloatGemm {
                     dispatch.moves().widen_halves(narrow + first * panel.width * 2, count * panel.width,
                                                   widening_.format().b, floats_at(scratch));
                     piece.b = scratch;
-                    piece.b_end = nullptr;
+                    piece.next_b = narrow + (first + count) * panel.width * 2;
                   });
   }
 

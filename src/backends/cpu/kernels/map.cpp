@@ -18,7 +18,19 @@ template <class Function, int AtOnce>
     }
   };
   const int64_t columns = map.columns;
-  for_each_row(map, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
+  Map rest = map;
+  if constexpr (kRegisters == 16 && AtOnce == 4) {
+    // A panel of a product is only two vectors wide, so two of its rows go together.
+    for (; columns == 2 * kLanes && rest.rows >= 2;
+         rest.rows -= 2, rest.in[0].data += 2 * map.in[0].stride, rest.out.data += 2 * map.out.stride) {
+      const auto offset = [](int64_t i, int64_t stride) { return i / (2 * kLanes) * stride + i % (2 * kLanes) * 4; };
+      map_vectors<AtOnce>(
+          AtOnce * kLanes,
+          [&](int64_t i, auto lanes) { return apply(load(rest.in[0].data + offset(i, rest.in[0].stride), lanes)); },
+          [&](int64_t i, auto lanes, Floats y) { store(rest.out.data + offset(i, rest.out.stride), y, lanes); });
+    }
+  }
+  for_each_row(rest, [&](const std::byte* in, const std::byte* /*unused*/, std::byte* out) {
     fill_floats<AtOnce>(out, columns, [&](int64_t i, auto lanes) { return apply(load(in + i * 4, lanes)); });
   });
 }
@@ -259,7 +271,7 @@ void look_up(const Map& map) {
 
 void add_map(Kernels& kernels) {
   using V = Floats;
-  constexpr int kSeveral = kRegisters / 8;
+  constexpr int kSeveral = 4;
   MapKernels& map = kernels.map;
   map.abs = unary([](V x) { return abs(x); });
   map.negate = unary([](V x) { return -x; });
@@ -272,10 +284,10 @@ void add_map(Kernels& kernels) {
   map.square = unary([](V x) { return x * x; });
   map.exp = unary<kSeveral>([](V x) { return exp(x); });
   map.log = unary([](V x) { return log(x); });
-  map.erf = unary<4>([](V x) { return erf(x); });
+  map.erf = unary<kSeveral>([](V x) { return erf(x); });
   map.sin = unary([](V x) { return shifted_sine<0>(x); });
   map.cos = unary([](V x) { return shifted_sine<1>(x); });
-  map.tanh = unary<4>([](V x) { return tanh(x); });
+  map.tanh = unary<kSeveral>([](V x) { return tanh(x); });
   map.tan = unary<1>([](V x) { return tan(x); });
   map.asin = unary<1>([](V x) { return asin(x); });
   map.acos = unary<1>([](V x) { return acos(x); });
