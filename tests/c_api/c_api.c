@@ -74,6 +74,14 @@ static ferrule_model* load(const char* path, int* calls) {
   EXPECT(!is_mapped(path));
   ferrule_model_free(read);
 
+  const int64_t too_many_axes[] = {1, 1, 1, 1};
+  ferrule_options* fixing;
+  OK(ferrule_options_new(&fixing));
+  OK(ferrule_options_set_shape(fixing, "", too_many_axes, 4));
+  FAILS(ferrule_model_from_bytes(bytes, size, fixing, &read), "cannot have the shape [1, 1, 1, 1]");
+  FAILS(ferrule_options_set_shape(fixing, "", NULL, 4), "'sizes' is NULL");
+  ferrule_options_free(fixing);
+
   ferrule_model* inner;
   ferrule_port port;
   OK(ferrule_options_add_output(options, "scaled"));

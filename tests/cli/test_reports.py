@@ -38,6 +38,26 @@ def test_profile_counts_time_and_arithmetic(layer):
     assert "GFLOP/s" in ferrule("profile", layer, "--seconds", 0)
 
 
+def test_profile_says_why_a_step_is_slow(layer, tmp_path):
+    assert "slow path" not in ferrule("profile", layer, "--seconds", 0)
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        graph (float[1, 8, 9, 9] x, float[8, 8, 1, 1] w, double[3] d) => (float[1, 8, 9, 9] y, double[3] p) {
+            y = Conv(x, w)
+            p = Softmax(d)
+        }""")
+    onnx.save(model, tmp_path / "slow.onnx")
+    reasons = ferrule("profile", tmp_path / "slow.onnx", "--seconds", 0).split("takes a slow path because")[1]
+    assert "its weights are not constant" in reasons
+    assert "no kernel for float64" in reasons
+    steps = report("profile", tmp_path / "slow.onnx", "--seconds", 0)["steps"]
+    assert [step["operators"] for step in steps if step["slow_path"] and "Copy" not in step["operators"]] == ["Conv"]
+
+
+def test_a_shape_can_be_fixed(layer):
+    for shape in ("5x64", "x=5x64"):
+        assert report("inspect", layer, "--fix-shape", shape)["outputs"][0]["shape"] == [5, 32]
+
+
 def test_inspect_shows_ports_and_back_ends(layer):
     facts = report("inspect", layer, "--backends", "reference")
     assert facts["inputs"][0] == {"name": "x", "type": "float32", "shape": ["n", 64]}

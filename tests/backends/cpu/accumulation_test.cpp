@@ -9,21 +9,21 @@ using enum DataType;
 constexpr Allowance kClose{.tolerance = 1e-6, .steps = 1};
 
 Shape random_shape(Trial& t) {
-  return {t.between(1, 3), t.one_of({1, 5, 38}), t.one_of({2, 7, 19}), t.one_of({1, 3, 16})};
+  return {t.between(1, 3), t.one_of({1, 5, 38}), t.one_of({2, 7, 19}), t.one_of({1, 3, 16, 70})};
 }
 
 TEST(CpuAccumulation, CumSum) {
   compare_with_reference(60, kClose, [](Trial& t) {
-    Value* x =
-        t.input(t.one_of<ElementType>({Float32, Int8, UInt8, Int32, Int64, t.quantized(Int8, 2)}), random_shape(t));
+    Value* x = t.input(t.one_of<ElementType>({Float32, Float64, Int8, UInt8, Int32, Int64, t.quantized(Int8, 2)}),
+                       random_shape(t));
     t.graph.add_output(t.graph.add(CumSum{t.between(0, 3), t.chance(), t.chance()}, {x}));
   });
 }
 
 TEST(CpuAccumulation, Reductions) {
-  compare_with_reference(150, kClose, [](Trial& t) {
+  compare_with_reference(200, kClose, [](Trial& t) {
     using enum ReduceKind;
-    const DataType type = t.one_of({Float32, Bool, Int8, UInt8, Int32, Int64});
+    const DataType type = t.one_of({Float32, Float64, Bool, Int8, UInt8, Int32, Int64});
     Reduce op{type == Float32 ? t.one_of({Product, LogSumExp})
               : type == Bool  ? t.one_of({Min, Max})
                               : t.one_of({Sum, Mean, Product, Min, Max})};

@@ -60,6 +60,13 @@ Value* Trial::input(const Tensor& tensor) {
   return input_like(graph, tensor);
 }
 
+Value* Trial::free_input(const ElementType& type, const Shape& shape) {
+  inputs.push_back(random_tensor(random, type, shape));
+  Dims sizes(shape);
+  std::generate(sizes.begin() + 1, sizes.end() - 1, [] { return Dim::fresh(); });
+  return graph.add_input(text("input", inputs.size()), {type, sizes});
+}
+
 Value* Trial::strided_input(const ElementType& type, Shape shape) {
   const int64_t length = shape.back();
   shape.back() += 3;

@@ -22,6 +22,8 @@ class Trial {
   Value* constant(const ElementType& type, const Shape& shape) {
     return graph.constant(random_tensor(random, type, shape));
   }
+  /// An input whose axes between the first and the last are free.
+  Value* free_input(const ElementType& type, const Shape& shape);
   /// An input that reaches its reader as a slice of wider rows.
   Value* strided_input(const ElementType& type, Shape shape);
   /// A type of 8 or 16 bits with a random zero point, whose range is about `span` wide.

@@ -24,9 +24,23 @@ Shape broadcast_from(Trial& t, Shape shape) {
   return shape;
 }
 
+Reals results_of(const Op& op, const Tensors& inputs, Isa isa) {
+  Graph graph;
+  Values operands;
+  for (const Tensor& input : inputs) operands.push_back(input_like(graph, input));
+  graph.add_output(graph.add(op, operands));
+  return reals(run_graph(std::move(graph), inputs, {&cpu_backend(isa)}, 1)[0]);
+}
+
+bool is_close(double result, double expected, double tolerance, double floor) {
+  if (!std::isfinite(expected)) return result == expected || (std::isnan(expected) && std::isnan(result));
+  return std::abs(result - expected) <= tolerance * std::abs(expected) + floor;
+}
+
 /// Each result is held to its own magnitude, which `matches` does not do.
 TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
-  Reals arguments{0, -0.0, HUGE_VAL, -HUGE_VAL, NAN, 0.5, -0.5, 1.5, 2.5, 88, -87, 1e30, -1e30};
+  Reals arguments{0,      -0.0, HUGE_VAL, -HUGE_VAL, NAN, 0.5,  -0.5,      1,         -1,   1.0001,
+                  0.9999, 1.5,  2.5,      88,        -87, 89.3, 1.5707964, 3.1415927, 1e30, -1e30};
   for (double x = 1e-6; x < 2e7; x *= 1.07) arguments.insert(arguments.end(), {x, -x});
   const Tensor x = floats({std::ssize(arguments)}, arguments);
   arguments = reals(x);
@@ -35,21 +49,78 @@ TEST(CpuElementwise, FunctionsAreAccurateEverywhere) {
     const bool has_flat_tail = op.kind >= UnaryKind::Sigmoid;
     const double floor = has_flat_tail || op.kind == UnaryKind::Sin || op.kind == UnaryKind::Cos ? 3e-7 : 2e-38;
     for (const Isa isa : available_isas()) {
-      Graph graph;
-      graph.add_output(graph.add(op, {input_like(graph, x)}));
-      const Reals results = reals(run_graph(std::move(graph), {x}, {&cpu_backend(isa)}, 1)[0]);
+      const Reals results = results_of(op, {x}, isa);
       for (size_t i = 0; i < results.size(); ++i) {
         const auto expected = static_cast<float>(op.apply(arguments[i]));
         // x times a factor that has reached 0 is NaN only by accident.
         if (std::isnan(expected) && arguments[i] == -HUGE_VAL && has_flat_tail) continue;
-        const bool is_close = std::isfinite(expected)
-                                  ? std::abs(results[i] - expected) <= 1e-6 * std::abs(expected) + floor
-                                  : results[i] == expected || (std::isnan(expected) && std::isnan(results[i]));
-        ASSERT_TRUE(is_close) << text(op.kind, " of ", arguments[i], " on ", name_of(isa), " is ", results[i], ", not ",
-                                      expected);
+        ASSERT_TRUE(is_close(results[i], expected, 1e-6, floor))
+            << text(op.kind, " of ", arguments[i], " on ", name_of(isa), " is ", results[i], ", not ", expected);
       }
     }
   }
+}
+
+TEST(CpuElementwise, FunctionsOfDoublesAreAccurateEverywhere) {
+  Reals arguments{0, -0.0, HUGE_VAL, -HUGE_VAL, NAN, 1, 709.7, 710, -745, 1e300, -1e300, 1e-310};
+  for (double x = 1e-12; x < 1e7; x *= 1.03) arguments.insert(arguments.end(), {x, -x});
+  for (int kind = 0; kind < static_cast<int>(UnaryKind::Not); ++kind) {
+    const Unary op{static_cast<UnaryKind>(kind), 0.2F, 0.5F};
+    for (const Isa isa : available_isas()) {
+      const Reals results = results_of(op, {tensor_of_reals(Float64, {std::ssize(arguments)}, arguments)}, isa);
+      for (size_t i = 0; i < results.size(); ++i) {
+        ASSERT_TRUE(is_close(results[i], op.apply(arguments[i]), 1e-15, 1e-323))
+            << text(op.kind, " of ", arguments[i], " on ", name_of(isa));
+      }
+    }
+  }
+}
+
+TEST(CpuElementwise, PowersAndAnglesAreAccurateEverywhere) {
+  Reals values{0, -0.0, HUGE_VAL, -HUGE_VAL, NAN, 1, -1, 2, -3, 1e-40, 3e38};
+  for (double x = 1e-3; x < 200; x *= 1.4) values.insert(values.end(), {x, -x});
+  const Tensor column = floats({std::ssize(values), 1}, values);
+  values = reals(column);
+  for (const Binary op : {Binary{BinaryKind::Pow}, Binary{BinaryKind::Atan2}}) {
+    for (const Isa isa : available_isas()) {
+      const Reals results = results_of(op, {column, column.reshape({column.size()})}, isa);
+      for (size_t i = 0; i < results.size(); ++i) {
+        const auto [a, b] = std::pair(values[i / values.size()], values[i % values.size()]);
+        ASSERT_TRUE(is_close(results[i], static_cast<float>(op.apply(a, b)), 1e-6, 2e-38))
+            << text(op.kind, " of ", a, " and ", b, " on ", name_of(isa));
+      }
+    }
+  }
+}
+
+TEST(CpuElementwise, WideArithmeticIsIdentical) {
+  compare_with_reference(40, {}, [](Trial& t) {
+    const DataType type = t.one_of({Int32, Int64, Float64});
+    const auto operand = [&](const Shape& shape) {
+      Reals values(element_count(shape));
+      const double lowest = type == Int32 ? -0x1p31 : -0x1p63;
+      for (double& value : values) {
+        value = t.chance(9) ? t.one_of({0.0, -1.0, lowest, 0x1p31 - 1, -0x1p30, type == Float64 ? NAN : 0x1p30})
+                            : static_cast<double>(t.between(-999, 999));
+      }
+      return t.input(tensor_of_reals(type, shape, values));
+    };
+    const Shape shape = random_shape(t);
+    Values operands{operand(shape), operand(broadcast_from(t, shape))};
+    if (t.chance()) std::swap(operands[0], operands[1]);
+    using enum BinaryKind;
+    for (const BinaryKind kind : {Add, Sub, Mul, Div, Min, Max, Mod, Less})
+      t.graph.add_output(t.graph.add(Binary{kind}, operands));
+  });
+}
+
+TEST(CpuElementwise, ShortRowsWithANumberEachMatch) {
+  compare_with_reference(40, {.steps = 1}, [](Trial& t) {
+    const auto type = t.one_of<ElementType>({Float32, Float16, Int64, t.quantized(Int8, 2), t.quantized(UInt8, 2)});
+    const int64_t rows = t.between(64, 900);
+    const Values operands{t.input(type, {rows, t.between(2, 70)}), t.input(type, {rows, 1})};
+    t.graph.add_output(t.graph.add(Binary{t.one_of({BinaryKind::Sub, BinaryKind::Max})}, operands));
+  });
 }
 
 TEST(CpuElementwise, ChainsMatch) {
@@ -125,6 +196,14 @@ TEST(CpuElementwise, MasksAndIndicesAreIdentical) {
                        {t.graph.add(Unary{UnaryKind::Not}, {mask}), t.input(Bool, shape)});
     t.graph.add_output(
         t.graph.add(Cast{t.one_of({Float16, Float32, Int32, Bool})}, {t.graph.add(Select{}, {mask, a, b})}));
+  });
+}
+
+TEST(CpuCopies, MatricesOfEveryShapeAreTransposed) {
+  compare_with_reference(200, {}, [](Trial& t) {
+    Shape shape{t.between(1, 19), t.one_of({5, 8, 16, 33, 131, 270})};
+    if (t.chance()) std::swap(shape[0], shape[1]);
+    t.graph.add_output(t.graph.add(Transpose{{1, 0}}, {t.input(t.one_of({Float32, Int8, Int8, Int16, Int64}), shape)}));
   });
 }
 

@@ -5,6 +5,7 @@
 #include "ferrule/ops/quantization.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
+#include "tensor/layout.h"
 #include "tensor/types.h"
 
 namespace ferrule::testing {
@@ -151,6 +152,53 @@ void long_line(Trial& t, Products& products) {
   t.graph.add_output(products.conv(x, t.one_of({64, 75}), {t.between(3, 7)}, t.chance() ? Window{} : kSame));
 }
 
+/// The same with a stride of 2, which saves less, and so needs more channels.
+void strided_line(Trial& t, Products& products) {
+  const int64_t taps = t.between(3, 6);
+  const int64_t channels = taps == 3 ? 261 : 131;
+  const Window window{.strides = {2}, .padding = t.one_of({Padding::SameUpper, Padding::Explicit})};
+  t.graph.add_output(products.conv(products.input({1, t.between(240, 260), channels}), channels + 59, {taps}, window));
+}
+
+/// Wider than any that has a kernel of its own.
+void wide_depthwise(Trial& t, Products& products) {
+  const int64_t channels = t.one_of({16, 21});
+  const Window window{.strides = Ints(2, t.between(1, 2)), .padding = Padding::SameUpper};
+  t.graph.add_output(products.conv(products.input({1, t.between(1, 5), t.between(5, 45), channels}), channels,
+                                   {t.between(1, 3), t.between(4, 31)}, window, channels));
+}
+
+/// As ONNX models have them: the input and the output are NCHW.
+void on_planes(Trial& t, Products& products) {
+  const bool is_transposed = t.chance(3);
+  const int64_t groups = t.one_of({1, 1, 2, 3, 9});
+  const int64_t inputs = t.one_of({1, 1, 2, 5});
+  const int64_t outputs = t.one_of({1, 1, 2, 3, 4, 7, 13});
+  RandomWindow shape(t, groups * inputs, t.chance(4) ? 1 : 4);
+  if (t.chance(5)) shape.window = {};
+  shape.input[shape.input.size() - 2] += t.one_of({0, 0, 30, shape.kernel.size() == 1 ? 9000 : 600});
+  if (t.chance(8) && !shape.window.dilations.empty()) {
+    shape.window.dilations.back() = 150;
+    shape.input[shape.input.size() - 2] += 450;
+  }
+  const Ints to_planes = shape.kernel.size() == 1 ? Ints{0, 2, 1} : Ints{0, 3, 1, 2};
+  Shape planes;
+  for (const int64_t axis : to_planes) planes.push_back(shape.input[axis]);
+  Value* x = t.graph.add(Transpose{inverse_permutation(to_planes)}, {products.input(planes)});
+  Value* y = nullptr;
+  if (is_transposed) {
+    for (size_t axis = 0; axis < shape.window.pads_begin.size(); ++axis)
+      shape.window.pads_begin[axis] = t.between(0, shape.kernel[axis] - 1);
+    shape.window.pads_end.clear();
+    const Shape weights = Products::weights_shape(groups * inputs, shape.kernel, outputs);
+    y = products.add(ConvTranspose{shape.window, groups, Ints(shape.kernel.size(), t.between(0, 1))}, x, weights,
+                     static_cast<int>(weights.size()) - 1, groups * outputs);
+  } else {
+    y = products.conv(x, groups * outputs, shape.kernel, shape.window, groups);
+  }
+  t.graph.add_output(t.graph.add(Transpose{to_planes}, {y}));
+}
+
 void transposed_convolution(Trial& t, Products& products) {
   const int64_t groups = t.one_of({1, 1, 2, 19});
   const bool is_depthwise = groups > 2;
@@ -245,7 +293,9 @@ INSTANTIATE_TEST_SUITE_P(
                       Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", three_by_three, 10},
                       Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
                       Family{"StripsOfThree", strips_of_three, 80}, Family{"LongLine", long_line, 12},
-                      Family{"SkewedRows", skewed_rows, 12}, Family{"MatMul", matrix_product, 50}),
+                      Family{"StridedLine", strided_line, 4}, Family{"WideDepthwise", wide_depthwise, 18},
+                      Family{"OnPlanes", on_planes, 150}, Family{"SkewedRows", skewed_rows, 12},
+                      Family{"MatMul", matrix_product, 50}),
     [](const auto& info) { return info.param.name; });
 
 /// Where the processor computes in float16, the tensors between these layers have that type.
@@ -285,6 +335,12 @@ TEST(CpuProducts, AnOutlierInALineSpoilsOnlyItsOwnWindows) {
     const Tensor x = random_tensor(t.random, Float32, {1, 150, 64});
     x.data<float>()[t.between(0, x.size() - 1)] = t.one_of({kInfinity, NAN});
     t.graph.add_output(t.graph.add(Conv{kSame}, {t.input(x), t.constant(Float32, {64, t.between(3, 7), 64})}));
+  });
+  compare_with_reference(2, kFloats, [](Trial& t) {
+    const Tensor x = random_tensor(t.random, Float32, {1, 250, 128});
+    x.data<float>()[t.between(0, x.size() - 1)] = NAN;
+    t.graph.add_output(
+        t.graph.add(Conv{{.strides = {2}}}, {t.input(x), t.constant(Float32, {128, t.between(4, 5), 128})}));
   });
 }
 
@@ -330,6 +386,72 @@ TEST(CpuProducts, AnOutlierSpoilsOnlyItsOwnWindows) {
   });
 }
 
+/// Each size takes the form that suits it, which for floats is made from another form.
+TEST(CpuProducts, FreeSizesMatch) {
+  compare_with_reference(24, kFloats, [](Trial& t) {
+    const bool is_line = t.chance(4);
+    const bool is_quantized = !is_line && t.chance();
+    const int64_t side = t.one_of({1, 3, 6, 17});
+    Value* x = t.free_input(is_quantized ? t.quantized(Int8, 2) : Float32,
+                            is_line ? Shape{1, side * side, 67} : Shape{1, side, side + 1, 67});
+    Value* weights = t.constant(is_quantized ? ElementType(Int8, 0.01F, 0) : Float32,
+                                is_line ? Shape{75, 5, 67} : Shape{75, 3, 3, 67});
+    t.graph.add_output(t.graph.add(Conv{kSame}, {x, weights, t.constant(Float32, {75})},
+                                   is_quantized ? t.quantized(Int8, 60) : Float32));
+  });
+}
+
+/// Mostly small, as trained ones are, with a few at the ends of int8. Inputs of 255 would saturate any wrong pair.
+TEST(CpuProducts, BellShapedWeightsAreIdentical) {
+  compare_with_reference(40, kExact, [](Trial& t) {
+    const int64_t kernel = t.one_of({1, 1, 3});
+    const Shape filters{t.one_of({5, 16, 43}), kernel, kernel, t.one_of({16, 48, 125, 160})};
+    std::normal_distribution<double> normal(0, t.one_of({10, 35, 50}));
+    Ints weights(element_count(filters));
+    for (int64_t& weight : weights) weight = std::clamp<int64_t>(std::lround(normal(t.random)), -128, 127);
+    const Shape image{1, t.between(1, 5), t.between(1, 9), filters.back()};
+    const ElementType type = t.quantized(t.one_of({Int8, UInt8}), 2);
+    const Tensor x =
+        t.chance() ? random_tensor(t.random, type, image)
+                   : tensor_of_integers(type, image, Ints(element_count(image), range_of(type.data_type()).highest));
+    const Values operands{t.input(x),
+                          t.graph.constant(tensor_of_integers(ElementType(Int8, 0.01F, 0), filters, weights))};
+    t.graph.add_output(
+        t.graph.add(Conv{{.strides = {2, 1}, .padding = Padding::SameUpper}}, operands, ElementType(Int16, 0.004F, 0)));
+  });
+}
+
+/// Their biases lie near the ends of int32, and their results on or beside the step from one number to the next.
+TEST(CpuProducts, DeadChannelsAreIdentical) {
+  compare_with_reference(40, kExact, [](Trial& t) {
+    constexpr int64_t kChannels = 40;
+    const int64_t groups = t.one_of<int64_t>({1, 1, kChannels});
+    const int64_t kernel = t.one_of({1, 3});
+    Quantization scales{{}, std::vector<int32_t>(kChannels), 0};
+    Ints biases;
+    for (int64_t c = 0; c < kChannels; ++c) {
+      biases.push_back(t.one_of({1, -1}) * (INT32_MAX - t.between(0, 1 << t.between(0, 29))));
+      const double result = static_cast<double>(t.between(0, 140)) + t.one_of({0.5, 0.5, 0.2});
+      scales.scales.push_back(static_cast<float>(result / std::abs(static_cast<double>(biases.back()))));
+    }
+    const Values operands{t.input(ElementType(UInt8, 1, 128), {1, 9, 12, kChannels}),
+                          t.constant({Int8, scales}, {kChannels, kernel, kernel, kChannels / groups}),
+                          t.graph.constant(tensor_of_integers(Int32, {kChannels}, biases))};
+    t.graph.add_output(t.graph.add(Conv{kSame, groups}, operands, ElementType(Int8, 1, t.one_of({0, 7}))));
+  });
+}
+
+TEST(CpuProducts, DoublesMatch) {
+  compare_with_reference(30, {.tolerance = 1e-14}, [](Trial& t) {
+    const int64_t depth = t.one_of({1, 9, 150});
+    const int64_t columns = t.one_of({1, 7, 49, 130});
+    Values operands{t.strided_input(Float64, {2, t.between(1, 14), depth}),
+                    t.chance() ? t.constant(Float64, {depth, columns}) : t.input(Float64, {2, depth, columns})};
+    if (t.chance()) operands.push_back(t.constant(Float64, {columns}));
+    t.graph.add_output(t.graph.add(MatMul{}, operands));
+  });
+}
+
 TEST(CpuProducts, ScaledChannelsMatch) {
   compare_with_reference(24, kFloats, [](Trial& t) {
     Products products(t, Float32);
@@ -370,7 +492,7 @@ TEST(CpuProducts, BatchedMatricesMatch) {
     const DataType stored = t.one_of({Float32, Float32, Int8, UInt8});
     const auto type = [&](float span) { return stored == Float32 ? ElementType(Float32) : t.quantized(stored, span); };
     const int64_t depth = t.between(1, 70);
-    Value* a = t.strided_input(type(2), {t.one_of({1, 3}), 2, t.one_of({1, 5, 60}), depth});
+    Value* a = t.strided_input(type(2), {t.one_of({1, 3}), 2, t.one_of({1, 3, 5, 60}), depth});
     Value* b = t.strided_input(type(2), {3, t.one_of({1, 2}), depth, t.between(1, 70)});
     t.graph.add_output(t.graph.add(MatMul{}, {a, b}, type(10)));
   });

@@ -22,11 +22,50 @@ int best_tile(const LayerRecipe& recipe, const ImageSizes& output) {
   return best;
 }
 
-}  // namespace
-
-std::unique_ptr<const Layer> make_three_by_three(const LayerRecipe& recipe, int tile) {
-  return tile == 0 ? make_dense_layer(recipe) : make_winograd_layer(recipe, tile);
+/// Winograd's tile of that side, or with 0 the direct sum.
+MakeLayer three_by_three(int tile) {
+  if (tile == 0) return make_dense_layer;
+  return [tile](const LayerRecipe& whole) { return make_winograd_layer(whole, tile); };
 }
+
+/// Floats start as tiles of 2, which are never far from the best. Tiles of integers take several times the memory.
+LayerChoice three_by_three_of_free_size(const LayerRecipe& recipe) {
+  const int usual = recipe.kind.is_real() ? 2 : 0;
+  LayerChoice choice{three_by_three(usual), true};
+  std::vector<int> tiles;
+  for (const int tile : {4, 2, 0}) {
+    if (tile == usual || (tile > 0 && !allows_winograd_tile(recipe, tile))) continue;
+    tiles.push_back(tile);
+    choice.others.push_back(three_by_three(tile));
+  }
+  choice.choose_other = [usual, tiles](const LayerRecipe& whole, const ImageSizes& output) -> std::optional<size_t> {
+    const auto cycles = [&](int tile) { return winograd_cycles(whole, tile, output); };
+    const auto best = std::ranges::min_element(tiles, {}, cycles);
+    // Another form takes memory of its own, so it has to save a fifth of the time.
+    if (cycles(*best) >= 0.8 * cycles(usual)) return std::nullopt;
+    return best - tiles.begin();
+  };
+  return choice;
+}
+
+/// A free length may be a stream's, of a few outputs, so it starts as a dense layer.
+LayerChoice line_winograd(const LayerRecipe& recipe, int64_t stride, bool is_free) {
+  const MakeLayer make = [stride](const LayerRecipe& whole) { return make_line_winograd_layer(whole, stride); };
+  if (!is_free) return {make};
+  if (gemm::Gemm::dispatch_for(*recipe.kernels.gemm, recipe.kind.gemm_types(),
+                               recipe.shape.height * recipe.shape.inputs)
+          .format()
+          .a != Number::Float) {
+    return {make_dense_layer, true};
+  }
+  return {.make = make_dense_layer,
+          .others = {make},
+          .choose_other = [stride](const LayerRecipe& whole, const ImageSizes& output) {
+            return suits_line_winograd_layer(whole, stride, output.lines) ? std::optional<size_t>(0) : std::nullopt;
+          }};
+}
+
+}  // namespace
 
 LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
   const Window* window = window_of(node);
@@ -49,14 +88,16 @@ LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
   if (const int64_t pixels = best_pixel_group(recipe, stride, size(last + 1, 255)); pixels > 1) {
     return {[=](const LayerRecipe& whole) { return make_pixel_group_layer(whole, stride, pixels); }};
   }
-  // A free length may be a stream's, of a few outputs.
-  if (stride == 1 && suits_line_winograd_layer(recipe, size(last + 1, 1))) return {make_line_winograd_layer};
-  const int tile = has_winograd_window(node) ? best_tile(recipe, {size(0, 1), size(1, 28), size(2, 28)}) : 0;
   const Dims& output = node.output()->shape;
+  if (recipe.filters && suits_line_winograd_layer(recipe, stride, size(last + 1, 1 << 20))) {
+    return line_winograd(recipe, stride, !output[last + 1].known());
+  }
+  const int tile = has_winograd_window(node) ? best_tile(recipe, {size(0, 1), size(1, 28), size(2, 28)}) : 0;
   // A layer that has no use for Winograd even at the guess has no choice to make.
-  if (tile > 0 && recipe.filters && !recipe.kind.has_halves() && !(output[1].known() && output[2].known()))
-    return {nullptr, true};
-  return {[=](const LayerRecipe& whole) { return make_three_by_three(whole, tile); }, true};
+  if (tile > 0 && recipe.filters && !recipe.kind.has_halves() && !(output[1].known() && output[2].known())) {
+    return three_by_three_of_free_size(recipe);
+  }
+  return {three_by_three(tile), true};
 }
 
 }  // namespace ferrule::cpu

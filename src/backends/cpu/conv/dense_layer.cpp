@@ -27,6 +27,19 @@ class DenseLayer final : public Layer {
   int64_t packed_bytes() const override { return gemm_->packed_bytes(); }
   int64_t packing_bytes() const override { return gemm_->panels.packing_bytes(); }
   void pack(const Filters& filters, std::byte* packed) const override { gemm_->pack(filters, packed); }
+  Tensor recover_weights(const std::byte* packed) const override {
+    const gemm::Panels& panels = gemm_->panels;
+    const Tensor weights(DataType::Float32,
+                         {shape_.groups * shape_.outputs, shape_.height * shape_.width, shape_.inputs});
+    for (int64_t p = 0; p < panels.count(); ++p) {
+      const gemm::Panel panel = panels[p];
+      panels.moves().transpose(
+          {packed + gemm::FloatPanelOffsets(panels, panel).weights, panel.width * 4},
+          {bytes_of(weights.data<float>() + panel.columns.begin * panels.padded_k()), panels.padded_k() * 4},
+          panels.padded_k(), panel.columns.size());
+    }
+    return weights;
+  }
   const char* slow_path(const std::byte* packed) const override { return gemm_->slow_path(packed); }
   int64_t parts() const override { return gemm_->panels.count(); }
   bool parts_share_input() const override { return shape_.groups == 1; }

@@ -1,6 +1,5 @@
 #include "backends/cpu/conv/fused_layer.h"
 
-#include "backends/cpu/conv/choice.h"
 #include "backends/cpu/conv/node_shapes.h"
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/numbers.h"
@@ -39,8 +38,8 @@ void FusedLayer::compile_pool(const Pool& pool, Draft& draft) {
     epilogue_.emplace(node_.output(), Epilogue::Abilities{.clamps = averages && is_quantized(output)}, draft);
   }
   keeps_channels_apart_ = true;
-  form_ = std::make_shared<Form>(Form{make_pool_layer(draft.kernels, pool, input, node_.input(0)->shape.back().number(),
-                                                      output, epilogue_->output_stage())});
+  form_ = std::make_shared<const Form>(Form{make_pool_layer(
+      draft.kernels, pool, input, node_.input(0)->shape.back().number(), output, epilogue_->output_stage())});
 }
 
 void FusedLayer::compile_product(Draft& draft) {
@@ -79,19 +78,28 @@ void FusedLayer::compile_product(Draft& draft) {
     epilogue_.emplace(node_.output(), Epilogue::Abilities{choice.is_plain, true}, draft);
   }
   recipe.output_stage = epilogue_->output_stage();
-  if (!choice.make) {
-    if (kind.is_real()) filters->on_packed = draft.fusion.options.on_packed;
-    forms_ = std::make_shared<const LayerForms>(node_, recipe, draft);
-    draft.compiled.later_weight_bytes = [forms = forms_] { return forms->later_bytes(); };
-    return;
+  if (!filters) {
+    form_ = std::make_shared<const Form>(Form{choice.make(recipe)});
+    return draft.note_slow_path("its weights are not constant, and are packed in each run");
   }
-  form_ = std::make_shared<Form>(Form{choice.make(recipe)});
-  if (!filters) return draft.note_slow_path("its weights are not constant, and are packed in each run");
-  form_->packed = draft.allocate_weights(form_->layer->packed_bytes());
-  if (choice.is_plain) filters->on_packed = draft.fusion.options.on_packed;
-  form_->layer->pack(*filters, form_->packed.memory.get());
+  if (choice.others.empty() || kind.is_real()) {
+    pack_at_load(choice, recipe, *filters, draft);
+  } else {
+    draft.compiled.weight_bytes += node_.input(kWeights)->data.byte_size();
+  }
+  if (choice.others.empty()) return;
+  forms_ = std::make_shared<const LayerForms>(node_, recipe, choice, form_, draft.fusion.options.threads);
+  draft.compiled.later_weight_bytes = [forms = forms_] { return forms->later_bytes(); };
+}
+
+void FusedLayer::pack_at_load(const LayerChoice& choice, const LayerRecipe& recipe, Filters& filters, Draft& draft) {
+  Form form{choice.make(recipe)};
+  form.packed = draft.allocate_weights(form.layer->packed_bytes());
+  if (choice.is_plain) filters.on_packed = draft.fusion.options.on_packed;
+  form.layer->pack(filters, form.packed.memory.get());
   draft.packed.push_back(node_.input(kWeights)->data);
-  if (const char* reason = form_->layer->slow_path(form_->packed.memory.get())) draft.note_slow_path(reason);
+  if (const char* reason = form.layer->slow_path(form.packed.memory.get())) draft.note_slow_path(reason);
+  form_ = std::make_shared<const Form>(std::move(form));
 }
 
 std::shared_ptr<const Form> FusedLayer::form_for(const Geometry& geometry) const {

@@ -35,13 +35,15 @@ class FusedLayer {
  private:
   void compile_pool(const Pool& pool, Draft& draft);
   void compile_product(Draft& draft);
+  void pack_at_load(const LayerChoice& choice, const LayerRecipe& recipe, Filters& filters, Draft& draft);
   int64_t output_channels() const;
 
   const Node& node_;
   std::optional<ProductKind> kind_;
   std::optional<Epilogue> epilogue_;
-  /// It has one or the other.
-  std::shared_ptr<Form> form_;
+  /// The one that is made at the load, if any.
+  std::shared_ptr<const Form> form_;
+  /// Null unless the sizes decide.
   std::shared_ptr<const LayerForms> forms_;
   /// By channel, if they are constant but another operand makes it pack in each run.
   Tensor constant_weights_;

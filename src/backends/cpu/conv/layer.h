@@ -87,6 +87,8 @@ class Layer {
   /// The temporary memory that `pack` takes, for the layers that can pack in each run.
   virtual int64_t packing_bytes() const { return 0; }
   virtual void pack(const Filters& /*filters*/, std::byte* /*packed*/) const {}
+  /// What a dense or a Winograd layer of float32 has packed, to within its rounding, by output channel.
+  virtual Tensor recover_weights(const std::byte* /*packed*/) const { return {}; }
   /// As CompiledOp::slow_path; null for none.
   virtual const char* slow_path(const std::byte* /*packed*/) const { return nullptr; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/choice.h"
 
 namespace ferrule::cpu {
 
@@ -14,33 +14,33 @@ struct Form {
   }
 };
 
-/// The forms of a 3 x 3 convolution whose sizes are free: the direct sum, and Winograd's two tiles. Each plan takes the
+/// The forms of a convolution whose sizes are free, such as the direct sum and Winograd's tiles. Each plan takes the
 /// one that suits its sizes, which is packed on first use and lives as long as plans use it.
 ///
-/// The file's weights are gone by then. Integers are small, and so a copy of them is kept. Floats are kept as tiles of
-/// 2, which are never far from the best, and from which the other forms are made. So a result depends on the sizes
-/// alone, and not on what has run before.
+/// Floats are made from the usual form, which is packed at the load and always kept, since the file's weights are gone
+/// by then. So a result depends on the sizes alone, and not on what has run before. Integers are small, and are made
+/// from the file's, which stay.
 class LayerForms {
  public:
-  LayerForms(const Node& node, const LayerRecipe& recipe, Draft& draft);
+  /// `usual` is null for integers.
+  LayerForms(const Node& node, const LayerRecipe& recipe, LayerChoice choice, std::shared_ptr<const Form> usual,
+             int threads);
 
   std::shared_ptr<const Form> for_sizes(const ImageSizes& output) const;
   /// Of the forms that have been packed since the load, and are in use.
   size_t later_bytes() const;
 
  private:
-  int tile_for(const ImageSizes& output) const;
-  std::shared_ptr<const Form> pack(int tile) const;
+  std::shared_ptr<const Form> pack(const MakeLayer& make) const;
 
   const Node& node_;
   LayerRecipe recipe_;
+  LayerChoice choice_;
+  std::shared_ptr<const Form> usual_;
   int threads_;
-  /// The tile that costs no more memory.
-  int usual_tile_;
-  std::vector<int> other_tiles_;
-  std::shared_ptr<const Form> tiles_of_two_;
-  // A TableLock guards these. The latest form is kept, for callers who make a new session each time.
-  mutable std::array<std::weak_ptr<const Form>, 3> by_tile_;
+  // A TableLock guards these: the usual form of integers, then the others. The latest is kept, for callers who make a
+  // new session each time.
+  mutable std::array<std::weak_ptr<const Form>, 3> in_use_;
   mutable std::shared_ptr<const Form> latest_;
 };
 

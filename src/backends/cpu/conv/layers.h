@@ -39,12 +39,10 @@ bool allows_winograd_tile(const LayerRecipe& recipe, int tile);
 /// An estimate, which leaves out packing. A `tile` of 0 is the direct sum.
 double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& output);
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile);
-/// The float32 weights that such a layer has packed, to within their rounding.
-Tensor recover_winograd_weights(const LayerRecipe& recipe, int tile, const std::byte* packed);
 
-/// The same along the one axis of a convolution of stride 1, with that many outputs.
-bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t length);
-std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe);
+/// The same along the one axis of a convolution with constant weights, and with that many outputs.
+bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t stride, int64_t length);
+std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe, int64_t stride);
 
 /// For a convolution with this stride along its last spatial axis, and about `length` outputs along it: how many of
 /// them are best computed as one pixel.

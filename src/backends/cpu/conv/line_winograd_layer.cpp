@@ -1,77 +1,22 @@
-#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/conv/layers.h"
+#include "backends/cpu/conv/toom_cook.h"
 #include "base/cache.h"
 #include "gemm/gemm.h"
 
-// Winograd's algorithm along one axis, as for sound and text. A tile of 6 or 8 inputs gives all the outputs whose
+// Winograd's algorithm along one axis, as for sound and text. A tile of 6 to 8 inputs gives all the outputs whose
 // windows lie within it, with one product for each input. So 5 taps take 8 products for 4 outputs, in place of 20.
 namespace ferrule::cpu {
 namespace {
 
-constexpr int64_t kMostPlaces = 8;
-using Matrix = std::array<float, kMostPlaces * kMostPlaces>;
-
-constexpr int64_t places_for(int64_t taps) { return taps == 3 ? 6 : kMostPlaces; }
-
-/// Toom and Cook's construction. A convolution is the transpose of a product of polynomials, which is evaluated at some
-/// points and at infinity, and then interpolated. Each matrix is row-major, with a column for each place.
-struct Transforms {
-  explicit Transforms(int64_t taps) : places(places_for(taps)), outputs(places - taps + 1) {
-    // Points near 1 keep the rounding errors small. Place 1 goes into every output once, so it takes the bias.
-    constexpr double kPoints[] = {0, 1, -1, 2, -0.5, 0.5, -2};
-    const std::span points(kPoints, places - 1);
-    for (int64_t p = 0; p < places; ++p) {
-      const bool is_infinite = p == places - 1;
-      const std::vector<double> others = polynomial_with_roots(points, p);
-      const double divisor = is_infinite ? 1 : value_at(others, points[p]);
-      const auto power = [&](int64_t k, int64_t count) {
-        return is_infinite ? (k == count - 1 ? 1 : 0) : std::pow(points[p], k);
-      };
-      std::ranges::copy(others, &spread[p * places]);
-      for (int64_t k = 0; k < outputs; ++k) gather[k * places + p] = static_cast<float>(power(k, outputs));
-      for (int64_t k = 0; k < taps; ++k) to_places[k * places + p] = static_cast<float>(power(k, taps) / divisor);
-      if (p >= taps) continue;
-      // The first points are enough to interpolate the taps again.
-      const std::vector<double> fewer = polynomial_with_roots(points.first(taps), p);
-      for (int64_t k = 0; k < taps; ++k)
-        to_taps[k * places + p] = static_cast<float>(fewer[k] * divisor / value_at(fewer, points[p]));
-    }
-  }
-
-  /// Its coefficients, the lowest power first.
-  static std::vector<double> polynomial_with_roots(std::span<const double> roots, int64_t left_out) {
-    std::vector<double> product{1};
-    for (int64_t k = 0; k < std::ssize(roots); ++k) {
-      if (k == left_out) continue;
-      product.insert(product.begin(), 0);
-      for (size_t i = 0; i + 1 < product.size(); ++i) product[i] -= roots[k] * product[i + 1];
-    }
-    return product;
-  }
-
-  static double value_at(std::span<const double> polynomial, double x) {
-    double sum = 0;
-    for (size_t k = polynomial.size(); k-- > 0;) sum = sum * x + polynomial[k];
-    return sum;
-  }
-
-  int64_t places;
-  int64_t outputs;
-  /// [places, inputs of the tile], [outputs, places], and [taps, places] each way.
-  Matrix spread{};
-  Matrix gather{};
-  Matrix to_places{};
-  Matrix to_taps{};
-};
-
-double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape) {
+double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape, int64_t stride) {
   const int64_t lanes = dispatch.format().lanes;
-  const int64_t places = places_for(shape.height);
+  const int64_t places = ToomCook::places_for(shape.height, stride);
   const int64_t outputs = round_up(shape.outputs, lanes);
   const double products = static_cast<double>((shape.inputs + 8) * outputs) / dispatch.macs_per_cycle();
-  const int64_t mixed = places * ceil_div(shape.inputs, lanes) + (places - shape.height + 1) * outputs / lanes;
+  const int64_t mixed =
+      places * ceil_div(shape.inputs, lanes) + ToomCook::outputs_for(shape.height, stride) * outputs / lanes;
   return static_cast<double>(places) * (products + static_cast<double>(mixed));
 }
 
@@ -80,12 +25,13 @@ double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape)
 ///     | biases | panel 0: place 0, place 1 ... | panel 1 ...
 class LineWinogradLayer final : public Layer {
  public:
-  explicit LineWinogradLayer(const LayerRecipe& recipe)
+  LineWinogradLayer(const LayerRecipe& recipe, int64_t stride)
       : kernels_(recipe.kernels),
         dispatch_(kernels_.gemm->floats()),
         shape_(recipe.shape),
         panels_(dispatch_, {1, shape_.outputs, shape_.height, shape_.inputs}),
-        transforms_(shape_.height),
+        stride_(stride),
+        transforms_(shape_.height, stride),
         output_stage_(recipe.output_stage),
         row_bytes_(skewed_stride(shape_.inputs * 4)),
         block_tiles_(std::clamp<int64_t>(core_cache_bytes() / 2 / (transforms_.places * row_bytes_) / 6 * 6, 18, 66)) {}
@@ -115,7 +61,7 @@ class LineWinogradLayer final : public Layer {
   int64_t line_unit() const override { return transforms_.outputs; }
   int64_t band_lines(const Geometry& /*geometry*/) const override { return block_tiles_ * transforms_.outputs; }
   double cycles_per_pixel(const Geometry& /*geometry*/) const override {
-    return cycles_per_tile(dispatch_, shape_) / static_cast<double>(transforms_.outputs);
+    return cycles_per_tile(dispatch_, shape_, stride_) / static_cast<double>(transforms_.outputs);
   }
   int64_t scratch_bytes(const Geometry& /*geometry*/, int64_t /*lines*/) const override { return Scratch(*this).size; }
 
@@ -150,7 +96,7 @@ class LineWinogradLayer final : public Layer {
   /// Copies the lines that the tiles read, with zeros for those that do not exist or that only missing outputs see.
   void copy_band(const Piece& piece, Range lines, int64_t tiles) const {
     const Range seen = piece.geometry.seen_by(lines);
-    for (int64_t k = 0; k < (tiles - 1) * transforms_.outputs + transforms_.places; ++k) {
+    for (int64_t k = 0; k < (tiles - 1) * transforms_.outputs * stride_ + transforms_.places; ++k) {
       const int64_t y = seen.begin + k;
       if (y >= 0 && y < std::min(seen.end, piece.geometry.y.input)) {
         std::memcpy(piece.scratch + k * row_bytes_, piece.in.line(y), shape_.inputs * 4);
@@ -168,7 +114,7 @@ class LineWinogradLayer final : public Layer {
     std::byte* inputs = piece.scratch + scratch.inputs;
     bool is_ordinary = true;
     for (int64_t t = 0; t < tiles; ++t) {
-      is_ordinary &= kernels_.mix_rows({{piece.scratch + t * outputs * row_bytes_, row_bytes_},
+      is_ordinary &= kernels_.mix_rows({{piece.scratch + t * outputs * stride_ * row_bytes_, row_bytes_},
                                         places,
                                         transforms_.spread.data(),
                                         places,
@@ -224,7 +170,7 @@ class LineWinogradLayer final : public Layer {
                        shape_.height,
                        count,
                        {taps, count * 4}});
-    dispatch_.run({.a = {band, row_bytes_, shape_.inputs * 4, {shape_.height, row_bytes_}},
+    dispatch_.run({.a = {band, stride_ * row_bytes_, shape_.inputs * 4, {shape_.height, row_bytes_}},
                    .m = lines,
                    .n = panel.columns.size(),
                    .b = taps,
@@ -237,7 +183,8 @@ class LineWinogradLayer final : public Layer {
   const gemm::Dispatch& dispatch_;
   FilterShape shape_;
   gemm::Panels panels_;
-  Transforms transforms_;
+  int64_t stride_;
+  ToomCook transforms_;
   OutputStage output_stage_;
   int64_t row_bytes_;
   int64_t block_tiles_;
@@ -245,26 +192,27 @@ class LineWinogradLayer final : public Layer {
 
 }  // namespace
 
-bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t length) {
+bool suits_line_winograd_layer(const LayerRecipe& recipe, int64_t stride, int64_t length) {
   const auto& [kernels, kind, shape, filters, output_stage, input_scales] = recipe;
-  if (!kind.is_real() || kind.has_halves() || !filters || !is_float(kind.weights.data_type())) return false;
-  if (!shape.is_one_column || shape.groups != 1 || shape.y_dilation != 1 || shape.height < 3 || shape.height > 7)
+  if (!kind.is_real() || kind.has_halves() || !is_float(kind.weights.data_type())) return false;
+  if (!shape.is_one_column || shape.groups != 1 || shape.y_dilation != 1 || stride > 2 || shape.height < 3 ||
+      shape.height > 8 - stride)
     return false;
   // With fewer tiles, reading the larger weights would cost more than the products save.
   constexpr int64_t kFewestTiles = 18;
-  const int64_t tiles = ceil_div(length, places_for(shape.height) - shape.height + 1);
+  const int64_t tiles = ceil_div(length, ToomCook::outputs_for(shape.height, stride));
   const gemm::Dispatch& direct =
       gemm::Gemm::dispatch_for(*kernels.gemm, kind.gemm_types(), shape.height * shape.inputs);
-  const auto products =
-      static_cast<double>(length * shape.height * shape.inputs * round_up(shape.outputs, kernels.lanes));
+  const double products = static_cast<double>(length) *
+                          static_cast<double>(shape.height * shape.inputs * round_up(shape.outputs, kernels.lanes));
   // The model leaves out the larger weights, and also that sums of float16 are taken in pieces.
-  const double margin = direct.format().a == Number::Float16 ? 1 : 0.8;
-  return tiles >= kFewestTiles && static_cast<double>(tiles) * cycles_per_tile(kernels.gemm->floats(), shape) <
+  const double margin = direct.format().a == Number::Float16 ? 1 : stride == 2 ? 0.86 : 0.8;
+  return tiles >= kFewestTiles && static_cast<double>(tiles) * cycles_per_tile(kernels.gemm->floats(), shape, stride) <
                                       margin * products / direct.macs_per_cycle();
 }
 
-std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe) {
-  return std::make_unique<LineWinogradLayer>(recipe);
+std::unique_ptr<const Layer> make_line_winograd_layer(const LayerRecipe& recipe, int64_t stride) {
+  return std::make_unique<LineWinogradLayer>(recipe, stride);
 }
 
 }  // namespace ferrule::cpu

@@ -144,7 +144,7 @@ class WinogradLayer final : public Layer {
     std::ranges::copy(filters.multipliers, floats_at(packed) + panels_.slots());
   }
 
-  Tensor recover_weights(const std::byte* packed) const {
+  Tensor recover_weights(const std::byte* packed) const override {
     const Tensor weights(DataType::Float32, {shape_.outputs, 3, 3, shape_.inputs});
     std::vector<float> of_a_tap(shape_.inputs * panels_.widest());
     for (int64_t k = 0; k < 9 * panels_.count(); ++k) {
@@ -346,10 +346,6 @@ double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& ou
   const double tiles =
       static_cast<double>(ceil_div(output.lines, tile)) * static_cast<double>(ceil_div(output.pixels, tile));
   return cycles(tiles * cycles_per_tile(dispatch, shape, tile), places_of(tile), size_of(dispatch.format().a));
-}
-
-Tensor recover_winograd_weights(const LayerRecipe& recipe, int tile, const std::byte* packed) {
-  return WinogradLayer(recipe, tile).recover_weights(packed);
 }
 
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile) {

@@ -149,7 +149,7 @@ struct WinogradKernels {
   void (*transform_output)(const WinogradOutput&);
 };
 
-/// Each of `outputs` rows is a weighted sum of the same `inputs` rows, 6 or 8, and is then clamped.
+/// Each of `outputs` rows is a weighted sum of the same `inputs` rows, 6 to 8, and is then clamped.
 struct RowMix {
   Source in;
   int64_t inputs;

@@ -110,7 +110,9 @@ float mix_rows_of(const RowMix& given) {
   return fold_lanes(largest, max_or_nan);
 }
 
-float mix_rows(const RowMix& mix) { return (mix.inputs == 6 ? mix_rows_of<6> : mix_rows_of<8>)(mix); }
+float mix_rows(const RowMix& mix) {
+  return (mix.inputs == 6 ? mix_rows_of<6> : mix.inputs == 7 ? mix_rows_of<7> : mix_rows_of<8>)(mix);
+}
 
 }  // namespace
 
