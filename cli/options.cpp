@@ -36,7 +36,7 @@ void add_model_flags(Flags& flags, Options& options) {
   const auto fix_shape = [&options](const std::string& pair) {
     const size_t equals = pair.rfind('=');
     std::vector<int64_t> sizes;
-    for (const Axis& axis : parse_sizes(pair.substr(equals + 1))) sizes.push_back(axis.size);
+    for (const Axis& axis : parse_sizes(pair.substr(equals + 1), "--fix-shape")) sizes.push_back(axis.size);
     options.load.shapes[equals == std::string::npos ? "" : pair.substr(0, equals)] = sizes;
   };
   const auto add_shape = [&options](const std::string& shape) { options.runs.back().shapes.push_back(shape); };

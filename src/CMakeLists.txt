@@ -21,13 +21,20 @@ set_source_files_properties(backends/plugins/registry.cpp PROPERTIES COMPILE_DEF
 target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 foreach(target engine_objects ferrule)
   target_include_directories(${target} PRIVATE .)
+  # Outside the kernels, padding code to cache lines gains nothing, and the shared library drops what it does not call.
+  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections
+                         "$<$<CXX_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-fno-inline-functions>")
   precompile(${target})
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/instruction_sets.cmake)
-set(families depthwise pooling separable_pool planar winograd map wide_map extremes rows ranking running_sums sampling recurrent probe)
-list(TRANSFORM families REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
+set(families depthwise pooling planar winograd map rows recurrent probe)
+set(minor_families separable_pool wide_map extremes ranking running_sums sampling)
+foreach(list families minor_families)
+  list(TRANSFORM ${list} REPLACE "(.+)" "backends/cpu/kernels/\\1.cpp")
+endforeach()
 add_kernels(SETS portable avx2 avx512 neon FILES simd/kernels/moves.cpp ${families})
+add_kernels(SETS portable avx2 neon FILES ${minor_families})
 add_kernels(SETS avxvnni avx512vnni neondot FILES backends/cpu/kernels/byte_depthwise.cpp)
 add_kernels(SETS neon neon32 FILES backends/cpu/kernels/short_depthwise.cpp)
 # Only for the steps that flush denormals anyway.
@@ -58,14 +65,15 @@ set_source_files_properties(
 
 # These build or describe graphs. They run once for each node, and are a third of the library, so they are optimised for size.
 file(GLOB lowering_sources
-     backends/cpu/description.cpp backends/cpu/half_activations.cpp backends/plugins/*.cpp
-     c_api/model.cpp c_api/options.cpp derive/*.cpp
-     formats/*/lowering/*.cpp formats/*/operators.cpp formats/*/custom.cpp formats/armnn/*.cpp formats/lstm.cpp formats/ssd_head.cpp
-     formats/onnx/bodies.cpp formats/onnx/export/*.cpp formats/onnx/linear_attention_loop.cpp formats/onnx/sequences.cpp
-     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/definitions.cpp ops/detection.cpp
-     passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/cache_rewriter.cpp runtime/compile/listing.cpp
+     backends/cpu/planar/choice.cpp backends/cpu/planar/filters.cpp backends/cpu/conv/choice.cpp backends/cpu/conv/toom_cook.cpp
+     backends/cpu/elementwise/instructions.cpp backends/cpu/inner_op.cpp backends/cpu/description.cpp backends/cpu/half_activations.cpp backends/plugins/*.cpp
+     c_api/handles.cpp c_api/model.cpp c_api/options.cpp derive/*.cpp
+     formats/*.cpp formats/onnx/*.cpp formats/tflite/*.cpp formats/tflite/file/flex_map.cpp formats/tflite/file/records.cpp
+     formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp graph/print.cpp graph/unsupported.cpp
+     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/definitions.cpp ops/detection.cpp
+     passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
      runtime/model/*.cpp training/*.cpp)
-list(FILTER lowering_sources EXCLUDE REGEX "/training/optimizer")
+list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|passes/half_floats|passes/quantized_types|runtime/compile/ports)")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

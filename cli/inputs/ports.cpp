@@ -80,7 +80,7 @@ void require_sizes(const std::vector<Port>& inputs, const PerPort& values) {
   }
 }
 
-std::vector<Axis> parse_sizes(const std::string& text) {
+std::vector<Axis> parse_sizes(const std::string& text, std::string_view flag) {
   std::vector<Axis> axes;
   const char* const end = text.data() + text.size();
   for (const char* at = text.data(); at < end;) {
@@ -88,7 +88,7 @@ std::vector<Axis> parse_sizes(const std::string& text) {
     const auto [next, error] = std::from_chars(at, end, axis.size);
     const bool more = next + 1 < end && (*next == 'x' || *next == ',');
     if (error != std::errc{} || axis.size < 0 || (next != end && !more)) {
-      fail("a shape is sizes such as 1x3x224x224, not '{}'", text);
+      fail("{} takes sizes such as 1x3x224x224, not '{}'", flag, text);
     }
     at = more ? next + 1 : end;
   }
@@ -102,7 +102,7 @@ std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::st
   };
   for (size_t k = 0; k < ports.size(); ++k) {
     if (!shapes[k]) continue;
-    std::vector<Axis> axes = parse_sizes(*shapes[k]);
+    std::vector<Axis> axes = parse_sizes(*shapes[k], "--shape");
     if (ports[k].shape && !std::ranges::equal(*ports[k].shape, axes, fits)) {
       fail("--shape {} does not fit input '{}', which is {}", *shapes[k], printable(ports[k].name), describe(ports[k]));
     }

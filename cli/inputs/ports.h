@@ -20,7 +20,7 @@ void require_all(const std::vector<Port>& inputs, const PerPort& values, const s
 void require_sizes(const std::vector<Port>& inputs, const PerPort& values);
 
 /// From text such as 1x3x224x224.
-std::vector<Axis> parse_sizes(const std::string& text);
+std::vector<Axis> parse_sizes(const std::string& text, std::string_view flag);
 /// The ports, with the sizes that `--shape` arguments give them.
 std::vector<Port> with_shapes(std::vector<Port> ports, const std::vector<std::string>& arguments);
 

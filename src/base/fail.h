@@ -5,9 +5,11 @@
 
 namespace ferrule {
 
+[[noreturn]] void throw_error(std::initializer_list<TextPart> parts);
+
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
-  throw Error(text(parts...));
+  throw_error({TextPart(parts)...});
 }
 
 template <class... Parts>

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -11,7 +12,7 @@
 // Builds messages from their parts. A type takes part by overloading `append`, or `name_of` if it is an enum.
 namespace ferrule {
 
-inline void append(std::string& out, std::string_view words) { out += words; }
+void append(std::string& out, std::string_view words);
 void append_integer(std::string& out, int64_t number);
 void append_real(std::string& out, double number);
 
@@ -50,12 +51,31 @@ void append(std::string& out, const List& items) {
   out += ']';
 }
 
+/// Refers to a part of a message, whatever its type. So one function joins every message, and the library does not hold
+/// a copy of that code for each of its thousand errors.
+class TextPart {
+ public:
+  template <class T>
+  explicit TextPart(const T& value)
+      : value_(&value),
+        append_([](std::string& out, const void* part) { append(out, *static_cast<const T*>(part)); }) {}
+  explicit TextPart(const char* words) : value_(words), append_(append_words) {}
+
+  void append_to(std::string& out) const { append_(out, value_); }
+
+ private:
+  static void append_words(std::string& out, const void* words);
+
+  const void* value_;
+  void (*append_)(std::string&, const void*);
+};
+
+std::string join_parts(std::initializer_list<TextPart> parts);
+
 /// The parts, one after another: `text("shape ", shape, " has ", 3, " axes")`.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::string out;
-  (append(out, parts), ...);
-  return out;
+  return join_parts({TextPart(parts)...});
 }
 
 }  // namespace ferrule

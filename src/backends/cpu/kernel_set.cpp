@@ -13,10 +13,13 @@ FERRULE_DECLARE_KERNELS(neon32)
 FERRULE_DECLARE_KERNELS(neon)
 FERRULE_DECLARE_KERNELS(neondot)
 
-#define FERRULE_EVERY_FAMILY(isa)                                                                                  \
-  isa::add_depthwise, isa::add_pooling, isa::add_separable_pool, isa::add_planar, isa::add_winograd, isa::add_map, \
-      isa::add_rows, isa::add_recurrent, isa::add_wide_map, isa::add_extremes, isa::add_ranking,                   \
-      isa::add_running_sums, isa::add_sampling, isa::add_probe
+#define FERRULE_MAIN_FAMILIES(isa)                                                                       \
+  isa::add_depthwise, isa::add_pooling, isa::add_planar, isa::add_winograd, isa::add_map, isa::add_rows, \
+      isa::add_recurrent, isa::add_probe
+// These mostly wait for memory or for branches, so AVX-512 takes those of AVX2.
+#define FERRULE_EVERY_FAMILY(isa)                                                                              \
+  FERRULE_MAIN_FAMILIES(isa), isa::add_separable_pool, isa::add_wide_map, isa::add_extremes, isa::add_ranking, \
+      isa::add_running_sums, isa::add_sampling
 
 namespace ferrule::cpu {
 namespace {
@@ -32,6 +35,12 @@ const Kernels& table(const Kernels& base) {
     (Families(filled), ...);
     return filled;
   });
+}
+
+[[maybe_unused]] Kernels wider_than(const Kernels& narrower) {
+  Kernels wider = narrower;
+  wider.narrower = &narrower;
+  return wider;
 }
 
 }  // namespace
@@ -50,9 +59,9 @@ const Kernels& kernels_for(Isa isa) {
 #if defined(__x86_64__)
     case Avx512Bf16: return table<Avx512Bf16>(kernels_for(Avx512Vnni));
     case Avx512Vnni: return table<Avx512Vnni, avx512vnni::add_byte_depthwise>(kernels_for(Avx512));
-    case Avx512: return table<Avx512, FERRULE_EVERY_FAMILY(avx512)>({.narrower = &kernels_for(Avx2)});
+    case Avx512: return table<Avx512, FERRULE_MAIN_FAMILIES(avx512)>(wider_than(kernels_for(Avx2)));
     case AvxVnni: return table<AvxVnni, avxvnni::add_byte_depthwise>(kernels_for(Avx2));
-    case Avx2: return table<Avx2, FERRULE_EVERY_FAMILY(avx2)>({.narrower = &kernels_for(Portable)});
+    case Avx2: return table<Avx2, FERRULE_EVERY_FAMILY(avx2)>(wider_than(kernels_for(Portable)));
 #elif defined(__arm__)
     case Neon32:
       return table<Neon32, neon32::add_depthwise, neon32::add_short_depthwise, neon32::add_winograd, neon32::add_planar,

@@ -17,11 +17,14 @@ struct PairedArithmetic {
   struct Tile : IntegerAccumulators<Rows, Vectors> {
     using IntegerAccumulators<Rows, Vectors>::IntegerAccumulators;
 
+    /// The other tiles are only for what is left over, and are kept short.
+    static constexpr bool kIsUsual = Vectors == 2 && (Rows >= 4 || Rows == 1);
+
     FERRULE_INLINE void step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
       take_windows<1>(rows, at, panel);
     }
     FERRULE_INLINE void long_step(const std::byte* const (&rows)[Rows], int64_t at, const std::byte*& panel) {
-      if (Vectors == 1 || (load<uint8_t>(panel) & 1 << kInOrderBit) == 0) return take_windows<2>(rows, at, panel);
+      if (!kIsUsual || (load<uint8_t>(panel) & 1 << kInOrderBit) == 0) return take_windows<2>(rows, at, panel);
       panel += kVectorBytes;
       FERRULE_UNROLL
       for (int k = 0; k < 2 * kPairWindow; k += 4) multiply(rows, at + k, panel);
@@ -41,8 +44,12 @@ struct PairedArithmetic {
       // They go through memory, since a load broadcasts for free.
       asm("" : "+m"(windows));
       uint32_t spills = _mm256_movemask_epi8(_mm256_slli_epi16(order, 7 - kSpillBit));
-      FERRULE_UNROLL
-      for (int k = 0; k < Count * kPairWindow; k += 4) multiply(windows, k, panel);
+      if constexpr (kIsUsual && Count == 2) {
+        FERRULE_UNROLL
+        for (int k = 0; k < Count * kPairWindow; k += 4) multiply(windows, k, panel);
+      } else {
+        for (int k = 0; k < Count * kPairWindow; k += 4) multiply(windows, k, panel);
+      }
       for (; spills != 0; spills &= spills - 1) multiply(windows, __builtin_ctz(spills), panel);
     }
 

@@ -176,8 +176,9 @@ void on_planes(Trial& t, Products& products) {
   const int64_t outputs = t.one_of({1, 1, 2, 3, 4, 7, 13});
   RandomWindow shape(t, groups * inputs, t.chance(4) ? 1 : 4);
   if (t.chance(5)) shape.window = {};
-  shape.input[shape.input.size() - 2] += t.one_of({0, 0, 30, shape.kernel.size() == 1 ? 9000 : 600});
-  if (t.chance(8) && !shape.window.dilations.empty()) {
+  shape.input[shape.input.size() - 2] +=
+      t.one_of<int64_t>({0, 0, 30, (shape.kernel.size() == 1 ? 9000 : 500) / (groups * outputs)});
+  if (t.chance(4) && groups * outputs < 3 && !shape.window.dilations.empty()) {
     shape.window.dilations.back() = 150;
     shape.input[shape.input.size() - 2] += 450;
   }

@@ -43,10 +43,10 @@ class PoolLayer final : public SlidingLayer {
   bool is_separable(const Geometry& geometry) const {
     const WindowAxis& x = geometry.x;
     // Its rows hold the padding too, so they must not be mostly that.
-    if (number_ == Number::Float16 || x.extent() > 2 * x.input + 16) return false;
+    if (size_of(number_) == 2 || x.extent() > 2 * x.input + 16) return false;
     const int64_t pixel_bytes = channels_ * lane_bytes();
     if (kind_ == PoolKind::Average || pixel_bytes % (widest_.lanes * 4) != 0) return true;
-    return (geometry.y.kernel + 1) * x.stride + x.kernel + 1 < geometry.y.kernel * x.kernel;
+    return x.output >= 8 && (geometry.y.kernel + 1) * x.stride + x.kernel + 1 < geometry.y.kernel * x.kernel;
   }
 
   /// With no addresses yet, and no rows if the pool is best done directly.
@@ -61,8 +61,9 @@ class PoolLayer final : public SlidingLayer {
     const int64_t pixels = ceil_div(x.output, ceil_div(x.output, most));
     const int64_t row =
         round_up(checked_mul((pixels - 1) * x.stride + x.extent(), pixel_bytes) + 2 * kAlignment, kAlignment);
-    return {
-        .pixels = pixels, .lines = std::clamp<int64_t>(kBytesAtOnce / row, 1, kLinesAtOnce), .scratch = {nullptr, row}};
+    return {.pixels = pixels,
+            .lines = std::clamp<int64_t>(kBytesAtOnce / row, 1, std::min(kLinesAtOnce, geometry.y.output)),
+            .scratch = {nullptr, row}};
   }
 
   static int64_t rows_offset(const Geometry& geometry) {

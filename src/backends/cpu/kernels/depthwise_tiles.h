@@ -225,10 +225,12 @@ void slide_best(const Slide& slide, const std::byte* weights) {
        try_slide<Sums, 7, 1>(slide, weights))) {
     return;
   }
-  if (slide.channels >= kLanes && slide.dilation == 1 && slide.width >= 4 && slide.out_pixels > 4 &&
-      slide.stride <= 2) {
-    return (slide.stride == 1 ? slide_tiles<Sums, WideWindow<Sums::kLongestTile, 1>, Whole>
-                              : slide_tiles<Sums, WideWindow<Sums::kLongestTile, 2>, Whole>)(slide, weights, {});
+  if constexpr (sizeof(typename Sums::Element) == 4) {
+    if (slide.channels >= kLanes && slide.dilation == 1 && slide.width >= 4 && slide.out_pixels > 4 &&
+        slide.stride <= 2) {
+      return (slide.stride == 1 ? slide_tiles<Sums, WideWindow<Sums::kLongestTile, 1>, Whole>
+                                : slide_tiles<Sums, WideWindow<Sums::kLongestTile, 2>, Whole>)(slide, weights, {});
+    }
   }
   slide_any<Sums>(slide, weights);
 }

@@ -46,7 +46,7 @@ struct Slide {
 };
 
 /// A pool that folds the lines of each window first, and then the pixels of the result. So a window of k x k costs 2 k
-/// steps, and the vectors run along the line whatever the number of channels is.
+/// steps, and the vectors run along the line whatever the number of channels is. It takes floats and bytes.
 struct SeparablePool {
   /// Null for the maximum. Else as for `average_pool`.
   const float* line_divisors;

@@ -271,7 +271,7 @@ void look_up(const Map& map) {
 
 void add_map(Kernels& kernels) {
   using V = Floats;
-  constexpr int kSeveral = 4;
+  constexpr int kSeveral = kRegisters == 32 || kLanes == 8 ? 4 : 2;
   MapKernels& map = kernels.map;
   map.abs = unary([](V x) { return abs(x); });
   map.negate = unary([](V x) { return -x; });

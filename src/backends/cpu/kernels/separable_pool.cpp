@@ -38,6 +38,19 @@ struct Sum {
   FERRULE_INLINE static Floats combine(Floats a, Floats b) { return a + b; }
 };
 
+/// A division, since a rounded reciprocal would turn the many exact ties of quantised averages either way.
+[[gnu::noinline]] void divide(const std::byte* sums, const std::byte* divisors, float line_divisor, int64_t count,
+                              const OutputStage& given, std::byte* out) {
+  const OutputStage output_stage = given;  // Stores cannot alias a copy.
+  const auto write = [&](int64_t i, auto lanes) FERRULE_INLINED {
+    const Floats average = load(sums + i * 4) / (load(divisors + i * 4) * line_divisor);
+    if (output_stage.number == Number::Float) return store(out + i * 4, average, lanes);
+    store_rounded(out + i * size_of(output_stage.number), average, output_stage, lanes);
+  };
+  if (count < kLanes) return write(0, Part{static_cast<int>(count)});
+  for_each_overlapping<kLanes>(count, [&](int64_t i) FERRULE_INLINED { write(i, Whole{}); });
+}
+
 template <class Folding>
 class Pooler {
  public:
@@ -143,63 +156,59 @@ class Pooler {
     fill(out + end * pixel_bytes, (seen - end) * pixel_bytes, identity);
   }
 
-  /// Stores `count` of the results from element `i` of those that are being made.
-  FERRULE_INLINE void finish(int64_t y, int64_t i, Vector x, std::byte* out, int64_t count) const {
-    if constexpr (kAverages) {
-      // A division, since a rounded reciprocal would turn the many exact ties of quantised averages either way.
-      x /= load(divisors() + i * 4) * pool_.line_divisors[y];
-      if (slide_.output_stage.number != Number::Float) {
-        if (count == kCount) return store_rounded(out, x, slide_.output_stage, Whole{});
-        return store_rounded(out, x, slide_.output_stage, Part{static_cast<int>(count)});
-      }
-    }
-    store_bytes(out, x, count * kSize);
-  }
-
   struct Evens {
     static constexpr int from(int lane) { return 2 * lane; }
   };
 
-  FERRULE_INLINE void fold_across(int64_t y, int64_t first, int64_t pixels, const std::byte* in) const {
+  /// Writes the folds of `pixels` windows one after the other. If they are less than a vector, it writes a whole one.
+  FERRULE_INLINE void fold_windows(const std::byte* in, int64_t pixels, std::byte* out) const {
     const int64_t channels = slide_.channels;
     const int64_t tap_bytes = slide_.dilation * channels * kSize;
-    const int64_t out_size = size_of(slide_.output_stage.number);
-    std::byte* out = slide_.out.data + y * slide_.out.stride + first * slide_.out_pixel_stride;
-    const bool is_one_run = slide_.out_pixel_stride == channels * out_size && pixels * channels >= kCount;
-    // Folds `count` elements from element `from` of the row, which become the results from `to` on.
-    const auto fold_run = [&](const std::byte* from, int64_t taps, int64_t count, int64_t to,
-                              std::byte* target) FERRULE_INLINED {
-      fold(
-          taps, count,
-          [&](int64_t tap, int64_t i) FERRULE_INLINED { return load<Vector>(from + tap * tap_bytes + i * kSize); },
-          [&](int64_t i, Vector x) FERRULE_INLINED { finish(y, to + i, x, target + i * out_size, kCount); });
-    };
     const int64_t step = slide_.stride * channels * kSize;
-    if (is_one_run && slide_.stride == 1) return fold_run(in, slide_.width, pixels * channels, 0, out);
-    if (channels >= kCount) {
-      for (int64_t p = 0; p < pixels; ++p)
-        fold_run(in + p * step, slide_.width, channels, p * channels, out + p * slide_.out_pixel_stride);
+    const auto at_least_a_vector = [](int64_t count) { return count < kCount ? kCount : count; };
+    const auto write = [&](int64_t i, Vector x) FERRULE_INLINED { store(out + i * kSize, x); };
+    if (slide_.stride == 1 || channels >= kCount) {
+      const int64_t together = slide_.stride == 1 ? pixels : 1;
+      for (int64_t p = 0; p < pixels; p += together, in += step, out += channels * kSize) {
+        fold(
+            slide_.width, at_least_a_vector(together * channels),
+            [&](int64_t tap, int64_t i) FERRULE_INLINED { return load<Vector>(in + tap * tap_bytes + i * kSize); },
+            write);
+      }
       return;
     }
     if constexpr (kSize == 4) {
-      if (is_one_run && step == 8 && channels == 1) {
+      if (step == 8) {
         const auto read = [&](int64_t tap, int64_t i) FERRULE_INLINED {
           const std::byte* pair = in + tap * tap_bytes + i * 8;
           return shuffle<Evens>(load(pair), load(pair + kVectorBytes));
         };
-        return fold(slide_.width, pixels, read,
-                    [&](int64_t i, Vector x) FERRULE_INLINED { finish(y, i, x, out + i * out_size, kCount); });
+        return fold(slide_.width, at_least_a_vector(pixels), read, write);
       }
     }
     // A vector for each pixel, whose spare lanes the next pixel overwrites.
     fold(
         slide_.width, pixels * kCount,
         [&](int64_t tap, int64_t i) FERRULE_INLINED { return load<Vector>(in + tap * tap_bytes + i / kCount * step); },
-        [&](int64_t i, Vector x) FERRULE_INLINED { store(spare() + i / kCount * channels * kSize, x); });
-    if (is_one_run) return fold_run(spare(), 1, pixels * channels, 0, out);
-    for (int64_t p = 0; p < pixels; ++p) {
-      finish(y, p * channels, load<Vector>(spare() + p * channels * kSize), out + p * slide_.out_pixel_stride,
-             channels);
+        [&](int64_t i, Vector x) FERRULE_INLINED { store(out + i / kCount * channels * kSize, x); });
+  }
+
+  FERRULE_INLINE void fold_across(int64_t y, int64_t first, int64_t pixels, const std::byte* in) const {
+    const int64_t channels = slide_.channels;
+    std::byte* out = slide_.out.data + y * slide_.out.stride + first * slide_.out_pixel_stride;
+    const bool is_one_run = slide_.out_pixel_stride == channels * size_of(slide_.output_stage.number);
+    const bool writes_no_more =
+        slide_.stride == 1 || channels >= kCount || (kSize == 4 && slide_.stride * channels == 2);
+    const bool is_final = !kAverages && is_one_run && writes_no_more && pixels * channels >= kCount;
+    fold_windows(in, pixels, is_final ? out : spare());
+    const int64_t together = is_one_run ? pixels : 1;
+    for (int64_t p = 0; p < pixels && !is_final; p += together, out += slide_.out_pixel_stride) {
+      const int64_t at = p * channels * kSize;
+      if constexpr (kAverages) {
+        divide(spare() + at, divisors() + at, pool_.line_divisors[y], together * channels, slide_.output_stage, out);
+      } else {
+        __builtin_memcpy(out, spare() + at, together * channels * kSize);
+      }
     }
   }
 
@@ -215,7 +224,7 @@ void pool_with(const Slide& slide, const SeparablePool& pool) {
 
 void separable_pool(const Slide& slide, const SeparablePool& pool) {
   with_type(slide.number, [&]<class T>(T /*type*/) {
-    if constexpr (sizeof(T) < 4 || T(0.5) != 0)
+    if constexpr (sizeof(T) == 1 || T(0.5) != 0)
       (pool.line_divisors ? pool_with<Sum<T>> : pool_with<Maximum<T>>)(slide, pool);
   });
 }
