@@ -17,9 +17,11 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts"))
 
+import numpy as np
+
 import command
 from cases import Array, Case, mismatch, read_case
-from engines import ENGINES, Run
+from engines import ENGINES, FAST_ENGINES, Run
 from ncnn_files import ncnn_graph
 from results import Figures
 
@@ -27,6 +29,11 @@ ANSWER = "answer: "
 TURN_SECONDS = 0.05
 # An engine that hangs is ended after this.
 PATIENCE_SECONDS = 600
+# At fast precision an error is a figure to compare, and only one above this share of the norm is a fault. bfloat16 moves
+# the published models' outputs by up to 4.5%.
+LARGEST_FAST_ERROR = 0.1
+# Smaller errors than this are float32's own rounding, and count as equal.
+SMALLEST_ERROR = 1e-5
 # TFLite keeps recurrent state between runs, so only the first outputs of these files are known.
 STATEFUL = re.compile(r"(microwakeword|dtln|lstm|rnn|svdf).*\.tflite$")
 
@@ -69,7 +76,21 @@ def memory_mib(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def verify(case: Case, outputs: list[Array]) -> None:
+def relative_error(case: Case, outputs: list[Array]) -> float:
+    """The norm of the error over that of the expected values, for the output where that is largest."""
+    if [got.shape for got in outputs] != [want.shape for want in case.outputs]:
+        return np.inf
+    errors = [SMALLEST_ERROR]
+    for got, want in zip(outputs, case.outputs, strict=True):
+        differs = got != want
+        error = np.linalg.norm(got[differs].astype(np.float64) - want[differs])
+        errors.append(float(error / (np.linalg.norm(want[np.isfinite(want)].astype(np.float64)) or 1)))
+    return float(np.max(errors))
+
+
+def verify(engine: str, case: Case, outputs: list[Array]) -> None:
+    if engine in FAST_ENGINES and relative_error(case, outputs) <= LARGEST_FAST_ERROR:
+        return
     if problem := mismatch(case, outputs):
         sys.exit(f"wrong: {problem}")
 
@@ -101,7 +122,7 @@ def serve(engine: str, case: Case, threads: int) -> None:
 
     signal.alarm(PATIENCE_SECONDS)
     is_command = engine == "ferrule-cli"
-    load = ENGINES[engine]()
+    load = (ENGINES | FAST_ENGINES)[engine]()
     path = ncnn_graph(case) if engine == "ncnn" else case.model
     input()
     answer({})
@@ -116,10 +137,10 @@ def serve(engine: str, case: Case, threads: int) -> None:
     while input() == "turn":
         answer(bench_command(case, threads) if is_command else take_turn(run, case.inputs))
     mib = max(memory_mib("VmHWM") - resident, 0.1)
-    verify(case, first)
+    verify(engine, case, first)
     if not STATEFUL.search(case.model.name):
-        verify(case, run(case.inputs))
-    answer({"mib": mib})
+        verify(engine, case, run(case.inputs))
+    answer({"mib": mib, "error": relative_error(case, first)})
 
 
 if __name__ == "__main__":

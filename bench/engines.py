@@ -6,7 +6,7 @@ Each function here imports its engine and returns a loader, so that a measuremen
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import command
 from cases import Array
@@ -19,11 +19,11 @@ Load = Callable[[Path, int], Run]
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
 
 
-def ferrule() -> Load:
+def ferrule(precision: Literal["exact", "fast"] = "exact") -> Load:
     import ferrule as package
 
     def load(path: Path, threads: int) -> Run:
-        session = package.load(path, threads=threads)
+        session = package.load(path, threads=threads, precision=precision)
         return lambda inputs: list(session.run(inputs).values())
 
     return load
@@ -83,11 +83,13 @@ def litert() -> Load:
     return load
 
 
-def openvino() -> Load:
+def openvino(in_float32: bool = True) -> Load:
     import openvino as ov
 
     def load(path: Path, threads: int) -> Run:
-        config = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+        config = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
+        if in_float32:
+            config["INFERENCE_PRECISION_HINT"] = "f32"
         request = ov.Core().compile_model(str(path), "CPU", config).create_infer_request()
         return lambda inputs: list(request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple())
 
@@ -131,4 +133,9 @@ ENGINES: dict[str, Callable[[], Load]] = {
     "litert": litert,
     "openvino": openvino,
     "ncnn": ncnn,
+}
+# These may round to 16 bits. OpenVINO does so by default wherever the processor has bfloat16.
+FAST_ENGINES: dict[str, Callable[[], Load]] = {
+    "ferrule-fast": lambda: ferrule("fast"),
+    "openvino-default": lambda: openvino(in_float32=False),
 }

@@ -5,7 +5,12 @@ import json
 import statistics
 from pathlib import Path
 
-FIGURES = {"ms": "steady latency in ms", "ready_ms": "ms from the file to the first result", "mib": "peak MiB"}
+FIGURES = {
+    "ms": "steady latency in ms",
+    "ready_ms": "ms from the file to the first result",
+    "mib": "peak MiB",
+    "error": "the error over the output's norm",
+}
 
 Figures = dict[str, float]
 
@@ -29,7 +34,7 @@ class Results:
     def ratio(self, model: str, figure: str) -> float:
         """The best peer's figure over ferrule's, or 0 if ferrule has none."""
         engines = self.models[model]
-        ours = engines.get("ferrule", engines.get("ferrule-cli"))
+        ours = next((figures for engine, figures in engines.items() if engine.startswith("ferrule")), None)
         best = min(figures[figure] for engine, figures in engines.items() if not engine.startswith("ferrule"))
         return best / ours[figure] if ours else 0.0
 
