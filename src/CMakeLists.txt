@@ -70,7 +70,7 @@ file(GLOB lowering_sources
      c_api/handles.cpp c_api/model.cpp c_api/options.cpp derive/*.cpp
      formats/*.cpp formats/onnx/*.cpp formats/tflite/*.cpp formats/tflite/file/flex_map.cpp formats/tflite/file/records.cpp
      formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp graph/print.cpp graph/unsupported.cpp
-     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/definitions.cpp ops/detection.cpp
+     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
      passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
      runtime/model/*.cpp training/*.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|passes/half_floats|passes/quantized_types|runtime/compile/ports)")

@@ -139,7 +139,7 @@ struct CompileOptions {
   /// For the packed weights of one program, bodies included.
   std::shared_ptr<WeightSlabs> slabs = std::make_shared<WeightSlabs>();
   /// By node: packed weights that a back end shares among the subgraphs of one graph, as with a tied embedding.
-  using SharedWeights = std::unordered_map<const Node*, std::shared_ptr<const void>>;
+  using SharedWeights = std::unordered_map<const Node*, std::shared_ptr<void>>;
   std::shared_ptr<SharedWeights> shared_weights = std::make_shared<SharedWeights>();
 };
 

@@ -1,5 +1,7 @@
 #include "gemm/gemm.h"
 
+#include "base/cache.h"
+
 #include <cstring>
 
 namespace ferrule::gemm {
@@ -72,12 +74,17 @@ Gemv::Gemv(const Library& library)
 void Gemv::multiply(Source a, int64_t rows, const FloatMatrix& b, Range columns, Target c) const {
   const bool is_column_major = b.row_stride == 4;
   const Dispatch& dispatch = is_column_major ? by_columns_ : by_rows_;
-  dispatch.run({.a = {a.data, a.stride, b.k * 4},
-                .m = rows,
-                .n = columns.size(),
-                .b = b.data + columns.begin * b.column_stride,
-                .b_stride = is_column_major ? b.column_stride : b.row_stride,
-                .c = c});
+  // More rows than a tile has read B twice, so they take as many columns at a time as stay in the cache.
+  const bool reads_twice = is_column_major && rows > dispatch.fastest().mr;
+  const int64_t step = reads_twice ? round_up(ceil_div(core_cache_bytes() / 16, b.k * 4), 4) : columns.size();
+  for (int64_t done = 0; done < columns.size(); done += step) {
+    dispatch.run({.a = {a.data, a.stride, b.k * 4},
+                  .m = rows,
+                  .n = std::min(step, columns.size() - done),
+                  .b = b.data + (columns.begin + done) * b.column_stride,
+                  .b_stride = is_column_major ? b.column_stride : b.row_stride,
+                  .c = {c.data + done * 4, c.stride}});
+  }
 }
 
 }  // namespace ferrule::gemm

@@ -13,6 +13,7 @@
 #include "ops/experts.h"
 #include "ops/replay.h"
 #include "ops/term.h"
+#include "ops/tied_embedding.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
 #include "passes/rules.h"
@@ -123,19 +124,12 @@ std::optional<int64_t> find_most_positions(const Graph& graph, Value* tokens, Di
 
 /// The embedding's table, if it has floats and the node multiplies by its transpose. The CPU back end sees to those
 /// that are quantised.
-const Value* find_tied_table(const Graph& graph, const Node& node) {
+const Value* find_float_table(const Node& node) {
   if (!node.as<MatMul>() || node.input(2)) return nullptr;
-  const Tensor rows = node.input(1)->data.permute(Shape{1, 0});
   if (node.input(0)->type != DataType::Float32 || node.output()->type != DataType::Float32) return nullptr;
-  if (rows.type() != DataType::Float32 && rows.type() != DataType::Float16) return nullptr;
-  for (const Node* other : graph.nodes()) {
-    const Tensor table = other->as<Gather>() ? other->input(0)->data : Tensor();
-    if (table && table.data() == rows.data() && table.type() == rows.type() && table.shape() == rows.shape() &&
-        table.strides() == rows.strides()) {
-      return other->input(0);
-    }
-  }
-  return nullptr;
+  if (node.input(1)->type != DataType::Float32 && node.input(1)->type != DataType::Float16) return nullptr;
+  const Node* embedding = find_tied_embedding(node);
+  return embedding ? embedding->input(0) : nullptr;
 }
 
 /// Copies the file's graph, with the changes that DecoderGraph describes.
@@ -264,7 +258,7 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
   }
   const std::vector<bool> tail = find_tail(source, ports.logits, fresh);
   for (const Node* node : source.nodes()) {
-    if (const Value* table = tail[node->id] ? find_tied_table(source, *node) : nullptr) rewriter.tie(table, node);
+    if (const Value* table = tail[node->id] ? find_float_table(*node) : nullptr) rewriter.tie(table, node);
   }
   for (const Node* node : source.nodes()) rewriter.rewrite(*node, tail[node->id]);
 

@@ -150,6 +150,20 @@ TEST(CpuLanguage, EmbeddingsTiedOrNot) {
   });
 }
 
+TEST(CpuLanguage, TiedEmbeddingsOfFloats) {
+  compare_with_reference(4, kClose, [](Trial& t) {
+    const int64_t words = t.between(2100, 2200);
+    Value* table = t.constant(Float32, {words, t.between(64, 67)});
+    Value* rows = nullptr;
+    for (int64_t k = t.between(1, 2); k > 0; --k) {
+      Value* more = t.graph.add(Gather{}, {table, t.input(int64s({3}, {t.between(-words, -1), 0, words - 1}))});
+      t.graph.add_output(more);
+      rows = rows ? t.graph.add(Concat{0}, {rows, more}) : more;
+    }
+    t.graph.add_output(t.graph.add(MatMul{}, {rows, t.graph.constant(table->data.permute(Ints{1, 0}))}));
+  });
+}
+
 TEST(CpuLanguage, ATiedEmbeddingIsHeldOnce) {
   Trial t(0);
   const Tensor table = block_weights(t, 512, 256, 32);

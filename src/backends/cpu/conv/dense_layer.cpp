@@ -40,6 +40,13 @@ class DenseLayer final : public Layer {
     }
     return weights;
   }
+  void read_filter(const std::byte* packed, int64_t channel, float* out) const override {
+    const gemm::Panels& panels = gemm_->panels;
+    const gemm::Panel panel = panels[channel / panels.widest()];
+    const float* column =
+        floats_at(packed + gemm::FloatPanelOffsets(panels, panel).weights) + (channel - panel.columns.begin);
+    for (int64_t k = 0; k < panels.padded_k(); ++k) out[k] = column[k * panel.width];
+  }
   const char* slow_path(const std::byte* packed) const override { return gemm_->slow_path(packed); }
   int64_t parts() const override { return gemm_->panels.count(); }
   bool parts_share_input() const override { return shape_.groups == 1; }

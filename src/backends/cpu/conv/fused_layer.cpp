@@ -2,6 +2,7 @@
 
 #include "backends/cpu/conv/node_shapes.h"
 #include "backends/cpu/conv/support.h"
+#include "backends/cpu/conv/tied_table.h"
 #include "backends/cpu/numbers.h"
 
 namespace ferrule::cpu {
@@ -95,11 +96,18 @@ void FusedLayer::compile_product(Draft& draft) {
 void FusedLayer::pack_at_load(const LayerChoice& choice, const LayerRecipe& recipe, Filters& filters, Draft& draft) {
   Form form{choice.make(recipe)};
   form.packed = draft.allocate_weights(form.layer->packed_bytes());
-  if (choice.is_plain) filters.on_packed = draft.fusion.options.on_packed;
+  TiedTable* tied = find_tied_table(node_, draft);
+  const int uses = tied ? 1 + tied->embeddings : 1;
+  if (const auto& on_packed = draft.fusion.options.on_packed; on_packed && choice.is_plain) {
+    filters.on_packed = [&on_packed, uses](const Tensor& part) {
+      for (int use = 0; use < uses; ++use) on_packed(part);
+    };
+  }
   form.layer->pack(filters, form.packed.memory.get());
-  draft.packed.push_back(node_.input(kWeights)->data);
+  draft.packed.insert(draft.packed.end(), uses, node_.input(kWeights)->data);
   if (const char* reason = form.layer->slow_path(form.packed.memory.get())) draft.note_slow_path(reason);
   form_ = std::make_shared<const Form>(std::move(form));
+  if (tied) tied->form = form_;
 }
 
 std::shared_ptr<const Form> FusedLayer::form_for(const Geometry& geometry) const {

@@ -89,6 +89,8 @@ class Layer {
   virtual void pack(const Filters& /*filters*/, std::byte* /*packed*/) const {}
   /// What a dense or a Winograd layer of float32 has packed, to within its rounding, by output channel.
   virtual Tensor recover_weights(const std::byte* /*packed*/) const { return {}; }
+  /// The weights of one output channel, exactly, from what a dense layer of float32 with one group has packed.
+  virtual void read_filter(const std::byte* /*packed*/, int64_t /*channel*/, float* /*out*/) const {}
   /// As CompiledOp::slow_path; null for none.
   virtual const char* slow_path(const std::byte* /*packed*/) const { return nullptr; }
 

@@ -1,42 +1,14 @@
-#include <unordered_set>
-
 #include "backends/cpu/indices.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/ops/block_matmul.h"
 #include "ferrule/ops/indexing.h"
-#include "ferrule/ops/matmul.h"
 #include "ops/integers.h"
-#include "ops/product.h"
+#include "ops/tied_embedding.h"
 
 // Embeddings whose tables have 4 or 8 bits. One that is tied to a product reads that product's packed weights.
 namespace ferrule::cpu {
 namespace {
-
-bool is_tied(const Node& node, const Tensor& table) {
-  const Tensor* matrix = node.as<MatMul>() ? &node.input(kWeights)->data : nullptr;
-  if (!matrix || !*matrix || matrix->data() != table.data() || !is_block_product(node)) return false;
-  const Tensor rows = matrix->permute(Shape{1, 0});
-  return rows.shape() == table.shape() && rows.strides() == table.strides() && rows.offset() == table.offset() &&
-         rows.type() == table.type();
-}
-
-/// The product, somewhere after an embedding, whose weights are the transpose of its table.
-const Node* find_tied_product(const Node& embedding) {
-  std::vector<const Node*> left{&embedding};
-  std::unordered_set<const Node*> seen;
-  while (!left.empty()) {
-    const Node* node = left.back();
-    left.pop_back();
-    if (is_tied(*node, embedding.input(0)->data)) return node;
-    for (const Value* output : node->outputs) {
-      for (const Use& use : output->uses) {
-        if (use.node && seen.insert(use.node).second) left.push_back(use.node);
-      }
-    }
-  }
-  return nullptr;
-}
 
 /// A row of a table that is left as the file has it.
 void read_row(const Tensor& table, int64_t row, float* out) {
@@ -59,7 +31,7 @@ void read_row(const Tensor& table, int64_t row, float* out) {
 void compile_embedding(const Node& node, Draft& draft) {
   const Tensor& table = node.input(0)->data;
   std::shared_ptr<const PackedMatrix> tied;
-  if (const Node* product = find_tied_product(node)) {
+  if (const Node* product = find_tied_product(node); product && is_block_product(*product)) {
     tied = packed_matrix(*product, draft);
     draft.packed.push_back(table);
     draft.compiled.absorbed.push_back(node.input(0));

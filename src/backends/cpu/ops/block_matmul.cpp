@@ -268,8 +268,8 @@ bool has_blocks(const Tensor& matrix, int64_t column_axis) {
          given.block_size > 1;
 }
 
-std::shared_ptr<const PackedMatrix> pack_blocks(const Tensor& columns, const Tensor& bias, bool allows_int8_input,
-                                                Draft& draft) {
+std::shared_ptr<PackedMatrix> pack_blocks(const Tensor& columns, const Tensor& bias, bool allows_int8_input,
+                                          Draft& draft) {
   const CompileOptions& options = draft.fusion.options;
   Filters filters(ProductKind(columns.type()), columns, columns.shape()[0], bias, {}, {options.threads});
   filters.on_packed = options.on_packed;
@@ -278,7 +278,7 @@ std::shared_ptr<const PackedMatrix> pack_blocks(const Tensor& columns, const Ten
                              filters);
   const WeightBlock weights = draft.allocate_weights(gemm.packed_bytes());
   gemm.pack(filters, weights.memory.get());
-  return std::make_shared<const PackedMatrix>(PackedMatrix{gemm, weights});
+  return std::make_shared<PackedMatrix>(PackedMatrix{gemm, weights});
 }
 
 bool is_block_product(const Node& node) {
@@ -289,7 +289,7 @@ bool is_block_product(const Node& node) {
 }
 
 std::shared_ptr<const PackedMatrix> packed_matrix(const Node& product, Draft& draft) {
-  std::shared_ptr<const void>& known = (*draft.fusion.options.shared_weights)[&product];
+  std::shared_ptr<void>& known = (*draft.fusion.options.shared_weights)[&product];
   const Value* bias = product.input(kBias);
   if (!known) {
     known = pack_blocks(product.input(kWeights)->data.permute(Shape{1, 0}), bias ? bias->data : Tensor(),

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/conv/tied_table.h"
 #include "backends/cpu/elementwise/chain.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
@@ -156,6 +157,7 @@ Step plan_gather(size_t axis, const Chain& conversion, const Planning& planning)
 }
 
 void compile_gather(const Node& node, Draft& draft) {
+  if (compile_tied_embedding(node, draft)) return;
   // A table stays in the file, aligned or not, so that only the rows that are read take memory.
   const Value* table = node.input(0);
   const bool stays = table->data && table->data.is_contiguous() && (keeps_type(node) || is_coded(table->type));
