@@ -329,9 +329,10 @@ double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& ou
   const FilterShape& shape = recipe.shape;
   // Weights come from memory while the arithmetic goes on, but the two do not overlap perfectly.
   const auto cycles = [&](double arithmetic, int64_t places, int64_t weight_bytes) {
-    // One core reads 15 to 20 GB/s at 3 GHz.
-    constexpr double kBytesPerCycle = 6;
-    const double memory = static_cast<double>(places * shape.inputs * shape.outputs * weight_bytes) / kBytesPerCycle;
+    // One core reads 15 to 20 GB/s at 3 GHz. Integers' bytes count double, since their large tiles take eight times the
+    // file's memory: at the true rate ResNet-18 took 74 MiB for 44, and was no faster on Zen 3.
+    const double bytes_per_cycle = recipe.kind.is_real() ? 6 : 3;
+    const double memory = static_cast<double>(places * shape.inputs * shape.outputs * weight_bytes) / bytes_per_cycle;
     arithmetic *= static_cast<double>(output.images);
     return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
   };
