@@ -29,8 +29,8 @@ ANSWER = "answer: "
 TURN_SECONDS = 0.05
 # An engine that hangs is ended after this.
 PATIENCE_SECONDS = 600
-# At fast precision an error is a figure to compare, and only one above this share of the norm is a fault. bfloat16 moves
-# the published models' outputs by up to 4.5%.
+# At fast precision an error is a figure to compare, and only one above this share of the norm is a fault. bfloat16
+# moves the published models' outputs by up to 4.5%.
 LARGEST_FAST_ERROR = 0.1
 # Smaller errors than this are float32's own rounding, and count as equal.
 SMALLEST_ERROR = 1e-5

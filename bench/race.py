@@ -12,8 +12,8 @@ the rounds, each of which starts new processes. A time counts only if the output
 NAME.npz where there is one, else against the format's own runtime. A model that ferrule gets wrong or refuses makes the
 result 0. ncnn runs the float ONNX vision models that pnnx converts, in float32.
 
-With --precision fast, ferrule at that precision races OpenVINO at its default, which is bfloat16 where the processor has
-it. The errors are printed too, and the race fails if ferrule's are the larger in the geometric mean.
+With --precision fast, ferrule at that precision races OpenVINO at its default, which is bfloat16 where the processor
+has it. The errors are printed too, and the race fails if ferrule's are the larger in the geometric mean.
 
 `ferrule` is the Python package, called just as the peers are: that is the figure to publish.
 `ferrule-cli` trusts `ferrule bench --json` and leaves out Python's overhead: handy while tuning.

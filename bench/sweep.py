@@ -105,9 +105,7 @@ def main() -> int:
                 continue
             worst, slow = min(ratios), sum(ratio < SLOW for ratio in ratios) / len(ratios)
             mean = statistics.geometric_mean(max(ratio, 1e-3) for ratio in ratios)
-            print(
-                f"{len(ratios)} {suffix} models: geometric mean {mean:.2f}x, worst {worst:.3f}x, {slow:.1%} below {SLOW}"
-            )
+            print(f"{len(ratios)} {suffix} models: mean {mean:.2f}x, worst {worst:.3f}x, {slow:.1%} below {SLOW}")
             passes.append(mean >= options.mean and worst > 0 and worst >= options.worst and slow <= options.slow)
     if not passes:
         sys.exit("no layer was raced")

@@ -207,7 +207,11 @@ def binary(d: OnnxDraft) -> str:
 def resize(d: OnnxDraft) -> str:
     factor, mode = d.pick(0.5, 1.5, 2, 2, 4), d.pick("nearest", "linear", "linear", "cubic")
     return d.add(
-        "Resize", d.image(d.pick(*CHANNELS), elements=50_000), "", np.float32([1, 1, factor, factor]), mode=mode
+        "Resize",
+        d.image(d.pick(*CHANNELS), elements=50_000),
+        "",
+        np.array([1, 1, factor, factor], np.float32),
+        mode=mode,
     )
 
 
@@ -252,4 +256,11 @@ def detect(d: OnnxDraft) -> str:
     count, classes = d.pick(300, 3000), d.pick(1, 20)
     corners = d.rng.random((1, count, 2), np.float32) * 600
     boxes, scores = d.input(np.concatenate([corners, corners + 40], axis=2)), d.input(d.normal(1, classes, count))
-    return d.add("NonMaxSuppression", boxes, scores, [d.pick(100, 3000)], np.float32([0.5]), np.float32([d.pick(0, 2)]))
+    return d.add(
+        "NonMaxSuppression",
+        boxes,
+        scores,
+        [d.pick(100, 3000)],
+        np.array([0.5], np.float32),
+        np.array([d.pick(0, 2)], np.float32),
+    )

@@ -40,7 +40,7 @@ class Subgraph:
 
     def input(self, like: Array, **fields: Any) -> int:
         self.table.inputs.append(self.tensor(like.dtype, like.shape, **fields))
-        return self.table.inputs[-1]
+        return int(self.table.inputs[-1])
 
     def node(
         self, name: str, inputs: Sequence[int | Array], outputs: Sequence[int], options: Any = None, version: int = 1
