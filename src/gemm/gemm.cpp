@@ -1,8 +1,8 @@
 #include "gemm/gemm.h"
 
-#include "base/cache.h"
-
 #include <cstring>
+
+#include "base/cache.h"
 
 namespace ferrule::gemm {
 

@@ -2,9 +2,8 @@
 
 #include <cstring>
 
-#include "backends/cpu/indices.h"
+#include "backends/cpu/embedding_step.h"
 #include "ferrule/ops/indexing.h"
-#include "ops/integers.h"
 #include "ops/tied_embedding.h"
 
 namespace ferrule::cpu {
@@ -34,19 +33,11 @@ bool compile_tied_embedding(const Node& node, Draft& draft) {
   draft.read(node.input(1));
   draft.write(node.output());
   draft.compiled.plan = [tied, &table](const Planning& planning) -> Step {
-    const bool is_wide = planning.inputs[0].data_type() == DataType::Int64;
-    return {[is_wide, form = tied->form.get(), &table, count = planning.inputs[0].size()](const Call& call) {
-      const int64_t length = table.shape()[1];
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t row = resolve_index(Indices{call.input(), is_wide}[i], table.shape()[0]);
-        float* out = call.output<float>() + i * length;
-        if (form) {
-          form->layer->read_filter(form->packed.memory.get(), row, out);
-        } else {
-          std::memcpy(out, static_cast<const std::byte*>(table.data()) + row * length * 4, length * 4);
-        }
-      }
-    }};
+    return plan_embedding(planning, table.shape(), [form = tied->form.get(), &table](int64_t row, float* out) {
+      if (form) return form->layer->read_filter(form->packed.memory.get(), row, out);
+      const int64_t bytes = table.shape()[1] * 4;
+      std::memcpy(out, static_cast<const std::byte*>(table.data()) + row * bytes, bytes);
+    });
   };
   return true;
 }

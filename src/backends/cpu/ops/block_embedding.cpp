@@ -1,9 +1,9 @@
+#include "backends/cpu/embedding_step.h"
 #include "backends/cpu/indices.h"
 #include "backends/cpu/numbers.h"
 #include "backends/cpu/operators.h"
 #include "backends/cpu/ops/block_matmul.h"
 #include "ferrule/ops/indexing.h"
-#include "ops/integers.h"
 #include "ops/tied_embedding.h"
 
 // Embeddings whose tables have 4 or 8 bits. One that is tied to a product reads that product's packed weights.
@@ -39,18 +39,10 @@ void compile_embedding(const Node& node, Draft& draft) {
   draft.read(node.input(1));
   draft.write(node.output());
   draft.compiled.plan = [tied, &table](const Planning& planning) -> Step {
-    const bool is_wide = planning.inputs[0].data_type() == DataType::Int64;
-    return {[is_wide, matrix = tied.get(), &table, count = planning.inputs[0].size()](const Call& call) {
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t row = resolve_index(Indices{call.input(), is_wide}[i], table.shape()[0]);
-        float* out = call.output<float>() + i * table.shape()[1];
-        if (matrix) {
-          matrix->gemm.read_column(matrix->weights.memory.get(), row, out);
-        } else {
-          read_row(table, row, out);
-        }
-      }
-    }};
+    return plan_embedding(planning, table.shape(), [matrix = tied.get(), &table](int64_t row, float* out) {
+      if (matrix) return matrix->gemm.read_column(matrix->weights.memory.get(), row, out);
+      read_row(table, row, out);
+    });
   };
 }
 

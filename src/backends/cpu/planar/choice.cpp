@@ -119,8 +119,6 @@ Costs convolution_costs(const Sizes& s, double groups, bool is_transposed) {
 bool prefers_planes(const Node& node, const Draft& draft) {
   const Value* x = node.input(0);
   const bool is_pool = node.as<Pool>() != nullptr;
-  const bool arrives = arrives_in_planes(x, draft);
-  const bool leaves = leaves_in_planes(node.output());
   if (!x->shape.back().known() || !node.output()->shape.back().known()) return false;
   if (!is_coded(x->type) || (is_pool && (x->type != node.output()->type || x->shape.back() == 1))) return false;
 
@@ -139,6 +137,8 @@ bool prefers_planes(const Node& node, const Draft& draft) {
     // Part of a vector of bytes is loaded and stored piece by piece.
     channels_last *= 1.5;
   }
+  const bool arrives = arrives_in_planes(x, draft);
+  const bool leaves = leaves_in_planes(node.output());
   const auto transposing = [&](double channels, bool is_larger) {
     return channels == 1 ? 0 : kTransposeCycles * channels * (is_larger ? s.strides : 1);
   };
