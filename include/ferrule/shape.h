@@ -49,7 +49,7 @@ class PerAxis {
   void push_back(T item) { insert(size_, item); }
   void pop_back() { --size_; }
   void insert(size_t axis, T item) {
-    if (size_ >= kMaxRank) throw LimitError("a tensor has more than 8 axes");
+    if (size_ >= kMaxRank) too_many_axes();
     for (size_t i = size_++; i > axis; --i) items_[i] = items_[i - 1];
     items_[axis] = item;
   }
@@ -67,6 +67,10 @@ class PerAxis {
   }
 
  private:
+  [[noreturn, gnu::cold, gnu::noinline]] static void too_many_axes() {
+    throw LimitError("a tensor has more than 8 axes");
+  }
+
   std::array<T, kMaxRank> items_{};
   size_t size_ = 0;
 };

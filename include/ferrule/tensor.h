@@ -17,11 +17,18 @@ FERRULE_API Tensor device_tensor(ElementType type, const Shape& shape, void* han
 class FERRULE_API Tensor {
  public:
   /// No tensor: stands for an optional input or output that is left out.
-  Tensor() = default;
+  Tensor() noexcept;
   /// Allocates a contiguous tensor, whose elements are not initialised.
   Tensor(ElementType type, const Shape& shape);
   /// Views contiguous memory. It must stay valid as long as the views do; `owner`, if given, is kept that long.
   Tensor(ElementType type, const Shape& shape, void* memory, std::shared_ptr<const void> owner = {});
+
+  // These are not inline, since there are thousands of places that copy or drop a tensor.
+  Tensor(const Tensor& other);
+  Tensor(Tensor&& other) noexcept;
+  Tensor& operator=(const Tensor& other);
+  Tensor& operator=(Tensor&& other) noexcept;
+  ~Tensor();
 
   explicit operator bool() const { return present_; }
   const ElementType& type() const { return type_; }

@@ -10,6 +10,13 @@
 
 namespace ferrule {
 
+Tensor::Tensor() noexcept = default;
+Tensor::Tensor(const Tensor& other) = default;
+Tensor::Tensor(Tensor&& other) noexcept = default;
+Tensor& Tensor::operator=(const Tensor& other) = default;
+Tensor& Tensor::operator=(Tensor&& other) noexcept = default;
+Tensor::~Tensor() = default;
+
 Tensor::Tensor(ElementType type, const Shape& shape) : Tensor(std::move(type), shape, nullptr) {
   constexpr size_t kTrifle = 4096;  // Asking about less would show in the run of a tiny model.
   const size_t bytes = byte_size();
