@@ -24,7 +24,7 @@ struct FERRULE_API Limits {
   uint64_t folded_bytes = uint64_t{1} << 30;
   /// The trips of all the loops in one run.
   uint64_t loop_trips = 10'000'000;
-  /// The weights, as the cpu back end packs them.
+  /// The weights, as the cpu back end packs them. At free sizes, every form that a plan may ask for counts.
   uint64_t weight_bytes = uint64_t{64} << 30;
 
   /// Sets the field of that name. Fails, and lists the names, if there is none.

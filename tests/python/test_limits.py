@@ -172,6 +172,15 @@ def test_packed_weights(model):
     assert_array_equal(result(path, np.ones((1, 500), np.float32), weight_bytes=2_000_000), np.full((1, 500), 500))
 
 
+def test_the_forms_that_plans_pack_later_count_as_weights(model):
+    graph = """(float[1, 64, {0}, {0}] x) => (y) <int64[4] shape = {{64, 64, 3, 3}}> {{
+        weights = ConstantOfShape <value = float[1] {{1}}> (shape) y = Conv <pads = [1, 1, 1, 1]> (x, weights) }}"""
+    limits = {"weight_bytes": 37 * 64 * 64 * 4}  # The largest form has 36 places.
+    ferrule.load(model(graph.format(56)), limits=limits)
+    with past("weight_bytes"):
+        ferrule.load(model(graph.format("n")), limits=limits)
+
+
 def test_what_is_too_costly_to_fold_is_left_to_the_run(model):
     path = model("""(float[1] x) => (float[1, 1] y) <int64[2] shape = {20, 20}> {
         ones = ConstantOfShape <value = float[1] {1}> (shape)

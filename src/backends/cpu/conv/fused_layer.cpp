@@ -4,6 +4,7 @@
 #include "backends/cpu/conv/support.h"
 #include "backends/cpu/conv/tied_table.h"
 #include "backends/cpu/numbers.h"
+#include "base/budget.h"
 
 namespace ferrule::cpu {
 namespace {
@@ -89,6 +90,9 @@ void FusedLayer::compile_product(Draft& draft) {
     draft.compiled.weight_bytes += node_.input(kWeights)->data.byte_size();
   }
   if (choice.others.empty()) return;
+  // A plan has no budget of its own, so the load pays for every form that plans may come to hold.
+  if (!kind.is_real()) spend_weight_bytes(choice.make(recipe)->packed_bytes());
+  for (const MakeLayer& make : choice.others) spend_weight_bytes(make(recipe)->packed_bytes());
   forms_ = std::make_shared<const LayerForms>(node_, recipe, choice, form_, draft.fusion.options.threads);
   draft.compiled.later_weight_bytes = [forms = forms_] { return forms->later_bytes(); };
 }
