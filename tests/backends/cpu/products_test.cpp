@@ -222,9 +222,10 @@ void few_outputs(Trial& t, Products& products) {
 }
 
 /// Wide enough that Winograd's tiles of either size are chosen.
-void three_by_three(Trial& t, Products& products) {
+void square_window(Trial& t, Products& products) {
   Value* x = products.input({t.between(1, 2), t.between(5, 18), t.between(6, 18), t.one_of({32, 37, 48})});
-  t.graph.add_output(products.conv(x, t.one_of({32, 41, 70}), {3, 3}, t.chance(4) ? Window{} : kSame));
+  const Ints window(2, t.chance(4) ? 5 : 3);
+  t.graph.add_output(products.conv(x, t.one_of({32, 41, 70}), window, t.chance(4) ? Window{} : kSame));
 }
 
 /// Large enough to run in bands.
@@ -291,7 +292,7 @@ INSTANTIATE_TEST_SUITE_P(
     Cpu, ProductFamily,
     ::testing::Values(Family{"Dense", dense_convolution, 60}, Family{"Depthwise", depthwise_convolution, 60},
                       Family{"SquareDepthwise", square_depthwise, 30}, Family{"SmallGroups", small_groups, 30},
-                      Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", three_by_three, 10},
+                      Family{"Transposed", transposed_convolution, 40}, Family{"ThreeByThree", square_window, 10},
                       Family{"FewOutputs", few_outputs, 18}, Family{"Bottleneck", bottleneck, 4},
                       Family{"StripsOfThree", strips_of_three, 80}, Family{"LongLine", long_line, 12},
                       Family{"StridedLine", strided_line, 4}, Family{"WideDepthwise", wide_depthwise, 18},
@@ -372,14 +373,16 @@ TEST(CpuProducts, ExtremeValuesAreIdentical) {
 
 /// The Winograd and pixel-group layers compute neighbouring outputs together, and must still keep them apart.
 TEST(CpuProducts, AnOutlierSpoilsOnlyItsOwnWindows) {
-  compare_with_reference(24, kFloats, [](Trial& t) {
+  compare_with_reference(36, kFloats, [](Trial& t) {
     const bool has_few_outputs = t.chance();
     const int64_t channels = has_few_outputs ? t.between(1, 4) : t.one_of({32, 37});
     const Tensor x =
         random_tensor(t.random, Float32, {1, t.between(9, 18), has_few_outputs ? 90 : t.between(9, 18), channels});
     const float outlier = t.one_of<float>({NAN, kInfinity, -kInfinity, -3.4e38F});
     for (int k = 0; k < 2; ++k) x.data<float>()[t.between(0, x.size() - 1)] = outlier;
-    const Tensor weights = random_tensor(t.random, Float32, {has_few_outputs ? t.between(1, 3) : 41, 3, 3, channels});
+    const int64_t taps = t.one_of({3, 5});
+    const Tensor weights =
+        random_tensor(t.random, Float32, {has_few_outputs ? t.between(1, 3) : 41, taps, taps, channels});
     for (float& weight : std::span(weights.data<float>(), weights.size())) weight /= 4;
     Value* y = t.graph.add(Conv{kSame}, {t.input(x), t.graph.constant(weights)});
     // Errors are measured against the largest result, which must not be an outlier's.

@@ -23,7 +23,7 @@ int best_tile(const LayerRecipe& recipe, const ImageSizes& output) {
 }
 
 /// Winograd's tile of that side, or with 0 the direct sum.
-MakeLayer three_by_three(int tile) {
+MakeLayer square_window(int tile) {
   if (tile == 0) return make_dense_layer;
   return [tile](const LayerRecipe& whole) { return make_winograd_layer(whole, tile); };
 }
@@ -31,12 +31,12 @@ MakeLayer three_by_three(int tile) {
 /// Floats start as tiles of 2, which are never far from the best. Tiles of integers take several times the memory.
 LayerChoice three_by_three_of_free_size(const LayerRecipe& recipe) {
   const int usual = recipe.kind.is_real() ? 2 : 0;
-  LayerChoice choice{three_by_three(usual), true};
+  LayerChoice choice{square_window(usual), true};
   std::vector<int> tiles;
   for (const int tile : {4, 2, 0}) {
     if (tile == usual || (tile > 0 && !allows_winograd_tile(recipe, tile))) continue;
     tiles.push_back(tile);
-    choice.others.push_back(three_by_three(tile));
+    choice.others.push_back(square_window(tile));
   }
   choice.choose_other = [usual, tiles](const LayerRecipe& whole, const ImageSizes& output) -> std::optional<size_t> {
     const auto cycles = [&](int tile) { return winograd_cycles(whole, tile, output); };
@@ -92,12 +92,14 @@ LayerChoice choose_layer(const Node& node, const LayerRecipe& recipe) {
   if (recipe.filters && suits_line_winograd_layer(recipe, stride, size(last + 1, 1 << 20))) {
     return line_winograd(recipe, stride, !output[last + 1].known());
   }
-  const int tile = has_winograd_window(node) ? best_tile(recipe, {size(0, 1), size(1, 28), size(2, 28)}) : 0;
+  const ImageSizes sizes{size(0, 1), size(1, 28), size(2, 28)};
+  if (has_winograd_window(node, 5)) return {square_window(best_tile(recipe, sizes)), true};
+  const int tile = has_winograd_window(node) ? best_tile(recipe, sizes) : 0;
   // A layer that has no use for Winograd even at the guess has no choice to make.
   if (tile > 0 && recipe.filters && !recipe.kind.has_halves() && !(output[1].known() && output[2].known())) {
     return three_by_three_of_free_size(recipe);
   }
-  return {three_by_three(tile), true};
+  return {square_window(tile), true};
 }
 
 }  // namespace ferrule::cpu

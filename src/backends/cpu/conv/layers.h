@@ -34,7 +34,7 @@ struct ImageSizes {
   int64_t pixels;
 };
 
-/// For a 3 x 3 convolution of stride 1. A `tile` is 2 or 4, the side of Winograd's tiles.
+/// For a 3 x 3 or 5 x 5 convolution of stride 1. A `tile` is 2 or 4, the side of Winograd's tiles.
 bool allows_winograd_tile(const LayerRecipe& recipe, int tile);
 /// An estimate, which leaves out packing. A `tile` of 0 is the direct sum.
 double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& output);

@@ -62,10 +62,10 @@ Tensor by_output_channel(const Node& node, const ProductKind& kind, const Tensor
       .permute(Shape{0, 3, 2, 1});
 }
 
-bool has_winograd_window(const Node& node) {
+bool has_winograd_window(const Node& node, int64_t taps) {
   const auto* conv = node.as<Conv>();
   const auto fits = [&](size_t axis) {
-    return kernel_size(node, axis) == 3 && conv->window.stride(axis) == 1 && conv->window.dilation(axis) == 1;
+    return kernel_size(node, axis) == taps && conv->window.stride(axis) == 1 && conv->window.dilation(axis) == 1;
   };
   return conv && conv->groups == 1 && node.input(0)->rank() == 4 && fits(0) && fits(1);
 }

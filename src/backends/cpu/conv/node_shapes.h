@@ -17,7 +17,7 @@ std::optional<size_t> lone_axis(const Node& node);
 FilterShape filter_shape(const Node& node);
 /// A view of the node's weights whose first axes run through the output channels, as Filters takes them.
 Tensor by_output_channel(const Node& node, const ProductKind& kind, const Tensor& given);
-bool has_winograd_window(const Node& node);
+bool has_winograd_window(const Node& node, int64_t taps = 3);
 /// Whether the weights, the bias and the weights' zero points are all known at the load.
 bool has_constant_filters(const Node& node);
 

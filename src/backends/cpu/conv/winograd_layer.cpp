@@ -10,7 +10,8 @@
 
 // Winograd's algorithm computes a tile of 2 x 2 or 4 x 4 outputs of a 3 x 3 convolution with 16 or 36 multiplications
 // for each pair of channels, in place of 36 or 144. The inputs and the weights are transformed, each of the 16 or 36
-// places is one matrix product over the channels, and the sums are transformed back.
+// places is one matrix product over the channels, and the sums are transformed back. The same 36 places give a tile of
+// 2 x 2 outputs of a 5 x 5 convolution, in place of 100 multiplications.
 //
 // See Lavin and Gray, "Fast algorithms for convolutional neural networks" (2016).
 //
@@ -18,61 +19,81 @@
 namespace ferrule::cpu {
 namespace {
 
-using Coefficients = std::array<float, 3>;
+template <size_t Taps>
+using Coefficients = std::array<float, Taps>;
 
 /// Lagrange's, for the point `x` when the others are 0, -x and ±`y`.
-constexpr Coefficients at_point(double x, double y) {
-  const double divisor = 2 * x * x * (x * x - y * y);
-  return {static_cast<float>(1 / divisor), static_cast<float>(x / divisor), static_cast<float>(x * x / divisor)};
+template <size_t Taps>
+constexpr Coefficients<Taps> at_point(double x, double y) {
+  Coefficients<Taps> powers{};
+  double power = 1 / (2 * x * x * (x * x - y * y));
+  for (size_t tap = 0; tap < Taps; ++tap, power *= x) powers[tap] = static_cast<float>(power);
+  return powers;
 }
 
-constexpr Coefficients kFloatTilesOf2[] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
-constexpr Coefficients kFloatTilesOf4[] = {{1, 0, 0},
-                                           at_point(kNearPoint, kFarPoint),
-                                           at_point(-kNearPoint, kFarPoint),
-                                           at_point(kFarPoint, kNearPoint),
-                                           at_point(-kFarPoint, kNearPoint),
-                                           {0, 0, 1}};
+template <size_t Taps>
+constexpr Coefficients<Taps> at_infinity() {
+  Coefficients<Taps> last{};
+  last.back() = 1;
+  return last;
+}
+
+constexpr Coefficients<3> kFloatTilesOf2[] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+template <size_t Taps>
+constexpr Coefficients<Taps> kSixPoints[] = {{1},
+                                             at_point<Taps>(kNearPoint, kFarPoint),
+                                             at_point<Taps>(-kNearPoint, kFarPoint),
+                                             at_point<Taps>(kFarPoint, kNearPoint),
+                                             at_point<Taps>(-kFarPoint, kNearPoint),
+                                             at_infinity<Taps>()};
 // These make the result 2 * 2 and 24 * 24 times too large.
-constexpr Coefficients kIntegerTilesOf2[] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-constexpr Coefficients kIntegerTilesOf4[] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
+constexpr Coefficients<3> kIntegerTilesOf2[] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
+constexpr Coefficients<3> kIntegerTilesOf4[] = {{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
 
-constexpr int64_t places_of(int tile) { return int64_t{tile + 2} * (tile + 2); }
-
-/// From 9 arrays of `count` weights, one for each tap, to one for each place.
-template <class T, size_t Size>
+/// From arrays of `count` weights, one for each tap of the window, to one for each place.
+template <class T, size_t Taps, size_t Size>
 [[gnu::always_inline]] inline void transform_weights(const T* taps, int64_t count,
-                                                     const Coefficients (&coefficients)[Size], T* out) {
+                                                     const Coefficients<Taps> (&coefficients)[Size], T* out) {
   using Vector [[gnu::vector_size(16), gnu::aligned(8)]] = T;
-  std::array<std::array<T, 3>, Size> rows;
-  for (size_t k = 0; k < 3 * Size; ++k) rows[k / 3][k % 3] = static_cast<T>(coefficients[k / 3][k % 3]);
-  const auto mix = [](const auto& row, Vector a, Vector b, Vector c) { return a * row[0] + b * row[1] + c * row[2]; };
+  std::array<std::array<T, Taps>, Size> rows;
+  for (size_t k = 0; k < Taps * Size; ++k) rows[k / Taps][k % Taps] = static_cast<T>(coefficients[k / Taps][k % Taps]);
+  const auto mix = [](const std::array<T, Taps>& row, auto term) {
+    Vector sum = term(0) * row[0];
+    for (size_t k = 1; k < Taps; ++k) sum += term(k) * row[k];
+    return sum;
+  };
   // In strips, so that the many output streams take turns.
   constexpr int64_t kStrip = 256;
   for (int64_t first = 0; first < count; first += kStrip) {
     for (size_t y = 0; y < Size; ++y) {
       for (int64_t i = first; i < std::min(first + kStrip, count); i += sizeof(Vector) / sizeof(T)) {
-        const auto tap = [&](int index) { return *reinterpret_cast<const Vector*>(taps + index * count + i); };
-        const Vector left = mix(rows[y], tap(0), tap(3), tap(6));
-        const Vector middle = mix(rows[y], tap(1), tap(4), tap(7));
-        const Vector right = mix(rows[y], tap(2), tap(5), tap(8));
+        Vector columns[Taps];
+        for (size_t x = 0; x < Taps; ++x) {
+          columns[x] = mix(rows[y], [&](size_t k) -> Vector {
+            return *reinterpret_cast<const Vector*>(taps + (k * Taps + x) * count + i);
+          });
+        }
         for (size_t x = 0; x < Size; ++x) {
-          *reinterpret_cast<Vector*>(out + (y * Size + x) * count + i) = mix(rows[x], left, middle, right);
+          *reinterpret_cast<Vector*>(out + (y * Size + x) * count + i) =
+              mix(rows[x], [&](size_t k) { return columns[k]; });
         }
       }
     }
   }
 }
 
-void transform_weights(const float* taps, int64_t count, int tile, float* out) {
-  if (tile == 2) return transform_weights(taps, count, kFloatTilesOf2, out);
-  transform_weights(taps, count, kFloatTilesOf4, out);
+void transform_weights(const float* taps, int64_t count, WinogradTile tile, float* out) {
+  if (tile.taps == 5) return transform_weights(taps, count, kSixPoints<5>, out);
+  if (tile.outputs == 2) return transform_weights(taps, count, kFloatTilesOf2, out);
+  transform_weights(taps, count, kSixPoints<3>, out);
 }
 
-void transform_weights(const int16_t* taps, int64_t count, int tile, int16_t* out) {
-  if (tile == 2) return transform_weights(taps, count, kIntegerTilesOf2, out);
+void transform_weights(const int16_t* taps, int64_t count, WinogradTile tile, int16_t* out) {
+  if (tile.outputs == 2) return transform_weights(taps, count, kIntegerTilesOf2, out);
   transform_weights(taps, count, kIntegerTilesOf4, out);
 }
+
+WinogradTile tile_for(const FilterShape& shape, int outputs) { return {outputs, static_cast<int>(shape.height)}; }
 
 const gemm::Dispatch& dispatch_for(const LayerRecipe& recipe) {
   const Number number = recipe.kind.is_real() ? coding_of(recipe.kind.input).number : Number::Int16;
@@ -87,7 +108,7 @@ double cycles_per_tile(const gemm::Dispatch& dispatch, const FilterShape& shape,
   // Starting and storing a tile costs about 8 steps of K, and a transform about 4 operations for each vector. Less than
   // a vector of bytes is loaded piece by piece.
   const double ragged = dispatch.format().a == Number::Int16 && shape.inputs < 2 * lanes ? 12 : 0;
-  return static_cast<double>(places_of(tile)) * (products + 4 * vectors + ragged);
+  return static_cast<double>(tile_for(shape, tile).places()) * (products + 4 * vectors + ragged);
 }
 
 /// Packed as
@@ -99,9 +120,10 @@ class WinogradLayer final : public Layer {
       : kernels_(recipe.kernels),
         dispatch_(dispatch_for(recipe)),
         shape_(recipe.shape),
-        panels_(dispatch_, {1, shape_.outputs, 9, shape_.inputs}),
-        tile_(tile),
-        places_(places_of(tile)),
+        tile_(tile_for(shape_, tile)),
+        taps_(shape_.height * shape_.width),
+        places_(tile_.places()),
+        panels_(dispatch_, {1, shape_.outputs, taps_, shape_.inputs}),
         input_(coding_of(recipe.kind.input)),
         output_stage_(recipe.output_stage),
         sum_size_(input_.number == Number::Float16 ? 2 : 4),
@@ -121,17 +143,17 @@ class WinogradLayer final : public Layer {
 
   void pack(const Filters& filters, std::byte* packed) const override {
     std::memset(packed, 0, offset_of_slot(0));
-    panels_.for_each(filters, 9 * run_bytes_ * panels_.widest(), [&](const gemm::Panel& panel, std::byte* direct) {
+    panels_.for_each(filters, taps_ * run_bytes_ * panels_.widest(), [&](const gemm::Panel& panel, std::byte* direct) {
       const int64_t count = panels_.padded_run() * panel.width;
       std::byte* out = packed + offset_of_slot(panel.first_slot);
       if (input_.number == Number::Float) {
         panels_.pack_floats(filters, panel, floats_at(direct));
         transform_weights(floats_at(direct), count, tile_, floats_at(out));
       } else if (input_.number == Number::Float16) {
-        const auto floats = filters.temporary<float>((9 + places_) * count);
+        const auto floats = filters.temporary<float>((taps_ + places_) * count);
         panels_.pack_floats(filters, panel, floats.data());
-        transform_weights(floats.data(), count, tile_, &floats[9 * count]);
-        dispatch_.fastest().routines->narrow({bytes_of(&floats[9 * count])}, {out}, 1, places_ * count);
+        transform_weights(floats.data(), count, tile_, &floats[taps_ * count]);
+        dispatch_.fastest().routines->narrow({bytes_of(&floats[taps_ * count])}, {out}, 1, places_ * count);
       } else {
         const auto rows = filters.temporary<int16_t>(panel.columns.size() * filters.k);
         filters.read(panel.columns, rows.data());
@@ -145,40 +167,41 @@ class WinogradLayer final : public Layer {
   }
 
   Tensor recover_weights(const std::byte* packed) const override {
-    const Tensor weights(DataType::Float32, {shape_.outputs, 3, 3, shape_.inputs});
+    const Tensor weights(DataType::Float32, {shape_.outputs, shape_.height, shape_.width, shape_.inputs});
     std::vector<float> of_a_tap(shape_.inputs * panels_.widest());
-    for (int64_t k = 0; k < 9 * panels_.count(); ++k) {
-      const gemm::Panel panel = panels_[k / 9];
-      const auto tap = static_cast<int>(k % 9);
-      recover_tap({tile_, panel, shape_.inputs, floats_at(packed + offset_of_slot(panel.first_slot))}, tap / 3, tap % 3,
+    for (int64_t k = 0; k < taps_ * panels_.count(); ++k) {
+      const gemm::Panel panel = panels_[k / taps_];
+      const auto tap = static_cast<int>(k % taps_);
+      recover_tap({tile_, panel, shape_.inputs, floats_at(packed + offset_of_slot(panel.first_slot))}, tap,
                   of_a_tap.data());
-      float* first = weights.data<float>() + (panel.columns.begin * 9 + tap) * shape_.inputs;
-      kernels_.move.transpose({bytes_of(of_a_tap.data()), panel.width * 4}, {bytes_of(first), 9 * shape_.inputs * 4},
-                              shape_.inputs, panel.columns.size());
+      float* first = weights.data<float>() + (panel.columns.begin * taps_ + tap) * shape_.inputs;
+      kernels_.move.transpose({bytes_of(of_a_tap.data()), panel.width * 4},
+                              {bytes_of(first), taps_ * shape_.inputs * 4}, shape_.inputs, panel.columns.size());
     }
     return weights;
   }
 
   int64_t parts() const override { return panels_.count(); }
-  int64_t line_unit() const override { return tile_; }
+  int64_t line_unit() const override { return tile_.outputs; }
 
   int64_t band_lines(const Geometry& geometry) const override {
-    return ceil_div(2 * block_tiles_, ceil_div(geometry.x.output, tile_)) * tile_;
+    return ceil_div(2 * block_tiles_, ceil_div(geometry.x.output, tile_.outputs)) * tile_.outputs;
   }
 
   double cycles_per_pixel(const Geometry& /*geometry*/) const override {
-    return cycles_per_tile(dispatch_, shape_, tile_) / (tile_ * tile_);
+    return cycles_per_tile(dispatch_, shape_, tile_.outputs) / (tile_.outputs * tile_.outputs);
   }
 
   int64_t scratch_bytes(const Geometry& geometry, int64_t lines) const override {
-    const int64_t tiles = std::min(block_tiles_, ceil_div(lines, tile_) * ceil_div(geometry.x.output, tile_));
+    const int64_t tiles =
+        std::min(block_tiles_, ceil_div(lines, tile_.outputs) * ceil_div(geometry.x.output, tile_.outputs));
     return places_ * (place_stride(tiles * row_bytes_) + place_stride(tiles * panels_.widest() * sum_size_)) +
            (input_.number == Number::Float ? run_bytes_ * panels_.widest() : 0);
   }
 
   void run(const Piece& piece) const override {
-    const int64_t across = ceil_div(piece.geometry.x.output, tile_);
-    const Range tiles{piece.lines.begin / tile_ * across, ceil_div(piece.lines.end, tile_) * across};
+    const int64_t across = ceil_div(piece.geometry.x.output, tile_.outputs);
+    const Range tiles{piece.lines.begin / tile_.outputs * across, ceil_div(piece.lines.end, tile_.outputs) * across};
     const int64_t blocks = ceil_div(tiles.size(), block_tiles_);
     for (int64_t block = 0; block < blocks; ++block) run_block(piece, tiles.part(block, blocks), across);
     const Range channels{panels_[piece.parts.begin].columns.begin, panels_[piece.parts.end - 1].columns.end};
@@ -198,7 +221,7 @@ class WinogradLayer final : public Layer {
     int64_t y = tiles.begin / across;
     int64_t x = tiles.begin % across;
     for (int64_t t = 0; t < tiles.size(); ++t) {
-      visit(t, y * tile_, x * tile_);
+      visit(t, y * tile_.outputs, x * tile_.outputs);
       if (++x < across) continue;
       x = 0;
       ++y;
@@ -221,15 +244,17 @@ class WinogradLayer final : public Layer {
 
   void run_block(const Piece& piece, Range tiles, int64_t across) const {
     const WinogradKernels& winograd =
-        (input_.number == Number::Float16 ? kernels_.half->winograd : kernels_.winograd)[tile_ / 4];
+        tile_.taps == 5
+            ? kernels_.winograd_5x5
+            : (input_.number == Number::Float16 ? kernels_.half->winograd : kernels_.winograd)[tile_.outputs / 4];
     const Target inputs{piece.scratch, place_stride(tiles.size() * row_bytes_)};
     std::bitset<kMostBlockTiles> outliers;
     for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {
       std::array<const std::byte*, 36> pixels;
       const std::byte** pixel = pixels.data();
-      for (int64_t y = top - piece.geometry.y.pad_begin, y_end = y + tile_ + 2; y < y_end; ++y) {
+      for (int64_t y = top - piece.geometry.y.pad_begin, y_end = y + tile_.inputs(); y < y_end; ++y) {
         const std::byte* line = y >= 0 && y < piece.geometry.y.input ? piece.in.line(y) : nullptr;
-        for (int64_t x = left - piece.geometry.x.pad_begin, x_end = x + tile_ + 2; x < x_end; ++x) {
+        for (int64_t x = left - piece.geometry.x.pad_begin, x_end = x + tile_.inputs(); x < x_end; ++x) {
           *pixel++ = line && x >= 0 && x < piece.geometry.x.input ? line + x * piece.in.pixel_stride : nullptr;
         }
       }
@@ -265,8 +290,8 @@ class WinogradLayer final : public Layer {
       for_each_tile(tiles, across, [&](int64_t index, int64_t top, int64_t left) {
         const TilePlace place{top,
                               left,
-                              std::min<int64_t>(tile_, piece.lines.end - top),
-                              std::min<int64_t>(tile_, width - left),
+                              std::min<int64_t>(tile_.outputs, piece.lines.end - top),
+                              std::min<int64_t>(tile_.outputs, width - left),
                               {sums.data + index * panel.width * sum_size_, sums.stride}};
         if (outliers[index]) {
           direct[direct_count++] = place;
@@ -296,9 +321,10 @@ class WinogradLayer final : public Layer {
   const Kernels& kernels_;
   const gemm::Dispatch& dispatch_;
   FilterShape shape_;
-  gemm::Panels panels_;
-  int tile_;
+  WinogradTile tile_;
+  int64_t taps_;
   int64_t places_;
+  gemm::Panels panels_;
   Coding input_;
   OutputStage output_stage_;
   int64_t sum_size_;
@@ -312,6 +338,9 @@ class WinogradLayer final : public Layer {
 
 bool allows_winograd_tile(const LayerRecipe& recipe, int tile) {
   const auto& [kernels, kind, shape, filters, output_stage, input_scales] = recipe;
+  if (shape.height == 5)
+    return tile == 2 && filters && kind.is_real() && kind.input == DataType::Float32 &&
+           kind.output == DataType::Float32;
   if (bit_width(kind.weights.data_type()) < 8 || (kind.has_halves() && kind.input != kind.output)) return false;
   // Weights that come with each run are in training, as a rule, where the larger tile's rounding would move activations
   // across their kinks.
@@ -337,16 +366,18 @@ double winograd_cycles(const LayerRecipe& recipe, int tile, const ImageSizes& ou
     return std::max(arithmetic, memory) + 0.3 * std::min(arithmetic, memory);
   };
   if (tile == 0) {
+    const int64_t taps = shape.height * shape.width;
     const gemm::Dispatch& direct =
-        gemm::Gemm::dispatch_for(*recipe.kernels.gemm, recipe.kind.gemm_types(), 3 * shape.inputs);
+        gemm::Gemm::dispatch_for(*recipe.kernels.gemm, recipe.kind.gemm_types(), shape.width * shape.inputs);
     const double products = static_cast<double>(output.lines) * static_cast<double>(output.pixels) *
-                            static_cast<double>(9 * shape.inputs * round_up(shape.outputs, direct.format().lanes));
-    return cycles(products / direct.macs_per_cycle(), 9, size_of(direct.format().a));
+                            static_cast<double>(taps * shape.inputs * round_up(shape.outputs, direct.format().lanes));
+    return cycles(products / direct.macs_per_cycle(), taps, size_of(direct.format().a));
   }
   const gemm::Dispatch& dispatch = dispatch_for(recipe);
   const double tiles =
       static_cast<double>(ceil_div(output.lines, tile)) * static_cast<double>(ceil_div(output.pixels, tile));
-  return cycles(tiles * cycles_per_tile(dispatch, shape, tile), places_of(tile), size_of(dispatch.format().a));
+  return cycles(tiles * cycles_per_tile(dispatch, shape, tile), tile_for(shape, tile).places(),
+                size_of(dispatch.format().a));
 }
 
 std::unique_ptr<const Layer> make_winograd_layer(const LayerRecipe& recipe, int tile) {

@@ -6,18 +6,25 @@
 namespace ferrule::cpu {
 namespace {
 
-/// A tap along one axis, as a sum of transformed weights.
-struct Recovery {
-  int count;
-  std::array<int, 2> places;
-  std::array<float, 2> factors;
-};
+/// A tap along one axis, as a weighted sum of the places.
+using Recovery = std::array<float, 6>;
 
-/// The first place and the last hold the outer taps, and the second and third differ by a multiple of the middle one.
-Recovery recovery_of(int tile, int tap) {
-  if (tap != 1) return {1, {tap == 0 ? 0 : tile + 1}, {1}};
-  const float factor = tile == 2 ? 1 : kNearPoint * (kNearPoint * kNearPoint - kFarPoint * kFarPoint);
-  return {2, {1, 2}, {factor, -factor}};
+/// The first place and the last hold the outer taps. Each pair between holds the window's polynomial at ±x over
+/// Lagrange's divisor, so its difference has the odd taps, and its sum the even.
+Recovery recovery_of(WinogradTile tile, int tap) {
+  Recovery factors{};
+  if (tap == 0 || tap == tile.taps - 1) {
+    factors[tap == 0 ? 0 : tile.inputs() - 1] = 1;
+    return factors;
+  }
+  constexpr float kNear = kNearPoint;
+  constexpr float kFar = kFarPoint;
+  constexpr float kGap = kNear * kNear - kFar * kFar;
+  if (tile.inputs() == 4) return {0, 1, -1};
+  if (tile.taps == 3) return {0, kNear * kGap, -kNear * kGap};
+  if (tap == 1) return {0, -kFar, kFar, -kNear, kNear};
+  if (tap == 3) return {0, kNear, -kNear, kFar, -kFar};
+  return {-kFar * kFar, kGap, kGap, 0, 0, -kNear * kNear};
 }
 
 float* sums_of(const TilePlace& place, int64_t y, int64_t x) {
@@ -61,22 +68,22 @@ void store_results(const Piece& piece, const WinogradPanel& weights, const TileP
 
 }  // namespace
 
-void recover_tap(const WinogradPanel& weights, int y_tap, int x_tap, float* out) {
+void recover_tap(const WinogradPanel& weights, int tap, float* out) {
   const int64_t count = weights.inputs * weights.panel.width;
-  const Recovery down = recovery_of(weights.tile, y_tap);
-  const Recovery across = recovery_of(weights.tile, x_tap);
+  const int side = weights.tile.inputs();
+  const Recovery down = recovery_of(weights.tile, tap / weights.tile.taps);
+  const Recovery across = recovery_of(weights.tile, tap % weights.tile.taps);
   std::fill_n(out, count, 0);
-  for (int y = 0; y < down.count; ++y) {
-    const float* line = weights.transformed + down.places[y] * (weights.tile + 2) * count;
-    const float* first = line + across.places[0] * count;
-    const float* second = line + across.places[1] * count;
-    const float factor = down.factors[y] * across.factors[0];
-    for (int64_t i = 0; i < count; ++i) out[i] += factor * (across.count == 1 ? first[i] : first[i] - second[i]);
+  for (int place = 0; place < side * side; ++place) {
+    const float factor = down[place / side] * across[place % side];
+    if (factor == 0) continue;
+    const float* transformed = weights.transformed + place * count;
+    for (int64_t i = 0; i < count; ++i) out[i] += factor * transformed[i];
   }
 }
 
-bool has_outlier(const Kernels& kernels, int tile, const std::byte* const* pixels, int64_t channels) {
-  const int side = tile + 2;
+bool has_outlier(const Kernels& kernels, WinogradTile tile, const std::byte* const* pixels, int64_t channels) {
+  const int side = tile.inputs();
   std::array<float, 36> magnitudes{};
   for (int i = 0; i < side * side; ++i) {
     if (!pixels[i]) continue;
@@ -89,11 +96,11 @@ bool has_outlier(const Kernels& kernels, int tile, const std::byte* const* pixel
     magnitudes[i] = std::max(highest, -lowest);
   }
   const float largest = std::ranges::max(magnitudes);
-  for (int window = 0; window < tile * tile; ++window) {
+  for (int window = 0; window < tile.outputs * tile.outputs; ++window) {
     float own = 0;
     bool is_padding = true;
-    for (int tap = 0; tap < 9; ++tap) {
-      const int i = (window / tile + tap / 3) * side + window % tile + tap % 3;
+    for (int tap = 0; tap < tile.taps * tile.taps; ++tap) {
+      const int i = (window / tile.outputs + tap / tile.taps) * side + window % tile.outputs + tap % tile.taps;
       own = std::max(own, magnitudes[i]);
       is_padding &= pixels[i] == nullptr;
     }
@@ -109,9 +116,10 @@ void convolve_directly(const Kernels& kernels, const Piece& piece, const Winogra
       std::copy_n(weights.bias, weights.panel.width, sums_of(place, 0, k));
     }
   }
-  for (int tap = 0; tap < 9; ++tap) {
-    recover_tap(weights, tap / 3, tap % 3, tap_weights);
-    for (const TilePlace& place : tiles) add_tap(kernels, piece, weights, place, tap / 3, tap % 3, tap_weights);
+  const int side = weights.tile.taps;
+  for (int tap = 0; tap < side * side; ++tap) {
+    recover_tap(weights, tap, tap_weights);
+    for (const TilePlace& place : tiles) add_tap(kernels, piece, weights, place, tap / side, tap % side, tap_weights);
   }
   for (const TilePlace& place : tiles) store_results(piece, weights, place);
 }

@@ -56,7 +56,7 @@ MapKernel vector_kernel(const MapKernels& kernels, UnaryKind kind) {
   }
 }
 
-MapKernel vector_kernel(const MapKernels& kernels, BinaryKind kind) {
+MapKernel arithmetic_kernel(const ArithmeticKernels& kernels, BinaryKind kind) {
   switch (kind) {
     case BinaryKind::Add: return kernels.add;
     case BinaryKind::Sub: return kernels.subtract;
@@ -64,11 +64,17 @@ MapKernel vector_kernel(const MapKernels& kernels, BinaryKind kind) {
     case BinaryKind::Div: return kernels.divide;
     case BinaryKind::Min: return kernels.minimum;
     case BinaryKind::Max: return kernels.maximum;
+    default: return nullptr;
+  }
+}
+
+MapKernel vector_kernel(const MapKernels& kernels, BinaryKind kind) {
+  switch (kind) {
     case BinaryKind::SquaredDifference: return kernels.squared_difference;
     case BinaryKind::PRelu: return kernels.prelu;
     case BinaryKind::Pow: return kernels.power;
     case BinaryKind::Atan2: return kernels.atan2;
-    default: return nullptr;
+    default: return arithmetic_kernel(kernels, kind);
   }
 }
 
@@ -89,15 +95,7 @@ MapKernel vector_kernel(const MapKernels& all, BinaryKind kind, const ElementTyp
   const ArithmeticKernels& kernels = type == DataType::Float64 ? all.doubles
                                      : type == DataType::Int64 ? all.int64s
                                                                : all.int32s;
-  switch (kind) {
-    case BinaryKind::Add: return kernels.add;
-    case BinaryKind::Sub: return kernels.subtract;
-    case BinaryKind::Mul: return kernels.multiply;
-    case BinaryKind::Div: return kernels.divide;
-    case BinaryKind::Min: return kernels.minimum;
-    case BinaryKind::Max: return kernels.maximum;
-    default: return nullptr;
-  }
+  return arithmetic_kernel(kernels, kind);
 }
 
 /// Whether kernels compute in that very type, and not in float32.

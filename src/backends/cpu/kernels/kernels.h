@@ -117,7 +117,7 @@ inline constexpr float kFarPoint = 1.5F;
 /// beside inputs of 1 too.
 inline constexpr float kOrdinaryMagnitude = 1024;
 
-/// The input pixels of one Winograd tile, whose transforms go to `tile + 2` squared places, `out.stride` apart.
+/// The input pixels of one Winograd tile, whose transforms go to a place for each of them, `out.stride` apart.
 struct WinogradInput {
   /// Null stands for padding.
   const std::byte* const* pixels;
@@ -223,12 +223,13 @@ struct ExtremeKernels {
   void (*of_columns)(Source x, int64_t rows, int64_t columns, std::byte* out);
 };
 
-struct MapKernels {
+/// Its own arithmetic is that of floats.
+struct MapKernels : ArithmeticKernels {
   // Floats
   MapKernel abs, negate, round, floor, ceil, sqrt, rsqrt, reciprocal, square, exp, log, erf, sign;
   MapKernel sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh;
   MapKernel clamp, leaky_relu, elu, sigmoid, softplus, hard_sigmoid, hard_swish, silu, gelu, gelu_tanh;
-  MapKernel add, subtract, multiply, divide, minimum, maximum, squared_difference, prelu, power, atan2;
+  MapKernel squared_difference, prelu, power, atan2;
   // Other types. Integers wrap round.
   ArithmeticKernels int32s, int64s, doubles;
   DoubleFunctions of_doubles;
@@ -450,7 +451,9 @@ struct Kernels {
   void (*separable_pool)(const Slide& slide, const SeparablePool& pool);
   void (*planar_convolution)(const PlanarConvolution&);
   /// With tiles of 2 x 2 and of 4 x 4.
+  /// For 3 x 3 windows in tiles of 2 and 4, and for 5 x 5 windows of floats in tiles of 2.
   WinogradKernels winograd[2];
+  WinogradKernels winograd_5x5;
   /// Returns the largest magnitude among the inputs, or NaN.
   float (*mix_rows)(const RowMix& mix);
   /// Null unless the processor computes in float16.

@@ -33,13 +33,13 @@ bool transform_input(const WinogradInput& input) {
   return false;
 }
 
-template <int Tile, class Lanes>
+template <int Inputs, int Tile, class Lanes>
 FERRULE_INLINE void gather_floats(const WinogradOutput& output, int64_t column, Lanes lanes) {
   const std::byte* sums = output.sums.data + column * 4;
   const Floats bias = load(static_cast<const float*>(output.bias) + column);
   const Floats lowest = splat(output.output_stage.lowest);
   const Floats highest = splat(output.output_stage.highest);
-  transform_square<Floats, Tile + 2, Tile>(
+  transform_square<Floats, Inputs, Tile>(
       gather, output.height, [&](int i) { return load(sums + i * output.sums.stride); },
       [&](int y, const Floats(&row)[Tile]) {
         FERRULE_UNROLL
@@ -83,9 +83,14 @@ template <int Tile>
 void transform_output(const WinogradOutput& given) {
   const WinogradOutput output = given;  // Stores cannot alias a copy.
   for_each_vector(output.columns, [&](int64_t column, auto lanes) {
-    if (output.output_stage.number == Number::Float) return gather_floats<Tile>(output, column, lanes);
+    if (output.output_stage.number == Number::Float) return gather_floats<Tile + 2, Tile>(output, column, lanes);
     gather_integers<Tile>(output, column, lanes);
   });
+}
+
+void transform_output_5x5(const WinogradOutput& given) {
+  const WinogradOutput output = given;
+  for_each_vector(output.columns, [&](int64_t column, auto lanes) { gather_floats<6, 2>(output, column, lanes); });
 }
 
 template <int Inputs>
@@ -120,6 +125,7 @@ void add_winograd(Kernels& kernels) {
   kernels.mix_rows = mix_rows;
   kernels.winograd[0] = {transform_input<2>, transform_output<2>};
   kernels.winograd[1] = {transform_input<4>, transform_output<4>};
+  kernels.winograd_5x5 = {transform_input<4>, transform_output_5x5};
 }
 
 }  // namespace ferrule::cpu::FERRULE_ISA

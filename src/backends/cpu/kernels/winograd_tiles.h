@@ -3,8 +3,8 @@
 #include "backends/cpu/kernels/family.h"
 #include "simd/halves.h"
 
-// Winograd's minimal filtering for 3 x 3 windows. Tiles of 2 interpolate at 0 and ±1, and integer tiles of 4 at ±2 as
-// well. Those transforms have whole coefficients, and so are exact; the fractions are in the weights
+// Winograd's minimal filtering for 3 x 3 and 5 x 5 windows. Tiles of 2 interpolate at 0 and ±1, and integer tiles of 4
+// at ±2 as well. Those transforms have whole coefficients, and so are exact; the fractions are in the weights
 // (winograd_layer.cpp).
 namespace ferrule::cpu::FERRULE_ISA {
 
@@ -87,6 +87,13 @@ FERRULE_INLINE void gather(const Vector (&m)[6], Vector (&out)[4]) {
   out[1] = add_scaled(scaled(odd_near, kNearPoint), odd_far, kFarPoint);
   out[2] = add_scaled(scaled(even_near, kNearSquared), even_far, kFarSquared);
   out[3] = add_scaled(add_scaled(m[5], odd_near, kNearSquared * kNearPoint), odd_far, kFarSquared * kFarPoint);
+}
+
+/// For a 5 x 5 window.
+template <class Vector>
+FERRULE_INLINE void gather(const Vector (&m)[6], Vector (&out)[2]) {
+  out[0] = m[0] + (m[1] + m[2]) + (m[3] + m[4]);
+  out[1] = add_scaled(add_scaled(m[5], m[1] - m[2], kNearPoint), m[3] - m[4], kFarPoint);
 }
 
 /// Applies `transform` down the columns of a square of `In` vectors and then along its rows, each of which it hands to
