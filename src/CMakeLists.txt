@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|language|c_api|frames)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|language|c_api|vision)/")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
@@ -69,10 +69,11 @@ file(GLOB lowering_sources
      backends/cpu/elementwise/instructions.cpp backends/cpu/inner_op.cpp backends/cpu/description.cpp backends/cpu/half_activations.cpp backends/plugins/*.cpp
      c_api/handles.cpp c_api/model.cpp c_api/options.cpp derive/*.cpp
      formats/*.cpp formats/onnx/*.cpp formats/tflite/*.cpp formats/tflite/file/flex_map.cpp formats/tflite/file/records.cpp
-     formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp graph/print.cpp graph/unsupported.cpp
+     formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp formats/onnx/ml/*.cpp graph/print.cpp graph/unsupported.cpp
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
+     ops/sequence.cpp ops/strings.cpp ops/lookup.cpp ops/trees.cpp
      passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
-     runtime/model/*.cpp training/*.cpp)
+     runtime/model/*.cpp training/*.cpp vision/detections.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|passes/half_floats|passes/quantized_types|runtime/compile/ports)")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)

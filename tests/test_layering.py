@@ -22,7 +22,7 @@ LAYERS = [
     "derive",
     "training",
     "language",
-    "frames",
+    "vision",
     "c_api",
 ]
 RUNTIME_PHASES = ["compile", "plan", "run", "model", "session", "builder"]

@@ -167,11 +167,11 @@ std::string contents_of(const std::filesystem::path& path) {
 }
 
 void require_every_operator(const std::filesystem::path& sources, const Placements& placements) {
-  constexpr std::string_view kDefinition = "\nFERRULE_DEFINE_OP(";
+  constexpr std::string_view kDefinition = "\nFERRULE_DEFINE_OP";
   for (const auto& file : std::filesystem::directory_iterator(sources)) {
     const std::string source = contents_of(file.path());
     for (size_t at = 0; (at = source.find(kDefinition, at)) != std::string::npos;) {
-      at += kDefinition.size();
+      at = source.find('(', at) + 1;
       const std::string op = source.substr(at, source.find(')', at) - at);
       require(std::ranges::count(placements, op, &Placement::op) > 0, op,
               " needs a sample in docs/generator/placements.cpp");

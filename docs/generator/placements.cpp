@@ -17,13 +17,16 @@
 #include "ferrule/ops/suppression.h"
 #include "ops/compose.h"
 #include "ops/convolution.h"
+#include "ops/coupling.h"
 #include "ops/experts.h"
 #include "ops/gguf.h"
 #include "ops/linear_attention.h"
+#include "ops/lookup.h"
 #include "ops/packing.h"
 #include "ops/pooling.h"
 #include "ops/random.h"
 #include "ops/reduction.h"
+#include "ops/trees.h"
 #include "ops/window_gradients.h"
 #include "passes/passes.h"
 #include "runtime/compile/program.h"
@@ -91,6 +94,8 @@ std::vector<Sample> samples() {
       {Conv{.groups = 2}, {image, weights({16, 3, 3, 8})}, "grouped"},
       {Conv{.groups = 16}, {image, weights({16, 3, 3, 1})}, "depthwise"},
       {ConvTranspose{{.strides = {2, 2}}}, {image, weights({16, 3, 3, 16})}},
+      {CountNgrams{Ngrams{}, 4}, {positions}},
+      {CouplePairs{3}, {data({8, 3})}},
       {CumSum{1}, {matrix}},
       {DecodeGguf{"q4_0"}, {data(UInt8, {18})}},
       {Dequantize{}, {matrix, real(0.5)}},
@@ -104,6 +109,7 @@ std::vector<Sample> samples() {
       {GridSample{}, {image, data(Float32, {1, 4, 4, 2})}},
       {Gru{}, {data({4, 1, 48}), weights({16, 48})}},
       {Identity{}, {matrix}},
+      {Lookup{Vocabulary{}}, {matrix}},
       {Lstm{}, {data({4, 1, 64}), weights({16, 64})}},
       {ExpertMatMul{2}, {data({4, 1, 16}), weights({16, 16}), data(DataType::Int64, {4, 2})}},
       {MatMul{}, {matrix, weights({16, 16})}, "by weights"},
@@ -137,6 +143,7 @@ std::vector<Sample> samples() {
       {Tile{}, {matrix, sizes({2, 2})}},
       {TopK{1}, {matrix, sizes({4})}},
       {Transpose{{1, 0}}, {matrix}},
+      {TreeEnsemble{Forest{.targets = 2}}, {matrix}},
       {Unflatten{1, {4, 4}}, {matrix}},
       {Unique{}, {matrix}},
       {UnpackCodes{}, {data(UInt8, {8, 2}), sizes({16})}},
@@ -188,7 +195,8 @@ std::vector<Placement> find_placements() {
     for (size_t k = 0; k < kTypeColumns.size(); ++k) row.places[k] = place_of(sample, kTypeColumns[k]);
   }
   // No back end is ever asked about these.
-  for (const char* op : {"Custom", "If", "Loop", "Reinterpret"})
+  for (const char* op : {"CastStrings", "ChangeCase", "Custom", "If", "JoinStrings", "Loop", "MakeSequence",
+                         "MatchStrings", "PickStrings", "Reinterpret", "SplitStrings"})
     placements.emplace_back(Placement{op}).places.fill(std::string(kRuntime));
   std::ranges::stable_sort(placements, {}, &Placement::op);
   return placements;

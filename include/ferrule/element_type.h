@@ -26,6 +26,9 @@ enum class DataType : uint8_t {
   Bool,
   Int4,
   UInt4,
+  /// These two are made and read through ferrule/objects.h.
+  String,
+  Sequence,
 };
 
 /// NumPy's spelling, such as "float32".

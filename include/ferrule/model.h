@@ -12,7 +12,9 @@
 
 #include "ferrule/custom_op.h"
 #include "ferrule/element_type.h"
+#include "ferrule/list_view.h"
 #include "ferrule/model_limits.h"
+#include "ferrule/objects.h"
 
 namespace ferrule {
 
@@ -31,6 +33,11 @@ struct Port {
   ElementType type;
   /// None if not even the rank is known before a run.
   std::optional<std::vector<Axis>> shape;
+  /// For an output of DataType::Sequence: the type of its tensors.
+  std::optional<DataType> item_type;
+  /// Set for an output that is a list of maps, such as a classifier's from labels to probabilities. A run gives that as
+  /// a matrix with a row for each map, and these are the keys of its columns: strings or int64.
+  Tensor keys;
 };
 
 /// Feeds an output of each run to an input of the next. Both then belong to the session, and are no longer ports.
@@ -88,9 +95,24 @@ struct LoadOptions {
   /// Fixes free sizes of the main entry point's inputs, by their names. The empty name is the first input, and
   /// Axis::kFree leaves a size as it is. In the other inputs, an axis with the name of a fixed one gets its size.
   std::map<std::string, std::vector<int64_t>> shapes;
+  /// Ignores the shapes that the file declares for inputs, so that a model with a fixed batch may take another. Its
+  /// layers must suit the new sizes.
+  bool free_inputs = false;
 };
 
 using Metadata = std::map<std::string, std::string>;
+
+/// What a file says about its model. A field is empty or 0 if it says nothing.
+struct ModelInfo {
+  std::string producer;
+  std::string description;
+  std::string domain;
+  int64_t version = 0;
+  std::string graph_name;
+  std::string graph_description;
+  /// Only the file's own.
+  Metadata entries;
+};
 
 /// A node of the model, before any is optimised away or fused.
 struct NodeInfo {
@@ -127,6 +149,8 @@ struct StepInfo {
   std::vector<std::string> writes;
   /// Why its back end runs it more slowly than such operators usually run; empty if it does not.
   std::string slow_path;
+  /// Whether it works out sizes, which a plan does once, so that it takes no time in a run.
+  bool is_shape_arithmetic = false;
 };
 
 /// A model that is ready to run. It is immutable: copies share it, and any number of threads may use it.
@@ -134,7 +158,8 @@ struct StepInfo {
 /// A `signature` names one of a model's entry points. The empty name is the main one.
 class FERRULE_API Model {
  public:
-  /// Throws an Error that lists every unsupported node, if the model cannot run.
+  /// Throws an Error that lists every unsupported node, if the model cannot run. If only some of its entry points
+  /// cannot, it loads, and their runs throw.
   static Model load(const std::string& path, const LoadOptions& options = {});
   /// The same for a file's contents. They are copied, unless there is an `owner`, which is then kept while in use.
   static Model from_bytes(std::span<const std::byte> bytes, const LoadOptions& options = {},
@@ -142,12 +167,16 @@ class FERRULE_API Model {
 
   const std::vector<Port>& inputs(std::string_view signature = {}) const;
   const std::vector<Port>& outputs(std::string_view signature = {}) const;
+  /// The outputs for inputs of these shapes. A size that depends on their elements stays free.
+  std::vector<Port> outputs_for(ListView<Shape> inputs, std::string_view signature = {}) const;
   /// Inputs of the main entry point for which the file has a value. Session::run_named can override them.
   const std::vector<Port>& optional_inputs() const;
   /// The names of the entry points besides the main one.
   std::vector<std::string> signatures() const;
   /// The file's own entries, whose values may be binary, and its "description" and "producer" if it states them.
   const Metadata& metadata() const;
+  /// The same with its parts apart, and some more.
+  const ModelInfo& info() const;
   /// The file's contents as they were loaded, which stay in memory from then on; empty for a Builder's model.
   std::span<const std::byte> bytes() const;
   /// The files that the model was read from, with those of its external data.

@@ -75,6 +75,7 @@ class FERRULE_API Tensor {
   Tensor as_strided(const Shape& shape, const Shape& strides, int64_t offset) const;
 
  private:
+  friend class ObjectTable;
   friend Tensor device_tensor(ElementType type, const Shape& shape, void* handle);
 
   ElementType type_;

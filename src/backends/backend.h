@@ -62,6 +62,8 @@ struct Call {
   std::vector<InnerStep>* profile = nullptr;
   /// If not null, a step that updates its input in place first saves what it overwrites.
   UndoLog* undo = nullptr;
+  /// For the runtime's own steps on strings and sequences.
+  RunObjects* objects = nullptr;
 
   /// For a step that may take long: see Cancellation::check_after.
   void may_stop_after(int64_t work) const {

@@ -29,7 +29,7 @@ class ModelFile {
 
   /// The first is the main entry point, whose name is empty.
   virtual const std::vector<Signature>& signatures() const = 0;
-  virtual Metadata metadata() const { return {}; }
+  virtual ModelInfo info() const { return {}; }
 
   /// Lowers an entry point, given what is known of its inputs. The graph has the signature's inputs and outputs in
   /// order, then those of its states. Its constants are views that keep the file's bytes alive.

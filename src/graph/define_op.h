@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "graph/op.h"
 #include "tensor/elements.h"
+#include "tensor/objects.h"
 #include "tensor/types.h"
 
 // For the source files of operator families.
@@ -27,9 +28,13 @@ constexpr OpKind kind_of() {
 }
 
 template <class Descriptor>
-constexpr OpRules rules_of() {
+constexpr OpRules rules_of(bool takes_objects = false) {
   using Self = const Descriptor*;
   OpRules rules{.name = Descriptor::kName, .kind = kind_of<Descriptor>()};
+  rules.takes_objects =
+      takes_objects || rules.kind == OpKind::Reshaping || rules.kind == OpKind::ControlFlow || requires {
+    &Descriptor::view;
+  };
   rules.copy = [](const void* self) -> std::shared_ptr<const void> {
     return std::make_shared<const Descriptor>(*static_cast<Self>(self));
   };
@@ -74,3 +79,5 @@ inline Ints permuted_axes(Ints axes, const Ints& order) {
 }  // namespace ferrule
 
 #define FERRULE_DEFINE_OP(Name) constinit const OpRules Name::kRules = rules_of<Name>()
+/// For an operator that works on strings, or that moves elements without looking at them.
+#define FERRULE_DEFINE_OP_ON_OBJECTS(Name) constinit const OpRules Name::kRules = rules_of<Name>(true)

@@ -74,6 +74,7 @@ const Descriptor* produced_by(const Value* value) {
 struct State {
   std::string name;
   Tensor initial;
+  bool changes_shape = false;
 };
 
 /// A computation with no cycles. Adding a node runs its shape rule, and works out its results if that is cheap, so

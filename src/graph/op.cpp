@@ -5,6 +5,7 @@
 #include "base/cancellation.h"
 #include "base/fail.h"
 #include "tensor/elements.h"
+#include "tensor/objects.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -76,6 +77,10 @@ OpKind kind_of(const Op& op) { return OpParts(op).rules.kind; }
 
 void infer(const Op& op, Inference& inference) {
   const auto [rules, descriptor] = OpParts(op);
+  for (size_t k = 0; k < inference.input_count() && !rules.takes_objects; ++k) {
+    if (inference.has(k) && holds_objects(inference.input(k).type))
+      fail(rules.name, " does not take a ", inference.input(k).type);
+  }
   rules.infer(descriptor, inference);
 }
 

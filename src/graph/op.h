@@ -14,6 +14,7 @@
 namespace ferrule {
 
 class Cancellation;
+class RunObjects;
 
 /// What a shape rule works with. It runs at load, when sizes may be symbols, and again for each plan, when they are
 /// numbers. So it must check everything that evaluation relies on, with `conflict` where a size may be a symbol.
@@ -55,6 +56,8 @@ struct Evaluation {
   std::span<const Tensor> outputs;
   /// Null if nothing can cancel it.
   Cancellation* cancellation = nullptr;
+  /// Null unless an operand holds strings or items, which happens only in a run.
+  RunObjects* objects = nullptr;
 
   /// For an evaluation whose work outgrows its tensors: see Cancellation::check_after.
   void may_stop_after(int64_t work) const;
@@ -74,6 +77,8 @@ struct OpRules {
   void (*evaluate)(const void* descriptor, const Evaluation& evaluation);
   Tensor (*view)(const void* descriptor, std::span<const Tensor> inputs, const Shape& result);  // May be null.
   std::optional<Op> (*permuted)(const void* descriptor, const Ints& order);                     // May be null.
+  /// Whether its operands may be strings or sequences.
+  bool takes_objects;
 };
 
 OpKind kind_of(const Op& op);

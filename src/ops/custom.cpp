@@ -37,6 +37,7 @@ void Custom::infer(Inference& in) const {
     require(!known || all_known(dims), "the shape rule of '", call, "' gives the shape ", shape,
             " for inputs of known sizes");
     require(is_uniform(type), "an output of '", call, "' has more than one scale");
+    require(!holds_objects(type), "an output of '", call, "' cannot be a ", type);
     in.output(type, dims);
   }
 }

@@ -146,6 +146,10 @@ double Unary::apply(double x) const {
     case UnaryKind::GeluTanh: return x * sigmoid(2 * sqrt2 * inv_sqrtpi * (x + 0.044715 * x * x * x));
     case UnaryKind::Not: return x == 0;
     case UnaryKind::IsNan: return std::isnan(x);
+    case UnaryKind::Linear: return alpha * x + beta;
+    case UnaryKind::ScaledTanh: return alpha * std::tanh(beta * x);
+    case UnaryKind::Softsign: return x / (1 + std::fabs(x));
+    case UnaryKind::ThresholdedRelu: return x > alpha ? x : 0;
   }
   return x;
 }
@@ -254,7 +258,10 @@ void Select::evaluate(const Evaluation& io) const {
   }
 }
 
-void Cast::infer(Inference& in) const { in.output(to, in.input(0).shape).sizes = in.input(0).sizes; }
+void Cast::infer(Inference& in) const {
+  require(!holds_objects(to), "cannot cast to a ", to);
+  in.output(to, in.input(0).shape).sizes = in.input(0).sizes;
+}
 
 void Cast::evaluate(const Evaluation& io) const { copy(io.input(0), io.output()); }
 
@@ -270,7 +277,7 @@ Tensor Reinterpret::view(std::span<const Tensor> inputs, const Shape& /*result*/
 
 FERRULE_DEFINE_OP(Unary);
 FERRULE_DEFINE_OP(Binary);
-FERRULE_DEFINE_OP(Select);
+FERRULE_DEFINE_OP_ON_OBJECTS(Select);
 FERRULE_DEFINE_OP(Cast);
 FERRULE_DEFINE_OP(Reinterpret);
 

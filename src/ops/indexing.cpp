@@ -263,10 +263,10 @@ void ScatterNd::evaluate(const Evaluation& io) const {
   scatter_rows(io, mode, row_offsets(unbound_tensor({}, io.output().shape()), 0, io.input(1)));
 }
 
-FERRULE_DEFINE_OP(Gather);
-FERRULE_DEFINE_OP(GatherElements);
-FERRULE_DEFINE_OP(GatherNd);
-FERRULE_DEFINE_OP(ScatterElements);
-FERRULE_DEFINE_OP(ScatterNd);
+FERRULE_DEFINE_OP_ON_OBJECTS(Gather);
+FERRULE_DEFINE_OP_ON_OBJECTS(GatherElements);
+FERRULE_DEFINE_OP_ON_OBJECTS(GatherNd);
+FERRULE_DEFINE_OP_ON_OBJECTS(ScatterElements);
+FERRULE_DEFINE_OP_ON_OBJECTS(ScatterNd);
 
 }  // namespace ferrule

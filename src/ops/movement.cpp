@@ -269,8 +269,8 @@ std::optional<Op> Pad::permuted(const Ints& order) const { return Pad{permuted_a
 FERRULE_DEFINE_OP(Transpose);
 FERRULE_DEFINE_OP(Slice);
 FERRULE_DEFINE_OP(Expand);
-FERRULE_DEFINE_OP(Tile);
-FERRULE_DEFINE_OP(Concat);
-FERRULE_DEFINE_OP(Pad);
+FERRULE_DEFINE_OP_ON_OBJECTS(Tile);
+FERRULE_DEFINE_OP_ON_OBJECTS(Concat);
+FERRULE_DEFINE_OP_ON_OBJECTS(Pad);
 
 }  // namespace ferrule

@@ -197,6 +197,7 @@ void Lstm::evaluate(const Evaluation& io) const {
     add_product(hidden, weights, 0, gates);
     const std::span<double> input = finish_gate(0, gate);
     const std::span<double> forget = finish_gate(2, gate);
+    for (int64_t j = 0; coupled && j < units; ++j) forget[j] = 1 - input[j];
     const std::span<double> fresh = finish_gate(3, candidate);
     for (int64_t j = 0; j < units; ++j) cell[j] = clipped(forget[j] * cell[j] + input[j] * fresh[j], cell_clip);
     cells.round_to_type(sequence);

@@ -173,7 +173,7 @@ FERRULE_DEFINE_OP(Squeeze);
 FERRULE_DEFINE_OP(Unsqueeze);
 FERRULE_DEFINE_OP(Flatten);
 FERRULE_DEFINE_OP(Unflatten);
-FERRULE_DEFINE_OP(ShapeOf);
+FERRULE_DEFINE_OP_ON_OBJECTS(ShapeOf);
 FERRULE_DEFINE_OP(Range);
 
 }  // namespace ferrule

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "ferrule/tensor.h"
 #include "tensor/elements.h"
+#include "tensor/objects.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -36,6 +37,10 @@ void copy_bits(const Tensor& from, const Tensor& to) {
 void copy(const Tensor& from, const Tensor& to) {
   require(from.shape() == to.shape(), "cannot copy shape ", from.shape(), " to ", to.shape());
   require(!from.device_handle() && !to.device_handle(), "the host cannot copy a device tensor");
+  if (holds_objects(from.type()) || holds_objects(to.type())) {
+    require(from.type() == to.type(), "cannot copy ", from.type(), " to ", to.type());
+    require(ObjectTable::of(from) == ObjectTable::of(to), "a tensor of strings cannot be written to: make a new one");
+  }
   if (from.size() == 0) return;
   if (from.type() == to.type()) {
     switch (bit_width(from.data_type())) {

@@ -64,6 +64,8 @@ void with_codec(DataType type, Use use) {
     case DataType::UInt16: return use(PlainCodec<uint16_t>{});
     case DataType::Int32: return use(PlainCodec<int32_t>{});
     case DataType::UInt32: return use(PlainCodec<uint32_t>{});
+    case DataType::String:
+    case DataType::Sequence:
     case DataType::Int64: return use(PlainCodec<int64_t>{});
     case DataType::UInt64: return use(PlainCodec<uint64_t>{});
     case DataType::Bool: return use(BoolCodec{});

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/memory.h"
 #include "tensor/layout.h"
+#include "tensor/objects.h"
 #include "tensor/quantized_views.h"
 #include "tensor/types.h"
 
@@ -59,6 +60,7 @@ Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
 
 Tensor Tensor::clone() const {
   Tensor result(type_, shape_);
+  if (auto table = ObjectTable::of(*this)) result = ObjectTable::attach(std::move(table), result);
   copy(*this, result);
   return result;
 }

@@ -19,7 +19,7 @@ struct TypeFacts {
 };
 
 // In the order of DataType.
-constexpr std::array<TypeFacts, 15> kTypes{{
+constexpr std::array<TypeFacts, 17> kTypes{{
     {"float32", 32, Family::Float},
     {"float16", 16, Family::Float},
     {"bfloat16", 16, Family::Float},
@@ -35,6 +35,8 @@ constexpr std::array<TypeFacts, 15> kTypes{{
     {"bool", 8, Family::Unsigned},
     {"int4", 4, Family::Signed},
     {"uint4", 4, Family::Unsigned},
+    {"string", 64, Family::Signed},
+    {"sequence", 64, Family::Signed},
 }};
 
 const TypeFacts& facts(DataType type) { return kTypes[static_cast<size_t>(type)]; }

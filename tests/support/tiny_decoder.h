@@ -24,7 +24,6 @@ class TinyDecoder final : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return {}; }
 
   Graph import(size_t /*signature*/, std::span<const TensorInfo> infos) const override {
     Graph graph;

@@ -11,7 +11,8 @@ FERRULE_ENUM(UnaryKind,
              Abs, Neg, Sign, Ceil, Floor, Round, Sqrt, Rsqrt, Reciprocal, Exp, Log, Erf,
              Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
              Clamp, LeakyRelu, Elu, Sigmoid, Softplus, HardSigmoid, HardSwish, Silu, Gelu, GeluTanh,
-             Not, IsNan)
+             Not, IsNan,
+             Linear, ScaledTanh, Softsign, ThresholdedRelu)
 
 FERRULE_ENUM(BinaryKind,
              Add, Sub, Mul, Div, FloorDiv, Mod, Remainder, Pow, Min, Max, SquaredDifference, Atan2, PRelu,
@@ -21,7 +22,8 @@ FERRULE_ENUM(BinaryKind,
 
 /// A function of each element. `Round` takes ties to even, and `Not` is bitwise on integers. With parameters:
 /// `Clamp` is min(max(x, alpha), beta), `LeakyRelu` and `Elu` scale their negative side by alpha, and `HardSigmoid` is
-/// alpha * x + beta clamped to [0, 1].
+/// alpha * x + beta clamped to [0, 1]. The last four serve recurrent cells: `Linear` is alpha * x + beta, `ScaledTanh`
+/// is alpha * tanh(beta * x), and `ThresholdedRelu` is x where that exceeds alpha.
 struct Unary {
   UnaryKind kind{};
   float alpha = 0;

@@ -26,7 +26,7 @@ enum class OpKind : uint8_t {
   Elementwise,
   /// Gives input 0 another shape, with its elements in the same order.
   Reshaping,
-  /// May give other results each time, so it is never folded or merged with a twin.
+  /// May give other results each time, or works on the strings of a run. So it is never folded or merged with a twin.
   Random,
   /// Has nested graphs, which the runtime runs.
   ControlFlow,

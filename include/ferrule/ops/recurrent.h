@@ -51,7 +51,8 @@ struct Gru {
 /// The gates are input i, output o, forget f and candidate n; c = f * c + i * n, and h = o * squash(c), projected if
 /// there is a projection. A third output is the last cell state [batch, units].
 ///
-/// Coupled input and forget gates need no option: as 1 - sigmoid(x) = sigmoid(-x), one has the other's weights negated.
+/// Coupled sigmoid gates are faster without `coupled`: as 1 - sigmoid(x) = sigmoid(-x), one has the other's weights
+/// negated.
 struct Lstm {
   bool reverse = false;
   Unary gate = kSigmoid;
@@ -60,7 +61,9 @@ struct Lstm {
   float clip = kInfinity;
   float cell_clip = kInfinity;
   float projection_clip = kInfinity;
-  FERRULE_OP(Lstm, reverse, gate, candidate, squash, clip, cell_clip, projection_clip);
+  /// Whether f is 1 - i.
+  bool coupled = false;
+  FERRULE_OP(Lstm, reverse, gate, candidate, squash, clip, cell_clip, projection_clip, coupled);
 };
 
 }  // namespace ferrule

@@ -16,13 +16,13 @@ namespace {
 /// Several families may have an operator. This is the first that takes the node, or else the first that refuses it.
 const Operator* find_operator(const Node& node) {
   const Operator* refuser = nullptr;
-  for (const auto family : {elementwise_operators,     layer_operators,     matmul_operators,      row_operators,
-                            reduction_operators,       resize_operators,    movement_operators,    attention_operators,
-                            quantization_operators,    recurrent_operators, indexing_operators,    selection_operators,
-                            accumulation_operators,    fourier_operators,   suppression_operators, view_operators,
-                            scaling_operators,         volume_operators,    sampling_operators,    gradient_operators,
-                            rotary_operators,          embedding_operators, cache_operators,       expert_operators,
-                            linear_attention_operators}) {
+  for (const auto family : {elementwise_operators,      layer_operators,     matmul_operators,      row_operators,
+                            reduction_operators,        resize_operators,    movement_operators,    attention_operators,
+                            quantization_operators,     recurrent_operators, indexing_operators,    selection_operators,
+                            accumulation_operators,     fourier_operators,   suppression_operators, view_operators,
+                            scaling_operators,          volume_operators,    sampling_operators,    gradient_operators,
+                            rotary_operators,           embedding_operators, cache_operators,       expert_operators,
+                            linear_attention_operators, tree_operators}) {
     for (const Operator& candidate : family()) {
       if (candidate.name != node.op.name()) continue;
       if (candidate.refusal(node).empty()) return &candidate;

@@ -35,6 +35,7 @@ Operators selection_operators();
 Operators accumulation_operators();
 Operators fourier_operators();
 Operators suppression_operators();
+Operators tree_operators();
 Operators view_operators();
 Operators scaling_operators();
 Operators volume_operators();

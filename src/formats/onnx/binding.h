@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/onnx/file/narrow_types.h"
 #include "graph/graph.h"
 
 namespace ferrule::onnx {
@@ -23,6 +24,8 @@ struct Binding {
   ElementType item_type;
   /// Of a packed sequence, with a symbol wherever the items may differ.
   Dims item_shape;
+  /// For a tensor of a type that the IR lacks.
+  const NarrowType* narrow = nullptr;
 
   static Binding of(Value* tensor) { return {Kind::Tensor, {tensor}}; }
   bool is_sequence() const { return kind == Kind::List || kind == Kind::Packed; }

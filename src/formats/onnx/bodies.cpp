@@ -61,7 +61,9 @@ class Carried {
       for (Dim& size : *shape_) size = size.known() ? size : Dim::fresh();
       return true;
     }
-    if (actual.size() != shape_->size()) refuse("a carried value changes from shape ", *shape_, " to ", actual);
+    if (actual.size() != shape_->size()) {
+      throw RankChanges(text("a carried value changes from shape ", *shape_, " to ", actual));
+    }
     return loosen(*shape_, actual, *first_shape_);
   }
 

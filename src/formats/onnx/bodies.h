@@ -42,6 +42,12 @@ struct LoopValues {
   Term again;
 };
 
+/// A carried value has another rank after a trip than before it, and one body cannot suit both.
+class RankChanges : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Adds the nodes of one trip to `body`. It may be called several times, as it turns out which sizes change.
 using BuildTrip = FunctionRef<LoopValues(BodyBuilder& body, Term trip, const Bindings& carried)>;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/onnx/narrow_values.h"
 #include "formats/onnx/scope.h"
 #include "graph/evaluate.h"
 #include "ops/compose.h"
@@ -104,6 +105,17 @@ Tensor Lowering::tensor(std::string_view name) {
   const TensorProto& stored = *read(name, AttributeType::Tensor, true)->tensor;
   onnx::data_type(stored.type_code);
   return stored.tensor;
+}
+
+Binding Lowering::constant_attribute(std::string_view name) {
+  return constant_of(graph, *read(name, AttributeType::Tensor, true)->tensor);
+}
+
+Tensor Lowering::list(std::string_view name) {
+  const auto found = std::ranges::find(attributes_, name, &Attribute::name);
+  if (found == attributes_.end()) return {};
+  found->read = true;
+  return list_in(*found->value);
 }
 
 DataType Lowering::data_type(std::string_view name, std::optional<DataType> fallback) {

@@ -64,6 +64,10 @@ class Lowering {
   std::vector<float> reals(std::string_view name);
   std::vector<std::string_view> strings(std::string_view name);
   Tensor tensor(std::string_view name);
+  /// A tensor attribute of any type, as a constant.
+  Binding constant_attribute(std::string_view name);
+  /// As `list_in` gives it. No tensor if it is missing.
+  Tensor list(std::string_view name);
   DataType data_type(std::string_view name, std::optional<DataType> fallback = {});
   const GraphProto& body(std::string_view name);
   /// What a string attribute stands for. The first option is the default.

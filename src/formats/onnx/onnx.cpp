@@ -3,22 +3,11 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "formats/onnx/ports.h"
 #include "formats/onnx/scope.h"
 
 namespace ferrule::onnx {
 namespace {
-
-Port port_of(const ValueInfoProto& info, std::string_view role) {
-  try {
-    require(info.is_tensor, "only tensors are supported, not sequences, maps or optionals");
-    require(!info.shape || info.shape->size() <= kMaxRank, "it has more than ", kMaxRank, " axes");
-    // An output need not declare its type, which then follows from the graph.
-    const bool inferred = info.type_code == 0 && role == "output";
-    return {std::string(info.name), inferred ? DataType::Float32 : data_type(info.type_code), info.shape};
-  } catch (const Error& error) {
-    fail(role, " '", info.name, "': ", error.what());
-  }
-}
 
 class OnnxFile : public ModelFile {
  public:
@@ -30,12 +19,12 @@ class OnnxFile : public ModelFile {
     for (const ValueInfoProto& input : model_.graph.initialized_inputs) {
       if (std::ranges::count(inputs, input.name) > 0) {
         model_.graph.inputs.push_back(input);
-      } else if (input.is_tensor && find_data_type(input.type_code)) {
-        main.optional_inputs.push_back(port_of(input, "input"));
+      } else if (input.kind == ValueInfoProto::Kind::Tensor && find_data_type(input.type_code)) {
+        main.optional_inputs.push_back(input_port(input));
       }
     }
-    for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(port_of(input, "input"));
-    for (const ValueInfoProto& output : model_.graph.outputs) main.outputs.push_back(port_of(output, "output"));
+    for (const ValueInfoProto& input : model_.graph.inputs) main.inputs.push_back(input_port(input));
+    for (const ValueInfoProto& output : model_.graph.outputs) main.outputs.push_back(output_port(output, model_.graph));
 
     // With an input of unknown rank there is no import before the first run, and a refusal should not wait for that.
     if (std::any_of(main.inputs.begin(), main.inputs.end(), [](const Port& input) { return !input.shape; })) {
@@ -44,7 +33,7 @@ class OnnxFile : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return model_.metadata; }
+  ModelInfo info() const override { return model_.info; }
 
   Graph import(size_t /*signature*/, std::span<const TensorInfo> inputs) const override {
     Import state(model_);
@@ -63,8 +52,11 @@ class OnnxFile : public ModelFile {
     state.refused().throw_if_any();
 
     for (size_t k = 0; k < results.size(); ++k) {
-      require(results[k].kind == Binding::Kind::Tensor, "output '", model_.graph.outputs[k].name, "' is not a tensor");
-      graph.add_output(results[k].values[0]);
+      try {
+        graph.add_output(output_value(graph, results[k]));
+      } catch (const Error& error) {
+        fail("output '", model_.graph.outputs[k].name, "': ", error.what());
+      }
     }
     graph.assumed_nonzero = state.assumed_nonzero;
     graph.tidy();

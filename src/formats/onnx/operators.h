@@ -31,6 +31,7 @@ std::span<const Operator> block_quantized_operators();
 std::span<const Operator> control_flow_operators();
 std::span<const Operator> convolution_operators();
 std::span<const Operator> detection_operators();
+std::span<const Operator> early_operators();
 std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> expert_operators();
@@ -54,5 +55,10 @@ std::span<const Operator> sampling_operators();
 std::span<const Operator> sequence_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> signal_operators();
+std::span<const Operator> string_operators();
+// Those in ml/.
+std::span<const Operator> feature_operators();
+std::span<const Operator> linear_model_operators();
+std::span<const Operator> tree_operators();
 
 }  // namespace ferrule::onnx

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "formats/onnx/custom.h"
+#include "formats/onnx/narrow_values.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
@@ -21,7 +22,9 @@ size_t count_operands(const NodeProto& node, const Scope& scope) {
 }
 
 bool sizes_depend_on_data(std::string_view op) {
-  constexpr std::string_view kOperators[] = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"};
+  constexpr std::string_view kOperators[] = {"Compress",          "If",      "Loop",
+                                             "NonMaxSuppression", "NonZero", "StringNormalizer",
+                                             "StringSplit",       "Unique",  "com.microsoft.Tokenizer"};
   return std::ranges::count(kOperators, op) > 0;
 }
 
@@ -75,8 +78,9 @@ Binding Scope::lookup(std::string_view name) {
   if (name.empty()) return {};
   if (const auto found = bindings_.find(name); found != bindings_.end()) return found->second;
   if (const auto found = initializers_.find(name); found != initializers_.end()) {
-    data_type(found->second->type_code);
-    return bindings_[name] = Binding::of(graph_.constant(found->second->tensor, std::string(name)));
+    Binding constant = constant_of(graph_, *found->second);
+    constant.values[0]->add_name(name);
+    return bindings_[name] = std::move(constant);
   }
   if (const auto found = omitted_.find(name); found != omitted_.end()) {
     import_.refuse(*found->second.node, text("output ", found->second.index, " is not supported"));
@@ -157,13 +161,21 @@ Scope::Outputs Scope::lower_operator(const NodeProto& node, Bindings inputs) {
   }
   const Operator* op = find_operator(node.op);
   if (!op) throw Skipped();
+  const NarrowType* kept = nullptr;
+  for (const Binding& input : inputs) {
+    if (input.narrow && keeps_narrow_type(node.op, *input.narrow)) kept = input.narrow;
+  }
   Lowering lowering(*this, node, std::move(inputs));
   if (node.domain.empty() && lowering.opset > kLatestOpset) {
     refuse("opset ", lowering.opset, " is newer than ", kLatestOpset, ", the latest that is supported");
   }
   import_.has_sizes_from_data |= sizes_depend_on_data(node.op);
   if (const Term first = op->lower(lowering)) lowering.set_output(0, first);
-  return lowering.finish();
+  Outputs outputs = lowering.finish();
+  for (std::optional<Binding>& output : outputs) {
+    if (output && kept) output->narrow = kept;
+  }
+  return outputs;
 }
 
 Scope::Outputs Scope::lower_call(const NodeProto& node, const FunctionProto& function, Bindings inputs) {

@@ -24,6 +24,9 @@ class Import {
   std::vector<Dim> assumed_nonzero;
   /// Whether a node so far has a size that its inputs' elements decide.
   bool has_sizes_from_data = false;
+  /// Whether `x[i : i + 1]` is taken to have one item, which each run then checks. A loop sets it if its body cannot be
+  /// lowered without that size.
+  bool presumes_one_item = false;
 
  private:
   /// Returns the number of nodes with all calls expanded, which may be exponential. `scanned` has that for functions.

@@ -24,6 +24,7 @@ Value* Lowering::any_input(size_t index) const {
 }
 
 Value* Lowering::input(size_t index) const {
+  require(!input_record(index).is_list, "a tensor list is not supported at input ", index);
   require(!input_record(index).is_complex, "complex numbers are not supported at input ", index);
   return any_input(index);
 }
@@ -84,7 +85,8 @@ void Lowering::set_output(Value* value, size_t index) {
 }
 
 void Lowering::set_output_bits(Value* value, size_t index) {
-  scope.bind(output_tensor(index), {with_type(graph, value, output_type(index))});
+  scope.bind(output_tensor(index),
+             {output_record(index).is_list ? value : with_type(graph, value, output_type(index))});
 }
 
 void Lowering::update_variable(size_t index, Value* value) {

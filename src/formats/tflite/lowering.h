@@ -20,7 +20,7 @@ enum class Options {
   FakeQuant = 58, Pack = 59, OneHot = 61, Unpack = 64, BidirectionalSequenceLstm = 69, BidirectionalSequenceRnn = 70,
   UnidirectionalSequenceLstm = 71, ResizeNearestNeighbor = 74, LeakyRelu = 75, MirrorPad = 77, ReverseSequence = 87,
   If = 92, While = 93, DepthToSpace = 94, BatchMatMul = 101, Cumsum = 102, CallOnce = 103, Conv3D = 106,
-  VarHandle = 111, Random = 114, Bucketize = 115, Gelu = 116,
+  Hashtable = 107, VarHandle = 111, Random = 114, Bucketize = 115, Gelu = 116,
   StablehloScatter = kSecondOptions + 7, StablehloPad = kSecondOptions + 10,
   StablehloReduceWindow = kSecondOptions + 13, StablehloGather = kSecondOptions + 16,
   StablehloComposite = kSecondOptions + 21, StablehloCase = kSecondOptions + 23,

@@ -31,6 +31,8 @@ std::vector<OperatorRule> gather_rules() {
       signal_rules(),
       slicing_rules(),
       stablehlo_rules(),
+      table_rules(),
+      tensor_list_rules(),
   };
   // clang-format on
   std::vector<OperatorRule> rules;

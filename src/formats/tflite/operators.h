@@ -46,5 +46,7 @@ OperatorRules rnn_rules();
 OperatorRules signal_rules();
 OperatorRules slicing_rules();
 OperatorRules stablehlo_rules();
+OperatorRules table_rules();
+OperatorRules tensor_list_rules();
 
 }  // namespace ferrule::tflite

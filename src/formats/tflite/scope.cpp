@@ -7,6 +7,7 @@
 #include "formats/tflite/file/tensors.h"
 #include "formats/tflite/lowering.h"
 #include "graph/unsupported.h"
+#include "ops/strings.h"
 
 namespace ferrule::tflite {
 namespace {
@@ -64,6 +65,7 @@ Tensor Scope::constant(int64_t tensor) const {
 
 State Scope::state_of(int64_t tensor) const {
   const TensorRecord& record = usable(tensor);
+  require(record.type != DataType::String, describe(tensor), " holds strings, and cannot be a variable");
   require(record.is_variable, describe(tensor), " is not a variable");
   return {text(record.name, "@", index_, ":", tensor),
           record.data.empty() ? filled(record.type, record.shape, 0) : constant(tensor)};
@@ -84,7 +86,8 @@ const Binding& Scope::binding(int64_t tensor) {
   if (record.data.empty() && !record.sparsity && element_count(record.shape) != 0) {
     fail(describe(tensor), " is read before anything writes it");
   }
-  binding.value = graph.constant(constant(tensor), std::string(record.name));
+  binding.value = any_constant(graph, constant(tensor));
+  binding.value->add_name(record.name);
   return binding;
 }
 
@@ -145,7 +148,8 @@ Bindings Scope::call(const Bindings& arguments) {
           " inputs, not ", arguments.size());
   for (size_t k = 0; k < arguments.size(); ++k) {
     Binding argument = arguments[k];
-    if (argument.value) argument.value = with_type(graph, argument.value, usable(subgraph.inputs[k]).type);
+    if (argument.value && !subgraph.tensors[subgraph.inputs[k]].is_list)
+      argument.value = with_type(graph, argument.value, usable(subgraph.inputs[k]).type);
     bind(subgraph.inputs[k], std::move(argument));
   }
   lower_operators();

@@ -8,14 +8,17 @@ namespace ferrule::tflite {
 /// What all the subgraphs of one import share.
 struct Import {
   const ModelRecord& model;
+  const ChangingAxes& changing_axes;
   /// The values that resource variables start with, by name.
   std::map<std::string, Tensor> initial_values;
+  /// The keys and the values of each hash table that has been filled, by name.
+  std::map<std::string, std::pair<Tensor, Tensor>> tables;
 
   /// Fails if there is none.
   const SubgraphRecord& subgraph(int64_t index) const;
 };
 
-/// What a tensor stands for: a value, or a handle to the variable of that name.
+/// What a tensor stands for: a value, or a handle to the variable or the table of that name.
 struct Binding {
   Value* value = nullptr;
   std::string variable;
@@ -37,6 +40,8 @@ class Scope {
   const Binding& binding(int64_t tensor);
   /// Fails if the tensor is unusable, or a handle.
   Value* value(int64_t tensor);
+  /// The elements that the file stores for a tensor.
+  Tensor constant(int64_t tensor) const;
   /// The state behind a tensor that is marked as a variable.
   State state_of(int64_t tensor) const;
   /// The operator that wrote the tensor, if one has.
@@ -57,7 +62,6 @@ class Scope {
  private:
   void lower(const OperatorRecord& op);
   void bind_stand_ins(const OperatorRecord& op);
-  Tensor constant(int64_t tensor) const;
 
   int64_t index_;
   size_t depth_;

@@ -26,7 +26,6 @@ Signature signature_of(const SignatureRecord& record, const SubgraphRecord& subg
   Signature signature{record.name};
   for (const NamedTensor& input : record.inputs) {
     const TensorRecord& tensor = subgraph.tensors[input.index];
-    require(tensor.unusable.empty(), "input '", input.name, "': ", tensor.unusable);
     signature.inputs.push_back(port_of(input, tensor, tensor.has_rank || !states_ranks));
   }
   for (const NamedTensor& output : record.outputs) {
@@ -36,8 +35,8 @@ Signature signature_of(const SignatureRecord& record, const SubgraphRecord& subg
   return signature;
 }
 
-/// Works out what the subgraphs that CALL_ONCE names assign to variables. That is what the states start with, in
-/// every entry point.
+/// Works out what the subgraphs that CALL_ONCE names assign to variables, and put into tables. That is what every
+/// entry point starts with.
 void initialize_variables(Import& import) {
   std::set<int64_t> initializers;
   for (const SubgraphRecord& subgraph : import.model.subgraphs) {
@@ -47,7 +46,7 @@ void initialize_variables(Import& import) {
   }
   for (const int64_t subgraph : initializers) {
     Graph graph;
-    Variables variables(graph);
+    Variables variables(graph, import.changing_axes);
     Scope(import, subgraph, graph, variables).call({});
     for (const State& state : graph.states) {
       const Tensor initial = fold(variables.read(state));
@@ -71,17 +70,22 @@ class TfliteFile final : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return model_.metadata; }
+  ModelInfo info() const override { return model_.info; }
 
   Graph import(size_t signature, std::span<const TensorInfo> inputs) const override {
     const SignatureRecord& record = model_.signatures.at(signature);
     require(inputs.size() == record.inputs.size(), "the model takes ", record.inputs.size(), " inputs, not ",
             inputs.size());
-    Import import{model_};
+    for (const auto& [name, index] : record.inputs) {
+      const TensorRecord& tensor = model_.subgraphs[record.subgraph].tensors[index];
+      require(tensor.unusable.empty() && !tensor.is_list, "input '", name,
+              "': ", tensor.is_list ? "a tensor list is not supported" : tensor.unusable);
+    }
+    Import import{model_, changing_axes_};
     initialize_variables(import);
 
     Graph graph;
-    Variables variables(graph);
+    Variables variables(graph, changing_axes_);
     Scope scope(import, record.subgraph, graph, variables);
     for (size_t k = 0; k < inputs.size(); ++k) graph.add_input(record.inputs[k].name, inputs[k]);
     for (size_t k = 0; k < inputs.size(); ++k) {
@@ -89,13 +93,17 @@ class TfliteFile final : public ModelFile {
       scope.bind(tensor, {with_type(graph, graph.inputs()[k], scope.usable(tensor).type)});
     }
     scope.lower_operators();
-    for (const NamedTensor& output : record.outputs) graph.add_output(scope.value(output.index));
+    for (const auto& [name, index] : record.outputs) {
+      require(!scope.usable(index).is_list, "output '", name, "': a tensor list is not supported");
+      graph.add_output(scope.value(index));
+    }
     variables.add_outputs();
     return graph;
   }
 
  private:
   ModelRecord model_;
+  ChangingAxes changing_axes_ = find_changing_axes(model_);
   std::vector<Signature> signatures_;
 };
 

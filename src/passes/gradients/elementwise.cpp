@@ -62,6 +62,10 @@ Term unary_gradient(const Unary& op, Term x, Term y, Term dy) {
       const Term bend = x * x * 0.044715;
       return dy * gated_slope((scaled * (bend + 1.0)).unary(Sigmoid), scaled * (bend * 3 + 1.0));
     }
+    case Linear: return dy * op.alpha;
+    case ScaledTanh: return dy * one_minus((x * op.beta).unary(Tanh).binary(BinaryKind::Pow, 2)) * (op.alpha * op.beta);
+    case Softsign: return dy / (x.unary(Abs) + 1.0).binary(BinaryKind::Pow, 2);
+    case ThresholdedRelu: return less(x.scalar(op.alpha), x).select(dy, dy.scalar(0));
     case Sign:
     case Ceil:
     case Floor:

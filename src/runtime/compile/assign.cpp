@@ -4,8 +4,7 @@
 
 #include "ferrule/ops/movement.h"
 #include "ferrule/ops/reshaping.h"
-#include "ops/custom.h"
-#include "runtime/compile/custom_op.h"
+#include "runtime/compile/own_steps.h"
 #include "runtime/compile/placement.h"
 #include "tensor/types.h"
 
@@ -68,7 +67,7 @@ std::vector<Task::Kind> classify(const std::vector<Node*>& nodes) {
 }
 
 Task runtime_task(const Node* node, Task::Kind kind) {
-  if (node->as<Custom>()) return {kind, compile_custom(*node)};
+  if (kind == Task::Kind::Compute) return {kind, compile_own_step(*node)};
   Task task{kind, {.nodes = {node}}};
   const Layout layout = kind == Task::Kind::ControlFlow ? Layout::Dense : Layout::Strided;
   for (const Value* input : node->inputs) {

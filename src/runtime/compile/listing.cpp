@@ -162,7 +162,8 @@ StepInfo describe(const Task& task) {
           .output = text(result->type.data_type(), sizes),
           .fallback = reason == task.fallbacks.end() ? "" : *reason,
           .id = task.id,
-          .slow_path = task.compiled.slow_path};
+          .slow_path = task.compiled.slow_path,
+          .is_shape_arithmetic = task.kind == Task::Kind::Fold};
 }
 
 StepInfo describe(const Task& task, const InnerStep& step) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/unsupported.h"
-#include "ops/custom.h"
+#include "runtime/compile/own_steps.h"
 
 namespace ferrule {
 namespace {
@@ -40,7 +40,7 @@ class Placer {
   }
 
  private:
-  bool needs_backend(const Node& node) const { return kinds_[node.id] == Task::Kind::Compute && !node.as<Custom>(); }
+  bool needs_backend(const Node& node) const { return kinds_[node.id] == Task::Kind::Compute && !is_own_step(node); }
   bool takes_views(size_t backend) const { return backend != runtime_ && backends_[backend]->takes_views(); }
 
   void add_reason(std::string& reasons, size_t backend, const std::string& reason) const {

@@ -11,6 +11,7 @@
 #include "runtime/compile/ports.h"
 #include "runtime/model/packed_constants.h"
 #include "runtime/model/state_shapes.h"
+#include "tensor/objects.h"
 #include "tensor/types.h"
 
 namespace ferrule {
@@ -25,7 +26,7 @@ Port corrected(const Port& declared, const TensorInfo& result) {
   for (size_t k = 0; declared.shape && declared.shape->size() == axes.size() && k < axes.size(); ++k) {
     if (axes[k].size == Axis::kFree) axes[k].name = (*declared.shape)[k].name;
   }
-  return {declared.name, result.type, axes};
+  return {declared.name, result.type, axes, declared.item_type, declared.keys};
 }
 
 std::optional<Graph> try_import(const ModelFile& file, size_t signature, std::span<const TensorInfo> inputs) {
@@ -93,14 +94,28 @@ EntryPoint::EntryPoint(const ModelSource& source, const OpenedFile& opened, size
       limits_(limits),
       declared_(opened.file->signatures()[index]),
       visible_(declared_) {
+  try {
+    import_general(opened, ties);
+  } catch (const Error& error) {
+    if (opened.file->signatures().size() == 1) throw;
+    refusal_ = error.what();
+  }
+  for (const StateTie& names : ties) tie(names);
+  unit_state_shapes_ = starting_shapes_for_unit_sizes(*this);
+}
+
+void EntryPoint::check_usable() const { require(is_usable(), refusal_); }
+
+void EntryPoint::import_general(const OpenedFile& opened, std::span<const StateTie> ties) {
   std::vector<TensorInfo> inputs;
   for (const Port& port : declared().inputs) {
     if (port.shape) inputs.push_back(general_info(port, port.shape->size()));
   }
-  if (auto graph = inputs.size() == declared().inputs.size() ? try_import(*opened.file, index, inputs) : std::nullopt) {
+  if (auto graph =
+          inputs.size() == declared().inputs.size() ? try_import(*opened.file, index_, inputs) : std::nullopt) {
     // A named signature usually repeats the main entry point, so its weights are packed only if it is run. One with
     // states cannot wait: a session offers those from the start.
-    if (index == 0 || !graph->states.empty()) {
+    if (index_ == 0 || !graph->states.empty()) {
       general_ = compile(std::move(inputs), std::move(*graph), opened, positions_of(ties, declared_));
     }
     const Values& results = general_ ? general_->program.graph->outputs() : graph->outputs();
@@ -108,22 +123,44 @@ EntryPoint::EntryPoint(const ModelSource& source, const OpenedFile& opened, size
       visible_.outputs[k] = corrected(visible_.outputs[k], *results[k]);
     }
   }
-  for (const StateTie& names : ties) tie(names);
-  unit_state_shapes_ = starting_shapes_for_unit_sizes(*this);
+}
+
+Graph EntryPoint::graph_for(std::vector<TensorInfo> inputs) const {
+  const OpenedFile opened = general_ ? OpenedFile() : source_.open();
+  return within(limits_, [&] {
+    if (!general_) return opened.file->import(index_, inputs);
+    const Graph& graph = *general_->program.graph;
+    for (size_t k = inputs.size(); k < graph.inputs().size(); ++k) inputs.push_back(*graph.inputs()[k]);
+    return replay(graph, inputs);
+  });
 }
 
 std::optional<Graph> EntryPoint::trace(std::vector<TensorInfo> inputs) const {
-  const OpenedFile opened = general_ ? OpenedFile() : source_.open();
   try {
-    return within(limits_, [&] {
-      if (!general_) return opened.file->import(index_, inputs);
-      const Graph& graph = *general_->program.graph;
-      for (size_t k = inputs.size(); k < graph.inputs().size(); ++k) inputs.push_back(*graph.inputs()[k]);
-      return replay(graph, inputs);
-    });
+    return graph_for(std::move(inputs));
   } catch (const Error&) {
     return std::nullopt;  // The shapes are a guess. If the caller's are at fault, the run says so.
   }
+}
+
+std::vector<Port> EntryPoint::outputs_for(std::span<const Shape> shapes) const {
+  check_usable();
+  require(ties_.empty(), "the outputs of a model with tied inputs depend on its state");
+  check_count(declared_.inputs, shapes.size(), "input");
+  std::vector<TensorInfo> inputs;
+  for (size_t k = 0; k < shapes.size(); ++k) {
+    element_count(shapes[k]);  // Rejects negative sizes.
+    check_shape(declared_.inputs[k], shapes[k]);
+    inputs.push_back({declared_.inputs[k].type, Dims(shapes[k])});
+  }
+  std::vector<Port> outputs = visible_.outputs;
+  try {
+    const Graph graph = graph_for(std::move(inputs));
+    for (size_t k = 0; k < outputs.size(); ++k) outputs[k] = corrected(outputs[k], *graph.outputs()[k]);
+  } catch (const NeedsInputs&) {
+    return outputs;
+  }
+  return outputs;
 }
 
 void EntryPoint::tie(const StateTie& names) {
@@ -138,6 +175,7 @@ void EntryPoint::tie(const StateTie& names) {
   const Port& to = visible_.inputs[*input];
   require(from.type == to.type, "output '", from.name, "' is ", from.type, ", so it cannot feed input '", to.name,
           "', which is ", to.type);
+  require(!holds_objects(to.type), "input '", to.name, "' holds strings, so it cannot be state");
   require(to.shape.has_value(), "input '", to.name, "' has no declared rank, so it cannot be state");
   ties_.push_back(
       {find_port(declared().outputs, from.name).value_or(0), find_port(declared().inputs, to.name).value_or(0)});

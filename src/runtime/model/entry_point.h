@@ -43,6 +43,12 @@ class EntryPoint {
   const Signature& visible() const { return visible_; }
   const std::vector<Tie>& ties() const { return ties_; }
 
+  /// A file may have a signature that cannot run, such as one that saves its weights, beside others that can.
+  bool is_usable() const { return refusal_.empty(); }
+  void check_usable() const;
+  /// As Model::outputs_for.
+  std::vector<Port> outputs_for(std::span<const Shape> shapes) const;
+
   /// Null if the programs wait for a run.
   const std::shared_ptr<const Specialization>& general() const { return general_; }
   /// The general program, or else the one that was last asked for; null if there is none yet.
@@ -55,6 +61,9 @@ class EntryPoint {
   const std::vector<Shape>& unit_state_shapes() const { return unit_state_shapes_; }
 
  private:
+  void import_general(const OpenedFile& opened, std::span<const StateTie> ties);
+  /// As `trace`, but it fails.
+  Graph graph_for(std::vector<TensorInfo> inputs) const;
   void tie(const StateTie& names);
   std::shared_ptr<const Specialization> compile(std::vector<TensorInfo> inputs, Graph graph, const OpenedFile& opened,
                                                 std::span<const Tie> may_grow = {}) const;
@@ -68,6 +77,7 @@ class EntryPoint {
   CompileOptions options_;
   /// For the programs that wait for a run. Each try at one has a budget of its own.
   Limits limits_;
+  std::string refusal_;
   Signature declared_;
   Signature visible_;
   std::vector<Tie> ties_;

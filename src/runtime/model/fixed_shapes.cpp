@@ -28,12 +28,16 @@ void fix_shape(Port& input, const std::vector<int64_t>& sizes, SizesByName& name
 
 class FileWithShapes final : public ModelFile {
  public:
-  FileWithShapes(std::unique_ptr<ModelFile> file, const std::map<std::string, std::vector<int64_t>>& shapes)
+  FileWithShapes(std::unique_ptr<ModelFile> file, const LoadOptions& options)
       : file_(std::move(file)), signatures_(file_->signatures()) {
+    for (Signature& signature : signatures_) {
+      if (!options.free_inputs) break;
+      for (Port& input : signature.inputs) input.shape.reset();
+    }
     std::vector<Port>& inputs = signatures_.front().inputs;
     std::vector<bool> is_given(inputs.size());
     SizesByName named;
-    for (const auto& [name, sizes] : shapes) {
+    for (const auto& [name, sizes] : options.shapes) {
       const std::optional<size_t> position = name.empty() && !inputs.empty() ? 0 : find_port(inputs, name);
       if (!position) fail("there is no input '", name, "' to give a shape; the inputs are ", names_of(inputs));
       fix_shape(inputs[*position], sizes, named);
@@ -50,7 +54,7 @@ class FileWithShapes final : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return file_->metadata(); }
+  ModelInfo info() const override { return file_->info(); }
   Graph import(size_t signature, std::span<const TensorInfo> inputs) const override {
     return file_->import(signature, inputs);
   }
@@ -62,9 +66,8 @@ class FileWithShapes final : public ModelFile {
 
 }  // namespace
 
-std::unique_ptr<ModelFile> with_shapes(std::unique_ptr<ModelFile> file,
-                                       const std::map<std::string, std::vector<int64_t>>& shapes) {
-  return std::make_unique<FileWithShapes>(std::move(file), shapes);
+std::unique_ptr<ModelFile> with_shapes(std::unique_ptr<ModelFile> file, const LoadOptions& options) {
+  return std::make_unique<FileWithShapes>(std::move(file), options);
 }
 
 }  // namespace ferrule

@@ -4,8 +4,7 @@
 
 namespace ferrule {
 
-/// The same file, but its main entry point's inputs have the sizes of LoadOptions::shapes.
-std::unique_ptr<ModelFile> with_shapes(std::unique_ptr<ModelFile> file,
-                                       const std::map<std::string, std::vector<int64_t>>& shapes);
+/// The same file, with LoadOptions::free_inputs and LoadOptions::shapes applied to its inputs.
+std::unique_ptr<ModelFile> with_shapes(std::unique_ptr<ModelFile> file, const LoadOptions& options);
 
 }  // namespace ferrule

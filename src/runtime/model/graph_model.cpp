@@ -12,7 +12,7 @@ class GraphFile final : public ModelFile {
       : import_(std::move(import)), signatures_{std::move(signature)}, metadata_(std::move(metadata)) {}
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return metadata_; }
+  ModelInfo info() const override { return {.entries = metadata_}; }
   Graph import(size_t /*signature*/, std::span<const TensorInfo> inputs) const override { return import_(inputs); }
 
  private:

@@ -62,7 +62,7 @@ class FileWithOutputs final : public ModelFile {
   }
 
   const std::vector<Signature>& signatures() const override { return signatures_; }
-  Metadata metadata() const override { return file_->metadata(); }
+  ModelInfo info() const override { return file_->info(); }
 
   Graph import(size_t signature, std::span<const TensorInfo> inputs) const override {
     Graph graph = file_->import(signature, inputs);

@@ -34,7 +34,10 @@ Model::Impl::Impl(std::string path, std::unique_ptr<ModelFile> made, const LoadO
 
 void Model::Impl::compile() {
   const OpenedFile opened = source.open();
-  metadata = opened.file->metadata();
+  info = opened.file->info();
+  metadata = info.entries;
+  if (!info.producer.empty()) metadata.emplace("producer", info.producer);
+  if (!info.description.empty()) metadata.emplace("description", info.description);
   const CompileOptions compiling{options.precision == Precision::Fast, thread_count(options.threads)};
   const auto has_program = [](const EntryPoint& entry) { return entry.general() != nullptr; };
   within(options.limits, [&] {
@@ -45,6 +48,7 @@ void Model::Impl::compile() {
                                  compiling, options.limits, options.states);
     }
   });
+  if (std::ranges::none_of(entry_points, &EntryPoint::is_usable)) entry_points.front().check_usable();
   source.keep_if_whole(opened);
 }
 
@@ -94,6 +98,8 @@ Model Model::from_bytes(std::span<const std::byte> bytes, const LoadOptions& opt
 
 const Metadata& Model::metadata() const { return impl_->metadata; }
 
+const ModelInfo& Model::info() const { return impl_->info; }
+
 std::span<const std::byte> Model::bytes() const {
   const auto& files = impl_->source.files();
   return public_call(impl_->path, [&] { return files ? files->keep_main() : std::span<const std::byte>(); });
@@ -119,6 +125,11 @@ const std::vector<Port>& Model::inputs(std::string_view signature) const {
 
 const std::vector<Port>& Model::outputs(std::string_view signature) const {
   return impl_->entry_points[impl_->find(signature)].visible().outputs;
+}
+
+std::vector<Port> Model::outputs_for(ListView<Shape> inputs, std::string_view signature) const {
+  const EntryPoint& entry = impl_->entry_points[impl_->find(signature)];
+  return public_call(impl_->path, [&] { return entry.outputs_for(inputs); });
 }
 
 std::vector<std::string> Model::signatures() const {

@@ -27,6 +27,7 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   LoadOptions options;
   ModelSource source;
   ModelBackends backends;
+  ModelInfo info;
   Metadata metadata;
   std::deque<EntryPoint> entry_points;
 

@@ -28,7 +28,7 @@ std::unique_ptr<ModelFile> with_chosen_ports(std::unique_ptr<ModelFile> file, co
     if (find_port(main.inputs, name)) continue;
     fail("there is no optional input '", name, "'; the optional inputs are ", names_of(main.optional_inputs));
   }
-  if (!options.shapes.empty()) file = with_shapes(std::move(file), options.shapes);
+  if (!options.shapes.empty() || options.free_inputs) file = with_shapes(std::move(file), options);
   return options.outputs.empty() ? std::move(file) : with_outputs(std::move(file), options.outputs, options.states);
 }
 

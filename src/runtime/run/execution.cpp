@@ -200,6 +200,7 @@ void Execution::run_steps(const Plan& plan, Workspace& workspace) {
       operands[k] = reinterpret_cast<void*>(slots_[address->slot] + address->offset);  // NOLINT(*-no-int-to-ptr)
     }
     Call call{operands, operands + planned.input_count, static_cast<std::byte*>(operands[count]), cancellation};
+    call.objects = &workspace.objects;
     if (workspace.undo && planned.task && planned.task->updates_input) call.undo = workspace.undo;
     if (!slot_handles_.empty()) [[unlikely]] {
       operand_handles_.clear();

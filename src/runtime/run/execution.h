@@ -5,6 +5,7 @@
 #include "ferrule/session.h"
 #include "runtime/plan/plan.h"
 #include "runtime/run/memory_watch.h"
+#include "tensor/objects.h"
 
 namespace ferrule {
 
@@ -30,6 +31,7 @@ struct Workspace {
   Rehearsal* rehearsal = nullptr;
   /// Of all the loops in this run.
   uint64_t trips = 0;
+  RunObjects objects{limits};
 };
 
 /// Gives the memory for an output, once its shape is known.

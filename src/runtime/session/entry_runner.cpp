@@ -65,7 +65,7 @@ EntryRunner::Running& EntryRunner::start(const std::shared_ptr<const Specializat
   size_t position = 0;
   for (SessionState* state : tied_outputs_) routes.push_back({state, state ? 0 : position++});
   for (const State& state : specialization->program.graph->states) {
-    routes.push_back({&states_.declare(state.name, state.initial, false)});
+    routes.push_back({&states_.declare(state.name, state.initial, state.changes_shape)});
   }
   const Ints lengths(specialization->growing.size());
   return running_.add({specialization, Execution(specialization->program), std::move(routes), lengths, lengths});
@@ -143,12 +143,18 @@ void EntryRunner::bind_fresh_states() {
 }
 
 EntryRunner::Running& EntryRunner::bind_tensors(std::span<const Tensor> inputs) {
+  entry_.check_usable();
   check_count(entry_.visible().inputs, inputs.size(), "input");
+  workspace_.objects.clear();
   return bind([&](size_t position, const Port& port) {
     const Tensor& input = inputs[position];
     check_tensor(input, port.type, "input", port.name);
-    if (input.device_handle() || is_usable_in_place(input)) return binding_of(input);
     HeldTensor& dense = dense_inputs_[position];
+    if (holds_objects(port.type)) {
+      workspace_.objects.take_in(input, static_cast<int64_t*>(dense.resize(DataType::String, input.shape()).data));
+      return dense.binding;
+    }
+    if (input.device_handle() || is_usable_in_place(input)) return binding_of(input);
     copy(input, Tensor(input.type(), input.shape(), dense.resize(input.data_type(), input.shape()).data));
     return dense.binding;
   });
@@ -214,6 +220,9 @@ std::vector<Tensor> EntryRunner::run(std::span<const Tensor> inputs) {
     outputs[position] = output_memory_[position].make(type, shape);
     return binding_of(outputs[position]);
   });
+  for (Tensor& output : outputs) {
+    if (holds_objects(output.type())) output = workspace_.objects.give_out(output);
+  }
   transaction.commit();
   commit_states(running);
   return outputs;
@@ -229,6 +238,7 @@ void EntryRunner::run_into(std::span<const Tensor> inputs, std::span<const Tenso
     const Tensor& output = outputs[position];
     HeldTensor& dense = dense_outputs_[position];
     if (!output) return dense.resize(type.data_type(), shape);
+    require(!holds_objects(type), "output '", ports[position].name, "' is a ", type, ", which only `run` can give");
     check_tensor(output, type, "output", ports[position].name);
     require(output.shape() == shape, "output '", ports[position].name, "' has shape ", shape,
             ", but the tensor for it has ", output.shape());
@@ -263,6 +273,7 @@ std::vector<StepInfo> EntryRunner::steps() const {
 }
 
 void EntryRunner::prepare(std::span<const Shape> shapes) {
+  entry_.check_usable();
   check_count(entry_.visible().inputs, shapes.size(), "input");
   Running* running = nullptr;
   try {

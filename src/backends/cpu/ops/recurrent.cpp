@@ -311,6 +311,7 @@ void compile(const Node& node, Draft& draft) {
 }
 
 std::string refusal(const Node& node) {
+  if (node.as<Lstm>() && node.as<Lstm>()->coupled) return "it has no kernel for coupled gates";
   for (size_t k = 0; k < node.inputs.size(); ++k) {
     const Value* input = node.inputs[k];
     if (!input || k == kSequenceLengths) continue;

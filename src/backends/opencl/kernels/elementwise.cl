@@ -57,6 +57,10 @@ UNARY(Gelu, 0.5f * x * erfc(-M_SQRT1_2_F * x))
 UNARY(GeluTanh, x * logistic(M_SQRT2_F * M_2_SQRTPI_F * (x + 0.044715f * x * x * x)))
 UNARY(Not, truth(x == 0))
 UNARY(IsNan, truth(isnan(x)))
+UNARY(Linear, alpha * x + beta)
+UNARY(ScaledTanh, alpha * tanh(beta * x))
+UNARY(Softsign, x / (1.0f + fabs(x)))
+UNARY(ThresholdedRelu, x > alpha ? x : 0.0f)
 
 #define BINARY(Name, formula) \
   static inline float4 Name(float4 a, float4 b) { return formula; }

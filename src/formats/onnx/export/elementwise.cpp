@@ -28,6 +28,7 @@ Wire unary_result(Exporter& out, const Unary& op, const Wire& x) {
       if (op == kRelu && is_float(x.type)) return out.add("Relu", {x});
       return out.add("Clip", {x, bound(op.alpha), bound(op.beta)});
     case LeakyRelu:
+    case ThresholdedRelu:
     case Elu: return out.add(name_of(op.kind), {x}, {{"alpha", op.alpha}});
     case HardSigmoid: return out.add("HardSigmoid", {x}, {{"alpha", op.alpha}, {"beta", op.beta}});
     case Silu: return out.add("Mul", {x, out.add("Sigmoid", {x})});
@@ -36,6 +37,8 @@ Wire unary_result(Exporter& out, const Unary& op, const Wire& x) {
       const Wire bent = out.add("Add", {x, with_number(out, "Mul", with_number(out, "Pow", x, 3), 0.044715)});
       return gated(out, x, out.add("Tanh", {with_number(out, "Mul", bent, sqrt2 * inv_sqrtpi)}));
     }
+    case Linear: return with_number(out, "Add", with_number(out, "Mul", x, op.alpha), op.beta);
+    case ScaledTanh: return with_number(out, "Mul", out.add("Tanh", {with_number(out, "Mul", x, op.beta)}), op.alpha);
     case Not: return out.add(x.type == DataType::Bool ? "Not" : "BitwiseNot", {x});
     case IsNan: return out.add("IsNaN", {x}, {}, DataType::Bool);
     default: return out.add(name_of(op.kind), {x});

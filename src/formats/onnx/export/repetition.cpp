@@ -127,7 +127,7 @@ void lstm(Exporter& out) {
   require(out.node().inputs.size() <= kNormScale && !std::isfinite(op.cell_clip),
           "ONNX's LSTM has no layer norm, projection or bound on its cell");
   const std::vector activations{activation_name(op.gate), activation_name(op.candidate), activation_name(op.squash)};
-  cell(out, "LSTM", op.reverse, op.clip, {{"activations", activations}}, {},
+  cell(out, "LSTM", op.reverse, op.clip, {{"activations", activations}, {"input_forget", op.coupled}}, {},
        {directed(out, kInitialCell), directed(out, kPeepholes)});
 }
 

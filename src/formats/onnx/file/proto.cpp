@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "formats/onnx/file/node_order.h"
 #include "formats/onnx/file/wire.h"
+#include "tensor/elements.h"
 
 // The field numbers are those of onnx.proto.
 namespace ferrule::onnx {
@@ -58,19 +59,32 @@ void read_tensor_type(std::string_view message, ValueInfoProto& info) {
   });
 }
 
+/// What a type becomes when it turns out to hold a `field`, of those in TypeProto.
+ValueInfoProto::Kind nested(ValueInfoProto::Kind outer, uint32_t field) {
+  using enum ValueInfoProto::Kind;
+  enum { kSequence = 4, kMap = 5, kOptional = 9 };
+  if (field == kOptional && outer == Tensor) return Optional;
+  if (field == kSequence && (outer == Tensor || outer == Optional)) return Sequence;
+  return field == kMap && outer == Sequence ? Maps : Other;
+}
+
+void read_type(std::string_view message, ValueInfoProto& info) {
+  enum { kTensor = 1, kMap = 5, kDenotation = 6 };
+  for_each_field(message, [&](const Field& type) {
+    if (type.number == kTensor) return read_tensor_type(type.bytes(), info);
+    if (type.number == kDenotation || (info.kind = nested(info.kind, type.number)) == ValueInfoProto::Kind::Other)
+      return;
+    for_each_field(type.bytes(), [&](const Field& part) {
+      if (part.number == (type.number == kMap ? 2 : 1)) read_type(part.bytes(), info);
+    });
+  });
+}
+
 ValueInfoProto read_value_info(std::string_view message) {
-  constexpr uint32_t kDenotation = 6;
   ValueInfoProto info;
   for_each_field(message, [&](const Field& field) {
     if (field.number == 1) info.name = field.bytes();
-    if (field.number != 2) return;
-    for_each_field(field.bytes(), [&](const Field& kind) {
-      if (kind.number == 1) {
-        read_tensor_type(kind.bytes(), info);
-      } else if (kind.number != kDenotation) {
-        info.is_tensor = false;
-      }
-    });
+    if (field.number == 2) read_type(field.bytes(), info);
   });
   return info;
 }
@@ -85,6 +99,8 @@ class Parser {
     for_each_field(message, [&](const Field& field) {
       switch (field.number) {
         case 1: graph.nodes.push_back(read_node(field.bytes())); break;
+        case 2: graph.name = field.bytes(); break;
+        case 10: graph.description = field.bytes(); break;
         case 5: graph.initializers.push_back(tensors_.read(field.bytes())); break;
         case 11: graph.inputs.push_back(read_value_info(field.bytes())); break;
         case 12: graph.outputs.push_back(read_value_info(field.bytes())); break;
@@ -186,6 +202,19 @@ std::pair<std::string_view, std::string_view> callee_of(const Proto& proto) {
 
 }  // namespace
 
+Tensor list_in(const AttributeProto& attribute) {
+  const auto& [reals, integers, strings] = std::tie(attribute.reals, attribute.integers, attribute.strings);
+  switch (attribute.type) {
+    case AttributeType::Floats:
+      return tensor_of_reals(DataType::Float32, {std::ssize(reals)}, {reals.begin(), reals.end()});
+    case AttributeType::Ints: return tensor_of_integers(DataType::Int64, {std::ssize(integers)}, integers);
+    case AttributeType::Strings: return string_tensor({std::ssize(strings)}, {strings.begin(), strings.end()});
+    default: require(attribute.tensor != nullptr, "the attribute '", attribute.name, "' is not a list");
+  }
+  data_type(attribute.tensor->type_code);
+  return attribute.tensor->tensor;
+}
+
 const FunctionProto* ModelProto::function_for(const NodeProto& node) const {
   const auto found = std::ranges::lower_bound(functions, callee_of(node), {}, callee_of<FunctionProto>);
   return found != functions.end() && callee_of(*found) == callee_of(node) ? &*found : nullptr;
@@ -195,13 +224,17 @@ ModelProto parse_model(const SharedBytes& file, const ExternalData& external) {
   Parser parser(file, external);
   ModelProto model;
   for_each_field({reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()}, [&](const Field& field) {
-    if (field.number == 2 && !field.bytes().empty()) model.metadata["producer"] = field.bytes();
-    if (field.number == 6 && !field.bytes().empty()) model.metadata["description"] = field.bytes();
-    if (field.number == 14) add_entry(field.bytes(), model.metadata);
+    if (field.number == 2) model.info.producer = field.bytes();
+    if (field.number == 4) model.info.domain = field.bytes();
+    if (field.number == 5) model.info.version = field.integer();
+    if (field.number == 6) model.info.description = field.bytes();
+    if (field.number == 14) add_entry(field.bytes(), model.info.entries);
     if (field.number == 7) model.graph = parser.read_graph(field.bytes());
     if (field.number == 8) add_opset(field.bytes(), model.opsets);
     if (field.number == 25) model.functions.push_back(parser.read_function(field.bytes()));
   });
+  model.info.graph_name = model.graph.name;
+  model.info.graph_description = model.graph.description;
   std::ranges::stable_sort(model.functions, {}, callee_of<FunctionProto>);
   require(!model.graph.outputs.empty(), "this is not an ONNX, TFLite or Arm NN model: it has no graph with outputs");
   require(!model.opsets.empty(), "the model imports no operator set: it may be truncated");

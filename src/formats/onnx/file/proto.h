@@ -38,6 +38,9 @@ struct AttributeProto {
   std::shared_ptr<const GraphProto> graph;
 };
 
+/// A list of floats, integers or strings as a vector, or a tensor as it is. Fails for any other attribute.
+Tensor list_in(const AttributeProto& attribute);
+
 struct NodeProto {
   std::string_view name;
   std::string_view domain;
@@ -55,13 +58,16 @@ struct NodeProto {
 
 struct ValueInfoProto {
   std::string_view name;
-  /// False for a sequence, a map or an optional.
-  bool is_tensor = true;
+  enum class Kind : uint8_t { Tensor, Optional, Sequence, Maps, Other };
+  Kind kind = Kind::Tensor;
+  /// Of the tensor, of a sequence's tensors, or of the maps' values.
   int64_t type_code = 0;
   std::optional<std::vector<Axis>> shape;
 };
 
 struct GraphProto {
+  std::string_view name;
+  std::string_view description;
   /// Only those that an output depends on, each after the nodes that it reads.
   std::vector<NodeProto> nodes;
   std::vector<TensorProto> initializers;
@@ -87,7 +93,7 @@ struct ModelProto {
   Opsets opsets;
   /// In the order of their operators and overloads.
   std::vector<FunctionProto> functions;
-  Metadata metadata;
+  ModelInfo info;
   /// Not from the file, but from whoever loads it.
   CustomOps custom_ops;
 

@@ -4,8 +4,10 @@
 #include <charconv>
 #include <cstring>
 
+#include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/fail.h"
+#include "formats/onnx/file/narrow_types.h"
 #include "formats/onnx/file/wire.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -19,10 +21,6 @@ constexpr std::string_view kTypeNames[] = {
     "int64",     "string",     "bool",       "float16",      "float64",        "uint32",     "uint64",
     "complex64", "complex128", "bfloat16",   "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
     "uint4",     "int4",       "float4e2m1", "float8e8m0",   "uint2",          "int2"};
-
-std::string type_name(int64_t code) {
-  return code >= 0 && code < std::ssize(kTypeNames) ? std::string(kTypeNames[code]) : text(code);
-}
 
 uint64_t parse_count(std::string_view digits) {
   uint64_t count = 0;
@@ -63,6 +61,7 @@ Ints sparse_positions(const Tensor& indices, const Shape& shape) {
 
 Tensor densified(const Tensor& values, const Tensor& indices, const Shape& shape) {
   require(indices && indices.type() == DataType::Int64, "its indices are not int64");
+  require(values.type() != DataType::String, "strings cannot be sparse");
   const int64_t count = element_count(shape);
   const Ints positions = sparse_positions(indices, shape);
   require(values.shape() == Shape{std::ssize(positions)}, "it has ", positions.size(), " indices for values of shape ",
@@ -75,9 +74,13 @@ Tensor densified(const Tensor& values, const Tensor& indices, const Shape& shape
 
 }  // namespace
 
+std::string type_name(int64_t code) {
+  return code >= 0 && code < std::ssize(kTypeNames) ? std::string(kTypeNames[code]) : text(code);
+}
+
 std::optional<DataType> find_data_type(int64_t code) {
   const std::string name = type_name(code);
-  for (int index = 0; index <= static_cast<int>(DataType::UInt4); ++index) {
+  for (int index = 0; index <= static_cast<int>(DataType::String); ++index) {
     if (name_of(static_cast<DataType>(index)) == name) return static_cast<DataType>(index);
   }
   return std::nullopt;
@@ -96,6 +99,7 @@ struct TensorReader::Fields {
   std::vector<float> floats;
   std::vector<double> doubles;
   Ints numbers;
+  std::vector<std::string> strings;
   bool external = false;
   std::map<std::string_view, std::string_view> external_keys;
 };
@@ -111,6 +115,7 @@ TensorProto TensorReader::read(std::string_view message) {
       case 5:
       case 7:
       case 11: field.add_to(fields.numbers); break;
+      case 6: fields.strings.emplace_back(field.bytes()); break;
       case 8: result.name = field.bytes(); break;
       case 9: fields.raw = field.bytes(); break;
       case 10: field.add_to(fields.doubles); break;
@@ -126,15 +131,28 @@ TensorProto TensorReader::read(std::string_view message) {
     }
   });
   try {
-    if (const auto type = find_data_type(result.type_code)) result.tensor = decode(fields, *type);
+    result.tensor = decode(fields, result.type_code);
   } catch (const Error& error) {
     fail("tensor '", result.name, "': ", error.what());
   }
   return result;
 }
 
-Tensor TensorReader::decode(const Fields& fields, DataType type) {
+Tensor TensorReader::decode(const Fields& fields, int64_t code) {
+  const std::optional<DataType> type = find_data_type(code);
+  const NarrowType* narrow = find_narrow_type(code);
+  if (!type && !narrow) return {};
   const Shape shape(fields.sizes);
+  if (type == DataType::String) return string_tensor(shape, fields.strings);
+  if (type) return decode(fields, *type, shape);
+  if (narrow->bits > 2) return decode(fields, narrow->bits == 8 ? DataType::UInt8 : DataType::UInt4, shape);
+  const Ints bytes = integers(decode(fields, DataType::UInt8, {ceil_div(element_count(shape), 4)}));
+  Ints codes(element_count(shape));
+  for (size_t i = 0; i < codes.size(); ++i) codes[i] = bytes[i / 4] >> (i % 4 * 2) & 3;
+  return tensor_of_integers(DataType::UInt4, shape, codes);
+}
+
+Tensor TensorReader::decode(const Fields& fields, DataType type, const Shape& shape) {
   const size_t size = byte_size(type, element_count(shape));
   SharedBytes data;
   if (fields.external) {

@@ -13,13 +13,15 @@ namespace ferrule::onnx {
 std::optional<DataType> find_data_type(int64_t code);
 /// The same, but fails with the type's name.
 DataType data_type(int64_t code);
+std::string type_name(int64_t code);
 /// The other way.
 int64_t type_code(DataType type);
 
 struct TensorProto {
   std::string_view name;
   int64_t type_code = 0;
-  /// No tensor if ferrule lacks the type. That is an error only if a node reads it.
+  /// For a narrow type, the elements' codes. No tensor if ferrule lacks the type, which is an error only if a node
+  /// reads it.
   Tensor tensor;
 };
 
@@ -34,7 +36,8 @@ class TensorReader {
 
  private:
   struct Fields;
-  Tensor decode(const Fields& fields, DataType type);
+  Tensor decode(const Fields& fields, DataType type, const Shape& shape);
+  Tensor decode(const Fields& fields, int64_t code);
   SharedBytes external_bytes(const Fields& fields, size_t size);
 
   SharedBytes model_;

@@ -103,22 +103,8 @@ Term lower_across_axes(Lowering& node) {
   return across_axes(node.input(0), node.integer("axis", node.opset < 13 ? 1 : -1), node.opset, kApply);
 }
 
-Term lower_dropout(Lowering& node) {
-  const Term x = node.input(0);
-  node.ignore("ratio");
-  node.ignore("seed");
-  node.ignore_input(1);
-  if (node.has_input(2) && node.constant_integer(2, "training_mode") != 0 &&
-      (!node.has_input(1) || reals(node.constant_input(1, "the ratio")) != Reals{0})) {
-    refuse("training mode is not supported");
-  }
-  if (node.wants(1)) node.set_output(1, node.scalar(node.opset < 10 ? x.type() : DataType::Bool, 1).expand(x.sizes()));
-  return x;
-}
-
 constexpr Operator kOperators[] = {
     {"Celu", lower_celu},
-    {"Dropout", lower_dropout, "not in training mode"},
     {"Elu", lower_elu},
     {"GeGLU", lower_geglu},
     {"Gelu", lower_gelu},

@@ -137,6 +137,14 @@ Term lower_matmul_n_bits(Lowering& node) {
 }
 
 Term lower_gather_block_quantized(Lowering& node) {
+  if (const NarrowType* narrow = node.binding(0).narrow; narrow && !narrow->is_integer()) {
+    node.ignore("bits");
+    const Term codes = node.input(0);
+    const int64_t axis = codes.axis(node.integer("quantize_axis", 1));
+    const int64_t block = node.integer("block_size", 128);
+    const Term table = codes.then(Dequantize{axis, block ? block : codes.dim(axis).number()}, {node.input(2)});
+    return table.gather(node.integer("gather_axis", 0), node.input(1));
+  }
   Tensor numbers = node.constant_input(0, "the table");
   const Tensor scales = node.constant_input(2, "the scales");
   Tensor zero_points = node.has_input(3) ? node.constant_input(3, "the zero points") : Tensor();
@@ -184,7 +192,7 @@ Term lower_matmul_bnb4(Lowering& node) {
 }
 
 constexpr Operator kOperators[] = {
-    {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized, "integer tables"},
+    {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized, "a table of narrow floats is widened at load"},
     {"com.microsoft.MatMulBnb4", lower_matmul_bnb4, "the weights are float32 in memory"},
     {"com.microsoft.MatMulNBits", lower_matmul_n_bits},
 };

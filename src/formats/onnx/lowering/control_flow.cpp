@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/scoped_value.h"
 #include "formats/onnx/bodies.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
@@ -112,24 +113,92 @@ Term lower_if(Lowering& node) {
   return set_outputs(node, results[0]);
 }
 
-Term lower_loop(Lowering& node) {
+/// A Loop node, from some trip on.
+struct LoopLowering {
+  Lowering& node;
   const GraphProto& proto = node.body("body");
-  require(proto.inputs.size() >= 2 && !proto.outputs.empty(), "the body lacks the trip's number or the condition");
-  const auto build_trip = [&](BodyBuilder& body, Term trip, Bindings inputs) {
-    const size_t carried = inputs.size();
+  Term limit = node.optional_input(0);
+  Term condition = node.optional_input(1);
+  Bindings carried = inputs_from(node, 2);
+  /// The trips that have been lowered ahead of the loop, and what each scanned.
+  std::vector<std::vector<Term>> peeled = {};
+
+  LoopValues one_trip(Term number, Bindings inputs, FunctionRef<Bindings(const Bindings&)> lower_body) const {
     // These two are scalars by the standard, but vectors to some exporters.
     const auto as_declared = [&](Term value, size_t index) {
       return Binding::of(value.with_rank(proto.inputs[index].shape ? proto.inputs[index].shape->size() : 0));
     };
-    inputs.insert(inputs.begin(), {as_declared(trip, 0), as_declared(trip.scalar(1).cast(DataType::Bool), 1)});
-    const Bindings outputs = body.enter(node.scope, proto).lower(proto, inputs);
-    LoopValues values = as_loop_values(body.graph(), std::span(outputs).subspan(1), carried);
-    values.again = tensor_of(body.graph(), outputs[0]);
+    inputs.insert(inputs.begin(), {as_declared(number + static_cast<double>(peeled.size()), 0),
+                                   as_declared(number.scalar(1).cast(DataType::Bool), 1)});
+    const Bindings outputs = lower_body(inputs);
+    LoopValues values = as_loop_values(number.graph(), std::span(outputs).subspan(1), carried.size());
+    values.again = tensor_of(number.graph(), outputs[0]);
     return values;
-  };
-  const Term limit = node.optional_input(0);
-  return set_outputs(
-      node, as_bindings(build_loop(node.graph, limit, node.optional_input(1), inputs_from(node, 2), build_trip)));
+  }
+
+  LoopValues remaining_trips() const {
+    const auto build = [&] {
+      return build_loop(
+          node.graph, limit, condition, carried, [&](BodyBuilder& body, Term trip, const Bindings& inputs) {
+            return one_trip(trip, inputs,
+                            [&](const Bindings& all) { return body.enter(node.scope, proto).lower(proto, all); });
+          });
+    };
+    bool& presumes = node.scope.import().presumes_one_item;
+    try {
+      return build();
+    } catch (const NeedsInputs&) {
+      // No input can tell a size that follows from the trip's number.
+      if (presumes) throw;
+      const ScopedValue presuming(presumes, true);
+      return build();
+    }
+  }
+
+  /// Lowers the next trip by itself. False if there is none.
+  bool peel() {
+    const auto known = [](Term value) {
+      return integers(require_constant(value, "the trips of a loop that changes a rank"));
+    };
+    if ((limit && known(limit) <= Ints{0}) || (condition && known(condition) == Ints{0})) return false;
+    LoopValues values = one_trip(node.scalar(DataType::Int64, 0), carried,
+                                 [&](const Bindings& all) { return lower_in_place(node.scope, proto, all); });
+    carried = std::move(values.carried);
+    condition = values.again;
+    if (limit) limit = limit - 1.0;
+    peeled.push_back(std::move(values.scanned));
+    return true;
+  }
+
+  Bindings outputs() {
+    LoopValues values;
+    // The trips that change a rank are spelled out, until the ranks settle.
+    for (bool is_pending = true; is_pending;) {
+      try {
+        values = remaining_trips();
+        is_pending = false;
+      } catch (const RankChanges&) {
+        is_pending = peel();
+        values = {carried};
+      }
+    }
+    for (size_t k = 0; !peeled.empty() && k < peeled[0].size(); ++k) {
+      Values parts;
+      for (const std::vector<Term>& trip : peeled) parts.push_back(trip[k].unsqueeze({0}));
+      if (k == values.scanned.size()) values.scanned.emplace_back();
+      Term& stack = values.scanned[k];
+      if (stack) parts.push_back(stack.reshape(stack.size(0).concat(0, {peeled[0][k].sizes()})));
+      stack = Term(node.graph, parts[0]).concat(0, {parts.begin() + 1, parts.end()});
+    }
+    return as_bindings(std::move(values));
+  }
+};
+
+Term lower_loop(Lowering& node) {
+  LoopLowering loop{node};
+  require(loop.proto.inputs.size() >= 2 && !loop.proto.outputs.empty(),
+          "the body lacks the trip's number or the condition");
+  return set_outputs(node, loop.outputs());
 }
 
 /// The axes and directions of a Scan's inputs or outputs. A list that is left out stands for zeros.
@@ -215,7 +284,7 @@ Term lower_sequence_map(Lowering& node) {
 
 constexpr Operator kOperators[] = {
     {"If", lower_if},
-    {"Loop", lower_loop, "a carried value keeps its rank"},
+    {"Loop", lower_loop, "a carried value changes its rank only in trips that are known to happen"},
     {"Scan", lower_scan, "no sequence_lens"},
     {"SequenceMap", lower_sequence_map},
 };

@@ -1,8 +1,11 @@
 #include <cmath>
 #include <limits>
 
+#include "base/function_ref.h"
+#include "formats/onnx/narrow_values.h"
 #include "formats/onnx/operators.h"
 #include "graph/evaluate.h"
+#include "ops/strings.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 
@@ -96,20 +99,25 @@ Term lower_clip(Lowering& node) {
   return highest ? x.binary(Min, highest.reshape(Ints{})) : x;
 }
 
-/// These say how to round to the 8-bit float types, which are refused anyway.
-void ignore_float8_options(Lowering& node) {
-  node.ignore("saturate");
-  node.ignore("round_mode");
+Term lower_equal(Lowering& node) { return any_equal(node.input(0), node.input(1)); }
+
+/// To `narrow` if that is set, and else to the type that `wide` gives.
+Term cast(Lowering& node, const NarrowType* narrow, FunctionRef<ElementType()> wide) {
+  using enum NarrowRounding::Way;
+  const NarrowRounding rounding{
+      node.flag("saturate", true),
+      node.choice<NarrowRounding::Way>("round_mode", {{"up", Up}, {"down", Down}, {"nearest", Nearest}})};
+  if (!narrow) return any_cast(node.input(0), wide());
+  node.set_output(0, narrowed(node.input(0), *narrow, rounding));
+  return {};
 }
 
 Term lower_cast(Lowering& node) {
-  ignore_float8_options(node);
-  return node.input(0).cast(node.data_type("to"));
+  return cast(node, find_narrow_type(node.integer("to")), [&]() -> ElementType { return node.data_type("to"); });
 }
 
 Term lower_cast_like(Lowering& node) {
-  ignore_float8_options(node);
-  return node.input(0).cast(node.input(1).type());
+  return cast(node, node.binding(1).narrow, [&] { return node.input(1).type(); });
 }
 
 Term lower_bit_cast(Lowering& node) { return node.input(0).then(Reinterpret{node.data_type("to")}); }
@@ -137,7 +145,7 @@ constexpr Operator kOperators[] = {
     {"Cos", lower_unary<Cos>},
     {"Cosh", lower_unary<Cosh>},
     {"Div", lower_binary<Div>},
-    {"Equal", lower_binary<Equal>},
+    {"Equal", lower_equal},
     {"Erf", lower_unary<Erf>},
     {"Exp", lower_unary<Exp>},
     {"Expm1", lower_expm1},

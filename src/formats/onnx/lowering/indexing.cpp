@@ -146,6 +146,8 @@ constexpr Operator kOperators[] = {
     {"TopK", lower_top_k},
     {"Trilu", lower_trilu},
     {"Unique", lower_unique},
+    {"com.microsoft.GatherND", lower_gather_nd},
+    {"com.microsoft.Trilu", lower_trilu},
 };
 
 }  // namespace

@@ -1,7 +1,10 @@
+#include <cmath>
+
 #include "ferrule/ops/indexing.h"
 #include "formats/onnx/bodies.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
+#include "ops/compositions.h"
 
 // Operators that are too rare for a place in the IR, and that a short loop expresses.
 namespace ferrule::onnx {
@@ -60,7 +63,8 @@ Term lower_grouped_matmul(Lowering& node) {
   return node.has_input(3) ? y + node.input(3).gather(0, chosen) : y;
 }
 
-/// One column of Gaussian elimination with partial pivoting. It carries the matrices and the product of their pivots.
+/// One column of Gauss-Jordan elimination with partial pivoting. It carries the matrices, which may have further
+/// columns, and the product of their pivots.
 LoopValues eliminate_column(BodyBuilder& body, Term trip, const Bindings& carried) {
   Term matrices = tensor_of(body.graph(), carried[0]);
   const Term k = trip.unsqueeze({0});
@@ -72,20 +76,42 @@ LoopValues eliminate_column(BodyBuilder& body, Term trip, const Bindings& carrie
 
   const Term pivot_row = matrices.gather(1, k);
   const Term pivot = pivot_row.gather(2, k);
-  const Term multiples = matrices.gather(2, k) / pivot.binary(Equal, 0).select(pivot.scalar(1), pivot);
+  const Term unit_row = pivot_row / pivot.binary(Equal, 0).select(pivot.scalar(1), pivot);
+  const Term reduced = rows.binary(Equal, k).select(unit_row, matrices - matrices.gather(2, k) * unit_row);
   const Term factor = best.binary(Equal, k).select(pivot, pivot.unary(UnaryKind::Neg));
-  return {{Binding::of(matrices - multiples * pivot_row), Binding::of(tensor_of(body.graph(), carried[1]) * factor)}};
+  return {{Binding::of(reduced), Binding::of(tensor_of(body.graph(), carried[1]) * factor)}};
+}
+
+/// Input 0 as float64 [batch, n, n].
+Term square_matrices(Lowering& node) {
+  const Term x = node.input(0);
+  require(x.rank() >= 2 && !conflict(x.dim(-1), x.dim(-2)), "shape ", x->shape, " is not that of square matrices");
+  return x.cast(DataType::Float64).flatten(0, std::ssize(x->shape) - 2);
+}
+
+/// The reduced matrices, and the determinants [batch, 1, 1].
+std::pair<Term, Term> eliminate(Term matrices) {
+  const Term ones = matrices.scalar(1).expand(matrices.size(0)).with_trailing_axes(3);
+  const LoopValues results =
+      build_counted_loop(matrices.size(1), {Binding::of(matrices), Binding::of(ones)}, &eliminate_column);
+  return {tensor_of(matrices.graph(), results.carried[0]), tensor_of(matrices.graph(), results.carried[1])};
 }
 
 Term lower_det(Lowering& node) {
   const Term x = node.input(0);
-  require(x.rank() >= 2 && !conflict(x.dim(-1), x.dim(-2)), "shape ", x->shape, " is not that of square matrices");
-  const int64_t batch_axes = std::ssize(x->shape) - 2;
-  const Term matrices = x.cast(DataType::Float64).flatten(0, batch_axes);
-  const Term ones = matrices.scalar(1).expand(matrices.size(0)).with_trailing_axes(3);
-  const LoopValues results =
-      build_counted_loop(x.size(-1), {Binding::of(matrices), Binding::of(ones)}, &eliminate_column);
-  return tensor_of(node.graph, results.carried[1]).reshape(x.sizes(0, batch_axes)).cast(x.type());
+  return eliminate(square_matrices(node)).second.reshape(x.sizes(0, -2)).cast(x.type());
+}
+
+/// The steps that turn a matrix into the identity turn the identity into its inverse. A singular one gives NaN.
+Term lower_inverse(Lowering& node) {
+  const Term matrices = square_matrices(node);
+  const Term identity = diagonals(matrices).binary(Equal, 0).cast(DataType::Float64).expand(matrices.sizes());
+  const Term both = eliminate(matrices.concat(2, {identity})).first;
+  const Term size = matrices.size(1);
+  const Term reached =
+      (both.slice(2, node.ints({0}), size) * identity).reduce(ReduceKind::Sum, {2}).reduce(ReduceKind::Min, {1});
+  const Term inverse = reached.binary(Equal, 1).select(both.slice(2, size, both.size(2)), both.scalar(NAN));
+  return inverse.reshape(node.input(0).sizes()).cast(node.input(0).type());
 }
 
 constexpr Operator kOperators[] = {
@@ -93,6 +119,7 @@ constexpr Operator kOperators[] = {
     {"Det", lower_det},
     {"GroupedMatMul", lower_grouped_matmul},
     {"LogCumSumExp", lower_log_cum_sum_exp},
+    {"com.microsoft.Inverse", lower_inverse},
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "ferrule/ops/movement.h"
 #include "formats/onnx/lowering/shared.h"
 #include "formats/onnx/operators.h"
+#include "formats/onnx/scope.h"
 #include "ops/compositions.h"
 
 namespace ferrule::onnx {
@@ -26,15 +27,49 @@ Term lower_concat(Lowering& node) {
   return node.input(0).concat(node.integer("axis"), others);
 }
 
-Term lower_slice(Lowering& node) {
+/// `x` before any reshaping or casting.
+const Value* origin_of(const Value* x) {
+  while (x->producer && (kind_of(x->producer->op) == OpKind::Reshaping || x->producer->as<Cast>()))
+    x = x->producer->input(0);
+  return x;
+}
+
+/// Whether `end` is spelled as `start + 1`: as that, or as `i + k + 1` beside `i + k`.
+bool is_one_past(const Value* start, const Value* end) {
+  const auto as_sum = [](const Value* x) -> std::pair<const Value*, int64_t> {
+    x = origin_of(x);
+    const auto* sum = produced_by<Binary>(x);
+    for (size_t k = 0; sum && sum->kind == BinaryKind::Add && k < 2; ++k) {
+      if (const auto addend = known_integer(x->producer->input(k)))
+        return {origin_of(x->producer->input(1 - k)), *addend};
+    }
+    return {x, 0};
+  };
+  const auto [first, first_offset] = as_sum(start);
+  const auto [last, last_offset] = as_sum(end);
+  return (last == origin_of(start) && last_offset == 1) ||
+         (last == first && last_offset > INT64_MIN && last_offset - 1 == first_offset);
+}
+
+Term slice(Lowering& node, Term starts, Term ends) {
   const Term x = node.input(0);
-  const bool as_attributes = node.opset < 10;
-  const Term starts = as_attributes ? node.ints(node.integers("starts")) : node.input(1);
-  const Term ends = as_attributes ? node.ints(node.integers("ends")) : node.input(2);
   Ints axes = node.has_input(3) ? node.constant_integers(3, "the axes") : node.integers("axes");
   if (axes.empty()) axes = iota(0, std::min<int64_t>(product(starts->shape).number(), kMaxRank + 1));
   const Ints steps = node.has_input(4) ? node.constant_integers(4, "the steps") : Ints();
-  return x.then(Slice{resolve_axes(axes, x.rank()), steps}, {starts, ends});
+  const auto counted = [&](Term bounds) {
+    return all_known(bounds->shape) ? bounds : bounds.reshape({std::ssize(axes)});
+  };
+  const Term y = x.then(Slice{resolve_axes(axes, x.rank()), steps}, {counted(starts), counted(ends)});
+  const bool is_one_item = node.scope.import().presumes_one_item && axes.size() == 1 &&
+                           (steps.empty() || steps[0] == 1) && is_one_past(starts, ends);
+  return is_one_item ? y.squeeze(axes).unsqueeze(axes) : y;
+}
+
+Term lower_dynamic_slice(Lowering& node) { return slice(node, node.input(1), node.input(2)); }
+
+Term lower_slice(Lowering& node) {
+  if (node.opset >= 10) return lower_dynamic_slice(node);
+  return slice(node, node.ints(node.integers("starts")), node.ints(node.integers("ends")));
 }
 
 Term lower_split(Lowering& node) {
@@ -100,6 +135,7 @@ constexpr Operator kOperators[] = {
     {"CenterCropPad", lower_center_crop_pad},
     {"Concat", lower_concat},
     {"DepthToSpace", lower_depth_to_space},
+    {"DynamicSlice", lower_dynamic_slice},
     {"Expand", lower_expand},
     {"Pad", lower_pad},
     {"Slice", lower_slice},

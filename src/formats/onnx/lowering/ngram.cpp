@@ -1,45 +1,47 @@
 #include <algorithm>
 
-#include "ferrule/ops/indexing.h"
 #include "formats/onnx/operators.h"
+#include "ops/lookup.h"
+#include "tensor/elements.h"
 
 namespace ferrule::onnx {
 namespace {
 
-/// [batch, count]: how often each of `grams` [count, length] occurs in a row of `tokens`, with up to `max_skip` tokens
-/// between its own. Every place is compared with every n-gram.
-Term occurrences(Term tokens, Term grams, int64_t max_skip) {
-  const Term strides = tokens.ints({grams.dim(1) == 1 ? 0 : max_skip}).binary(BinaryKind::Min, tokens.size(1)) + 1.0;
-  const Term offsets = (strides.range().unsqueeze({1}) + 1.0) * grams.size(1).range();
-  const Term positions = (tokens.size(1).range().with_trailing_axes(3) + offsets).flatten(0, 2).unsqueeze({1});
-  const Term inside = positions.binary(BinaryKind::Less, tokens.size(1));
-  const Term equal = tokens.gather(1, inside.select(positions, positions.scalar(0))).binary(BinaryKind::Equal, grams);
-  const Term found = equal.binary(BinaryKind::And, inside).reduce(ReduceKind::Min, {3});
-  return found.cast(DataType::Float32).reduce(ReduceKind::Sum, {1}).squeeze({1, 3});
+/// `pool` holds the n-grams in order of length.
+CountNgrams read_ngrams(Lowering& node, const Ints& pool) {
+  const Ints columns = node.integers("ngram_indexes");
+  require(!columns.empty() && std::ranges::min(columns) >= 0 && std::ranges::max(columns) < INT32_MAX,
+          "ngram_indexes are missing or out of range");
+  const int64_t shortest = node.integer("min_gram_length");
+  const int64_t longest = node.integer("max_gram_length");
+  Ints starts = node.integers("ngram_counts");
+  starts.push_back(std::ssize(pool));
+  require(std::ranges::is_sorted(starts) && starts[0] == 0, "ngram_counts do not divide the pool");
+
+  Ngrams ngrams;
+  auto column = columns.begin();
+  for (int64_t length = 1; length < std::ssize(starts); ++length) {
+    for (int64_t first = starts[length - 1]; first < starts[length]; first += length, ++column) {
+      require(first + length <= starts[length] && column != columns.end(),
+              "the pool does not suit its counts and indexes");
+      if (length >= shortest && length <= longest) ngrams.add(std::span(pool).subspan(first, length), *column);
+    }
+  }
+  return {std::move(ngrams), std::ranges::max(columns) + 1, std::max<int64_t>(node.integer("max_skip_count"), 0)};
 }
 
 Term lower_tf_idf_vectorizer(Lowering& node) {
-  const Term tokens = node.input(0).cast(DataType::Int64).with_rank(2);
-  const Term pool = node.ints(node.integers("pool_int64s"));
-  const Ints columns = node.integers("ngram_indexes");
-  require(!columns.empty() && *std::ranges::min_element(columns) >= 0, "ngram_indexes are missing or negative");
-  const int64_t shortest = node.integer("min_gram_length");
-  const int64_t longest = node.integer("max_gram_length");
-  const int64_t max_skip = node.integer("max_skip_count");
-
-  // The pool holds the n-grams in order of length, and these are where each length starts.
-  Ints starts = node.integers("ngram_counts");
-  starts.push_back(pool.dim(0).number());
-  Values parts;
-  for (int64_t length = 1; length < std::ssize(starts); ++length) {
-    const Term grams = pool.slice(0, starts[length - 1], starts[length]).unflatten(0, {-1, length});
-    parts.push_back(occurrences(tokens, grams, max_skip) * (length >= shortest && length <= longest ? 1.0 : 0.0));
+  Term tokens = node.input(0).with_rank(2);
+  Ints pool = node.integers("pool_int64s");
+  if (tokens.type() == DataType::String) {
+    // A word's number is its last position in the pool.
+    const Tensor words = node.list("pool_strings");
+    require(static_cast<bool>(words), "pool_strings are missing");
+    tokens = positions_among(words, tokens);
+    pool.clear();
+    for (const std::string& word : strings_of(words)) pool.push_back(tokens->producer->as<Lookup>()->keys->at(word));
   }
-  require(!parts.empty(), "ngram_counts are missing");
-  const Term counts = Term(node.graph, parts[0]).concat(1, {parts.begin() + 1, parts.end()});
-  const Term width = node.ints({*std::ranges::max_element(columns)}) + 1.0;
-  Term y = counts.scalar(0).expand(tokens.size(0).concat(0, {width}));
-  y = y.then(ScatterElements{1, ScatterMode::Add}, {node.ints(columns).expand(counts.sizes()), counts});
+  Term y = tokens.cast(DataType::Int64).then(read_ngrams(node, pool));
 
   using Mode = std::pair<bool, bool>;
   const auto [counted, weighted] =
@@ -49,7 +51,7 @@ Term lower_tf_idf_vectorizer(Lowering& node) {
   return node.input(0).rank() == 1 ? y.squeeze({0}) : y;
 }
 
-constexpr Operator kOperators[] = {{"TfIdfVectorizer", lower_tf_idf_vectorizer, "integer tokens"}};
+constexpr Operator kOperators[] = {{"TfIdfVectorizer", lower_tf_idf_vectorizer}};
 
 }  // namespace
 

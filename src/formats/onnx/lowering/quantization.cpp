@@ -1,15 +1,15 @@
 #include "formats/onnx/lowering/quantization.h"
 #include "ferrule/ops/quantization.h"
 #include "formats/onnx/lowering/shared.h"
+#include "formats/onnx/narrow_values.h"
 #include "formats/onnx/operators.h"
 
 namespace ferrule::onnx {
 namespace {
 
-/// Applies a Quantize or Dequantize to `x`, with the node's parameters and their axis and blocks.
+/// Applies a Quantize or Dequantize to `x`, with the node's axis and blocks.
 template <class Descriptor>
-Term apply_linear(Lowering& node, Descriptor op, Term x, Term scale) {
-  const Term zero_point = node.optional_input(2);
+Term apply_linear(Lowering& node, Descriptor op, Term x, Term scale, Term zero_point) {
   const int64_t axis = node.integer("axis", 1);
   op.block_size = node.integer("block_size", 0);
   if (op.block_size == 0 || product(scale->shape) == 1) {
@@ -20,17 +20,37 @@ Term apply_linear(Lowering& node, Descriptor op, Term x, Term scale) {
   return x.then(op, {scale, zero_point});
 }
 
+Binding quantize_to_narrow(Lowering& node, const NarrowType& type) {
+  node.ignore("precision");
+  const Term x = node.input(0).cast(DataType::Float32);
+  const auto spread = [&](Term parameter) {
+    // A Dequantize of ones gives each element its own parameter.
+    return apply_linear(node, Dequantize{}, x.scalar(1).expand(x.sizes()), parameter.cast(DataType::Float32), {});
+  };
+  Term y = x / spread(node.input(1));
+  if (type.is_integer()) y = y.unary(UnaryKind::Round);
+  if (node.has_input(2)) y = y + spread(node.input(2));
+  const auto largest = static_cast<float>(type.largest());
+  if (type.is_integer()) y = y.then(Unary{UnaryKind::Clamp, largest - 3, largest});
+  return narrowed(y, type, {node.flag("saturate", true)});
+}
+
 Term lower_quantize(Lowering& node) {
+  const int64_t stated = node.integer("output_dtype", 0);
+  if (const NarrowType* narrow = stated ? find_narrow_type(stated) : node.binding(2).narrow) {
+    node.set_output(0, quantize_to_narrow(node, *narrow));
+    return {};
+  }
   node.ignore("saturate");  // For 8-bit floats only.
   const DataType implied = node.has_input(2) ? node.input(2).type().data_type() : DataType::UInt8;
   const DataType precision = node.data_type("precision", node.input(1).type().data_type());
   return apply_linear(node, Quantize{node.data_type("output_dtype", implied)}, node.input(0).cast(precision),
-                      node.input(1).cast(precision));
+                      node.input(1).cast(precision), node.optional_input(2));
 }
 
 Term lower_dequantize(Lowering& node) {
   const Term scale = node.input(1);
-  return apply_linear(node, Dequantize{}, node.input(0), scale)
+  return apply_linear(node, Dequantize{}, node.input(0), scale, node.optional_input(2))
       .cast(node.data_type("output_dtype", scale.type().data_type()));
 }
 

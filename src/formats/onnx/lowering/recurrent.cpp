@@ -25,6 +25,10 @@ std::vector<Unary> read_activations(Lowering& node) {
     if (name == "LeakyRelu") return {UnaryKind::LeakyRelu, take(alphas, 0.01F)};
     if (name == "Elu") return {UnaryKind::Elu, take(alphas, 1)};
     if (name == "HardSigmoid") return {UnaryKind::HardSigmoid, take(alphas, 0.2F), take(betas, 0.5F)};
+    if (name == "Softsign") return {UnaryKind::Softsign};
+    if (name == "ThresholdedRelu") return {UnaryKind::ThresholdedRelu, take(alphas, 1)};
+    if (name == "Affine") return {UnaryKind::Linear, take(alphas, 1), take(betas, 0)};
+    if (name == "ScaledTanh") return {UnaryKind::ScaledTanh, take(alphas, 1), take(betas, 1)};
     refuse("the activation '", name, "' is not supported");
   };
   std::vector<Unary> activations;
@@ -125,13 +129,12 @@ Term with_coupled_gates(Term operand, int64_t gates) {
 }
 
 Term run_lstm(const Direction& way, Term weights, Term recurrent_weights) {
-  const Lstm cell{way.reverse, way.activations[0], way.activations[1], way.activations[2], way.clip};
+  Lstm cell{way.reverse, way.activations[0], way.activations[1], way.activations[2], way.clip};
   Term bias = way.summed_biases();
   Term peepholes = way.optional(kP);
-  if (way.node.flag("input_forget")) {
-    const bool symmetric =
-        cell.gate == kSigmoid || (cell.gate.kind == UnaryKind::HardSigmoid && cell.gate.beta == 0.5F);
-    if (!symmetric) refuse("input_forget is not supported with ", cell.gate.kind, " gates");
+  const bool symmetric = cell.gate == kSigmoid || (cell.gate.kind == UnaryKind::HardSigmoid && cell.gate.beta == 0.5F);
+  cell.coupled = way.node.flag("input_forget") && !symmetric;
+  if (way.node.flag("input_forget") && symmetric) {
     for (Term* operand : {&weights, &recurrent_weights, &bias}) *operand = with_coupled_gates(*operand, 4);
     peepholes = with_coupled_gates(peepholes, 3);
   }
@@ -152,12 +155,10 @@ Term lower_quantized_lstm(Lowering& node) {
   });
 }
 
-constexpr std::string_view kActivationLimits = "no Affine, ScaledTanh, Softsign or ThresholdedRelu activations";
-
 constexpr Operator kOperators[] = {
-    {"GRU", lower_gru, kActivationLimits},
-    {"LSTM", lower_lstm, kActivationLimits},
-    {"RNN", lower_rnn, kActivationLimits},
+    {"GRU", lower_gru},
+    {"LSTM", lower_lstm},
+    {"RNN", lower_rnn},
     {"com.microsoft.DynamicQuantizeLSTM", lower_quantized_lstm, "computes in float32, with dequantised weights"},
 };
 

@@ -69,20 +69,18 @@ Term lower_optional_has_element(Lowering& node) {
   return node.scalar(DataType::Bool, node.has_input(0) ? 1 : 0);
 }
 
-constexpr std::string_view kInternal = "not as an input or output of the model";
-
 constexpr Operator kOperators[] = {
     {"ConcatFromSequence", lower_concat_from_sequence},
-    {"Optional", lower_to_binding<optional>, kInternal},
+    {"Optional", lower_to_binding<optional>, "an output of the model cannot be empty"},
     {"OptionalGetElement", lower_to_binding<optional_get_element>},
     {"OptionalHasElement", lower_optional_has_element},
     {"SequenceAt", lower_sequence_at},
-    {"SequenceConstruct", lower_to_binding<sequence_construct>, kInternal},
-    {"SequenceEmpty", lower_to_binding<sequence_empty>, kInternal},
-    {"SequenceErase", lower_to_binding<sequence_erase>, kInternal},
-    {"SequenceInsert", lower_to_binding<sequence_insert>, kInternal},
+    {"SequenceConstruct", lower_to_binding<sequence_construct>},
+    {"SequenceEmpty", lower_to_binding<sequence_empty>},
+    {"SequenceErase", lower_to_binding<sequence_erase>},
+    {"SequenceInsert", lower_to_binding<sequence_insert>},
     {"SequenceLength", lower_sequence_length},
-    {"SplitToSequence", lower_to_binding<split_to_sequence>, kInternal},
+    {"SplitToSequence", lower_to_binding<split_to_sequence>},
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "ferrule/ops/reshaping.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/scope.h"
+#include "ops/strings.h"
 
 namespace ferrule::onnx {
 namespace {
@@ -23,12 +24,16 @@ Term lower_constant(Lowering& node) {
   if (node.has("value_ints")) return node.ints(node.integers("value_ints"));
   if (node.has("value_float")) return node.scalar(DataType::Float32, node.real("value_float"));
   if (node.has("value_floats")) return node.floats(node.reals("value_floats"));
-  if (node.has("value_string") || node.has("value_strings")) refuse("the element type string is not supported");
-  return node.constant(node.tensor(node.has("sparse_value") ? "sparse_value" : "value"));
+  if (node.has("value_string"))
+    return any_constant(node.graph, string_tensor({}, {std::string(node.string("value_string"))}));
+  if (node.has("value_strings")) return any_constant(node.graph, node.list("value_strings"));
+  node.set_output(0, node.constant_attribute(node.has("sparse_value") ? "sparse_value" : "value"));
+  return {};
 }
 
 Term lower_constant_of_shape(Lowering& node) {
-  const Term value = node.has("value") ? node.constant(node.tensor("value")) : node.scalar(DataType::Float32, 0);
+  const Term value =
+      node.has("value") ? any_constant(node.graph, node.tensor("value")) : node.scalar(DataType::Float32, 0);
   return value.reshape(Ints{}).expand(node.input(0));
 }
 
@@ -107,11 +112,17 @@ Term lower_squeeze(Lowering& node) {
 Term lower_unsqueeze(Lowering& node) { return node.input(0).unsqueeze(read_axes(node)); }
 
 constexpr Operator kOperators[] = {
-    {"Constant", lower_constant}, {"ConstantOfShape", lower_constant_of_shape},
-    {"Flatten", lower_flatten},   {"Identity", lower_identity},
-    {"Range", lower_range},       {"Reshape", lower_reshape},
-    {"Shape", lower_shape},       {"Size", lower_size},
-    {"Squeeze", lower_squeeze},   {"Unsqueeze", lower_unsqueeze},  //
+    {"Constant", lower_constant},
+    {"ConstantOfShape", lower_constant_of_shape},
+    {"Flatten", lower_flatten},
+    {"Identity", lower_identity},
+    {"Range", lower_range},
+    {"Reshape", lower_reshape},
+    {"Shape", lower_shape},
+    {"Size", lower_size},
+    {"Squeeze", lower_squeeze},
+    {"Unsqueeze", lower_unsqueeze},
+    {"com.microsoft.ExpandDims", lower_unsqueeze},
 };
 
 }  // namespace

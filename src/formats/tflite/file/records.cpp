@@ -146,9 +146,10 @@ ModelRecord read_model(SharedBytes file) {
     SignatureRecord signature = read_signature(table, model.subgraphs);
     if (!signature.name.empty()) model.signatures.push_back(std::move(signature));
   }
-  model.metadata = read_metadata(root.tables(kMetadata), buffers);
-  if (const int64_t rate = declared_sample_rate(model.metadata)) model.metadata.emplace("sample_rate", text(rate));
-  if (!root.string(kDescription).empty()) model.metadata.emplace("description", root.string(kDescription));
+  model.info.entries = read_metadata(root.tables(kMetadata), buffers);
+  if (const int64_t rate = declared_sample_rate(model.info.entries))
+    model.info.entries.emplace("sample_rate", text(rate));
+  model.info.description = root.string(kDescription);
   root.lift_allowance();
   return model;
 }

@@ -24,8 +24,10 @@ struct TensorRecord {
   bool has_rank = false;
   bool is_complex = false;
   bool is_variable = false;
-  /// A handle to a variable.
+  /// A handle to a variable or a table.
   bool is_resource = false;
+  /// One of TensorFlow's tensor lists, whose type and shape only its operators tell.
+  bool is_list = false;
 
   /// Why the tensor cannot be used at all; empty if it can.
   std::string unusable;
@@ -84,7 +86,7 @@ struct ModelRecord {
   std::vector<SubgraphRecord> subgraphs;
   /// The first is subgraph 0 under its tensors' own names.
   std::vector<SignatureRecord> signatures;
-  Metadata metadata;
+  ModelInfo info;
 };
 
 ModelRecord read_model(SharedBytes file);

@@ -29,7 +29,7 @@ constexpr auto kStoredTypes = std::to_array<StoredType>({
     {"int32", DataType::Int32},
     {"uint8", DataType::UInt8},
     {"int64", DataType::Int64},
-    {"string", {}},
+    {"string", DataType::String},
     {"bool", DataType::Bool},
     {"int16", DataType::Int16},
     {"complex64", DataType::Float32},
@@ -38,7 +38,7 @@ constexpr auto kStoredTypes = std::to_array<StoredType>({
     {"complex128", DataType::Float64},
     {"uint64", DataType::UInt64},
     {"resource", {}},
-    {"variant", {}},
+    {"variant", DataType::Float32},
     {"uint32", DataType::UInt32},
     {"uint16", DataType::UInt16},
     {"int4", DataType::Int4},
@@ -55,6 +55,7 @@ void read_type(const FlatTable& table, TensorRecord& tensor) {
   const auto& [name, type] = kStoredTypes[code];
   tensor.is_complex = name.starts_with("complex");
   tensor.is_resource = name == "resource";
+  tensor.is_list = name == "variant";
   tensor.is_two_bit = name == "int2";
   if (!type) fail("its type, ", name, ", is not supported");
   tensor.type = *type;
@@ -144,7 +145,7 @@ void mend_scales_of_zeros(const TensorRecord& tensor, Quantization& quantization
 
 void quantize_type(const FlatTable& table, TensorRecord& tensor, std::span<const TensorRecord> tensors) {
   const DataType stored = tensor.type.data_type();
-  if (!tensor.unusable.empty() || is_float(stored) || stored == DataType::Bool) return;
+  if (!tensor.unusable.empty() || is_float(stored) || stored == DataType::Bool || stored == DataType::String) return;
   const bool is_narrow = bit_width(stored) <= 16;
   try {
     tensor.quantization = read_quantization(table, tensor, tensors);
@@ -167,6 +168,22 @@ Tensor widen_two_bits(const TensorRecord& tensor) {
   return tensor_of_integers(tensor.type, tensor.shape, values);
 }
 
+///     | count | offset of each string, and of the end | the strings' bytes |
+Tensor read_strings(const TensorRecord& tensor) {
+  const int64_t count = element_count(tensor.shape);
+  if (count == 0) return string_tensor(tensor.shape, {});
+  require(std::ssize(tensor.data) / 4 >= count + 2, "it has too few bytes for ", count, " strings");
+  const Ints header = integers(Tensor(DataType::Int32, {count + 2}, const_cast<std::byte*>(tensor.data.data())));
+  const auto offsets = std::span(header).subspan(1);
+  require(header[0] == count && offsets[0] >= 0 && std::ranges::is_sorted(offsets) &&
+              offsets.back() <= std::ssize(tensor.data),
+          "its strings are damaged");
+  const auto* letters = reinterpret_cast<const char*>(tensor.data.data());
+  std::vector<std::string> strings;
+  for (int64_t k = 0; k < count; ++k) strings.emplace_back(letters + offsets[k], letters + offsets[k + 1]);
+  return string_tensor(tensor.shape, std::move(strings));
+}
+
 }  // namespace
 
 std::vector<TensorRecord> read_tensors(std::span<const FlatTable> tables, std::span<const Bytes> buffers) {
@@ -178,6 +195,8 @@ std::vector<TensorRecord> read_tensors(std::span<const FlatTable> tables, std::s
 }
 
 Tensor elements_of(const TensorRecord& tensor, const std::shared_ptr<const void>& owner) {
+  require(!tensor.is_list, "a constant list is not supported");
+  if (tensor.type == DataType::String) return read_strings(tensor);
   if (tensor.recoded) return tensor.recoded.reinterpret(tensor.type);
   if (tensor.sparsity) return densify(tensor);
   if (tensor.is_two_bit) return widen_two_bits(tensor);

@@ -1,7 +1,10 @@
 #include "ops/control_flow.h"
 
+#include <utility>
+
 #include "base/function_ref.h"
 #include "formats/tflite/lowering.h"
+#include "formats/tflite/lowering/tensor_list.h"
 #include "graph/evaluate.h"
 
 // Operators that call subgraphs, and those on resource variables.
@@ -47,6 +50,8 @@ Value* value_of(const Binding& binding) {
 /// Which those are shows only once it has been lowered, so it is lowered again if it touched any that it did not take.
 class Nested {
  public:
+  explicit Nested(const Variables& outer) : variables_(*graph_, outer.changing_axes) {}
+
   Target target() { return {*graph_, variables_}; }
 
   Value* add_input(const ElementType& type, const Dims& shape, Value* argument) {
@@ -80,7 +85,7 @@ class Nested {
 
  private:
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
-  Variables variables_{*graph_};
+  Variables variables_;
   Values arguments_;
 };
 
@@ -100,7 +105,7 @@ Bindings choose(Target outer, Value* condition, const Bindings& arguments, Branc
     const size_t taken = states.size();
     Values inputs{condition};
     const auto lower = [&](Branch branch) {
-      Nested nested;
+      Nested nested(outer.variables);
       Bindings parameters;
       for (const Binding& argument : arguments) parameters.push_back(nested.capture(argument));
       nested.take_variables(states, outer.variables);
@@ -164,6 +169,8 @@ struct Carried {
   /// With a symbol for each size that a trip is known to change.
   Dims shape;
   uint32_t changing_axes = 0;
+  /// For a list that is made before the first trip shows what it holds.
+  bool has_learnt_its_items = false;
 
   /// Takes note of the shape after a trip. False if it shows that more sizes change.
   bool settles_with(const Dims& next) {
@@ -204,7 +211,7 @@ void lower_while(Lowering& op) {
   Values inputs{nullptr, condition(target_of(op), arguments)};
 
   for (std::vector<State> states;;) {
-    Nested body;
+    Nested body(op.scope.variables);
     body.target().graph.add_input("trip", {DataType::Int64});
     Bindings parameters(arguments.size());
     for (const Carried& value : carried) {
@@ -220,6 +227,16 @@ void lower_while(Lowering& op) {
     Values results{condition(body.target(), next)};
     bool settled = body.touched_variables().size() == states.size();
     for (Carried& value : carried) {
+      Value*& initial = arguments[value.index].value;
+      const Value* after = value_of(next[value.index]);
+      if (op.input_record(value.index).is_list && (after->rank() > initial->rank() || after->type != initial->type)) {
+        require(!std::exchange(value.has_learnt_its_items, true),
+                "the loop changes the type or rank of a list's items");
+        initial = blank_list_like({op.graph, initial}, *after);
+        value.shape = initial->shape;
+        settled = false;
+        continue;
+      }
       results.push_back(
           with_type(body.target().graph, value_of(next[value.index]), arguments[value.index].value->type));
       settled &= value.settles_with(results.back()->shape);
@@ -241,25 +258,28 @@ void lower_composite(Lowering& op) {
   set_results(op, call(op, subgraph, target_of(op), arguments_of(op)));
 }
 
-void lower_var_handle(Lowering& op) {
-  enum { kContainer, kName };
-  const FlatTable options = op.options(Options::VarHandle);
-  const std::string_view container = options.string(kContainer);
-  const std::string name = text(container, container.empty() ? "" : "/", options.string(kName));
-  op.scope.bind(op.output_tensor(0), {.variable = name.empty() ? "variable" : name});
-}
+void lower_var_handle(Lowering& op) { op.scope.bind(op.output_tensor(0), {.variable = variable_name(op.record)}); }
 
 /// The variable whose handle is input 0. If nothing has given it a first value, that is zeros of this type and shape.
 State variable_of(const Lowering& op, const ElementType& type, const Dims& shape) {
   const std::string& name = op.scope.binding(op.input_tensor(0)).variable;
   require(!name.empty(), "input 0 is not a handle to a variable");
+  require(type != DataType::String, "a variable of strings is not supported");
   Tensor& initial = op.scope.import.initial_values[name];
   if (!initial) initial = filled(type.data_type(), to_shape(shape), 0);
   return {name, initial};
 }
 
 void lower_read_variable(Lowering& op) {
-  op.set_output_bits(op.scope.variables.read(variable_of(op, op.output_type(), Dims(op.output_record().shape))));
+  const TensorRecord& declared = op.output_record();
+  Term value(op.graph, op.scope.variables.read(variable_of(op, op.output_type(), Dims(declared.shape))));
+  // The operators after a read are built for the shape that it declares, if that is fixed. So LiteRT gives them that
+  // many of the first elements.
+  if (!all_known(value->shape) && !declared.shape.empty() && declared.signature == declared.shape) {
+    value = value.flatten(0, std::ssize(value->shape)).slice(0, 0, element_count(declared.shape));
+    value = value.reshape(Ints(declared.shape.begin(), declared.shape.end()));
+  }
+  op.set_output_bits(value);
 }
 
 void lower_assign_variable(Lowering& op) {
@@ -275,7 +295,7 @@ constexpr OperatorRule kRules[] = {
     {"CALL_ONCE", [](Lowering&) {}, "runs at load, and gives the variables their first values"},
     {"VAR_HANDLE", lower_var_handle},
     {"READ_VARIABLE", lower_read_variable},
-    {"ASSIGN_VARIABLE", lower_assign_variable, "a variable keeps its shape"},
+    {"ASSIGN_VARIABLE", lower_assign_variable, "a variable keeps its rank"},
 };
 
 }  // namespace

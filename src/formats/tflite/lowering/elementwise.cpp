@@ -1,5 +1,6 @@
 #include "formats/tflite/lowering.h"
 #include "ops/reduction.h"
+#include "ops/strings.h"
 
 namespace ferrule::tflite {
 namespace {
@@ -66,6 +67,10 @@ void lower_arithmetic(Lowering& op) {
 
 template <BinaryKind Kind, bool Swapped = false>
 void lower_comparison(Lowering& op) {
+  if (op.input(0)->type == DataType::String && (Kind == Equal || Kind == NotEqual)) {
+    const Term equal = any_equal(op.term(0), op.term(1));
+    return op.set_output(Kind == Equal ? equal : equal.unary(Not));
+  }
   op.set_output(binary(op.graph, Kind, op.input(Swapped ? 1 : 0), op.input(Swapped ? 0 : 1)));
 }
 

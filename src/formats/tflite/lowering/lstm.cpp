@@ -36,7 +36,7 @@ class LstmCell {
       : op_(op), at_(operands), options_(options), asymmetric_(asymmetric) {}
 
   Term operator()(const Sequence& sequence) const {
-    require(op_.record.intermediates.size() <= kHiddenIntermediate + 1,
+    require(!is_integer() || op_.record.intermediates.size() <= kHiddenIntermediate + 1,
             "an integer LSTM with 8-bit gates is not supported");
     const LstmWeights weights = read_weights();
     // Files give the states any shape that has the right number of elements.

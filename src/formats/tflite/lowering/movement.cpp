@@ -1,6 +1,6 @@
 #include "ferrule/ops/movement.h"
 
-#include "formats/tflite/lowering/tensor_list.h"
+#include "formats/tflite/lowering/list_update.h"
 
 // Transposing, joining, repeating and padding.
 namespace ferrule::tflite {

@@ -1,5 +1,7 @@
 #include "ops/reduction.h"
 
+#include <algorithm>
+#include <cfloat>
 #include <set>
 
 #include "formats/tflite/lowering.h"
@@ -19,6 +21,14 @@ void lower_reduce(Lowering& op) {
   if (distinct.empty()) return op.set_output(x);
   const Ints axes(distinct.begin(), distinct.end());
   Value* y = op.compute(Reduce{Kind, axes}, {x});
+  // The extreme of nothing is the furthest finite number here, and an infinity in the IR.
+  const auto may_be_empty = [&](int64_t axis) { return !conflict(x->shape[axis], 0); };
+  if ((Kind == ReduceKind::Max || Kind == ReduceKind::Min) && y->type == DataType::Float32 &&
+      std::ranges::any_of(axes, may_be_empty)) {
+    y = op.graph.add(Kind == ReduceKind::Max ? Unary{UnaryKind::Clamp, -FLT_MAX, kInfinity}
+                                             : Unary{UnaryKind::Clamp, -kInfinity, FLT_MAX},
+                     {y});
+  }
   op.set_output(op.options(Options::Reducer).flag(kKeepDims) ? y : squeeze(op.graph, y, axes));
 }
 

@@ -1,54 +1,86 @@
 #include "formats/tflite/lowering/tensor_list.h"
 
-#include <algorithm>
-
 #include "ferrule/ops/indexing.h"
-#include "graph/evaluate.h"
+#include "ferrule/ops/movement.h"
+#include "formats/tflite/lowering.h"
 
 namespace ferrule::tflite {
 namespace {
 
-/// The operator that wrote an input, if it has this name and that many inputs.
-std::optional<Lowering> writer_named(const Lowering& op, size_t index, std::string_view name, size_t inputs) {
-  const std::optional<Lowering> writer = op.writer(index);
-  return writer && writer->record.name == name && writer->input_count() == inputs ? writer : std::nullopt;
+using enum BinaryKind;
+
+Term list_input(const Lowering& op) { return {op.graph, op.any_input(0)}; }
+
+/// `item_shape` has -1 for a size that is not known, and is itself the scalar -1 if the rank is not.
+Term zeros(Term count, Term item_shape) {
+  const Term shape =
+      item_shape.rank() == 0 ? count : count.concat(0, {item_shape.cast(DataType::Int64).binary(Max, 0)});
+  return Term(count.graph(), scalar(count.graph(), DataType::Float32, 0)).expand(shape);
 }
 
-bool holds_only(const Lowering& op, size_t index, int64_t number) {
-  const Tensor data = fold(op.input(index));
-  return data && std::ranges::count(integers(data), number) == data.size();
+/// The list with room for `items`, which are stacked too. Only a blank size grows, so a list whose items differ in
+/// shape is an error.
+Term suiting(Term list, Term items) {
+  if (list.type() != items.type() || (list.rank() == 1 && items.rank() > 1))
+    list = blank_list_like(list, *static_cast<Value*>(items));
+  require(list.rank() == items.rank(), "an item of shape ", items->shape, " does not suit a list of ", list->shape);
+  for (int64_t axis = 1; axis < std::ssize(list->shape); ++axis) {
+    if (list.dim(axis).known() && list.dim(axis) != 0) continue;
+    const Term none = list.ints({0});
+    list = list.then(Pad{{axis}}, {none.concat(0, {list.size(axis).binary(Equal, 0).select(items.size(axis), none)})});
+  }
+  return list;
 }
 
-/// For an input that is the vector [n, rest, rest, ...]: the RESHAPE that makes a vector of the scalar n.
-std::optional<Lowering> first_entry(const Lowering& op, size_t index, int64_t rest) {
-  const std::optional<Lowering> vector = writer_named(op, index, "CONCATENATION", 2);
-  if (!vector || !holds_only(*vector, 1, rest)) return std::nullopt;
-  const std::optional<Lowering> entry = writer_named(*vector, 0, "RESHAPE", 2);
-  return entry && entry->rank(0) == 0 ? entry : std::nullopt;
+void lower_reserve(Lowering& op) { op.set_output_bits(zeros(op.sizes_input(1), op.term(0))); }
+
+void lower_empty(Lowering& op) { op.set_output_bits(zeros(op.term(0).ints({0}), op.term(0))); }
+
+void lower_from_tensor(Lowering& op) { op.set_output_bits(op.input(0)); }
+
+void lower_stack(Lowering& op) { op.set_output(list_input(op)); }
+
+void lower_get(Lowering& op) { op.set_output(list_input(op).gather(0, op.term(1))); }
+
+void lower_length(Lowering& op) { op.set_output(list_input(op).size(0).squeeze({0})); }
+
+void lower_set_item(Lowering& op) {
+  const Term item = op.term(2).unsqueeze({0});
+  op.set_output_bits(suiting(list_input(op), item).then(ScatterNd{}, {op.term(1).reshape({1, 1}), item}));
 }
+
+void lower_push_back(Lowering& op) {
+  const Term item = op.term(1).unsqueeze({0});
+  op.set_output_bits(suiting(list_input(op), item).concat(0, {item}));
+}
+
+void lower_resize(Lowering& op) {
+  const Term list = list_input(op);
+  op.set_output_bits(list.then(Pad{{0}}, {list.ints({0}).concat(0, {op.sizes_input(1) - list.size(0)})}));
+}
+
+constexpr OperatorRule kRules[] = {
+    {"FlexEmptyTensorList", lower_empty},
+    {"FlexTensorListFromTensor", lower_from_tensor},
+    {"FlexTensorListGather", lower_get},
+    {"FlexTensorListGetItem", lower_get},
+    {"FlexTensorListLength", lower_length},
+    {"FlexTensorListPushBack", lower_push_back},
+    {"FlexTensorListReserve", lower_reserve},
+    {"FlexTensorListResize", lower_resize},
+    {"FlexTensorListSetItem", lower_set_item, "the items have one shape, and the list does not grow"},
+    {"FlexTensorListStack", lower_stack},
+};
 
 }  // namespace
 
-Value* as_list_update(const Lowering& concatenation) {
-  if (concatenation.input_count() != 3) return nullptr;
-  const std::optional<Lowering> head = writer_named(concatenation, 0, "SLICE", 3);
-  const std::optional<Lowering> tail = writer_named(concatenation, 2, "SLICE", 3);
-  if (!head || !tail || head->input_tensor(0) != tail->input_tensor(0)) return nullptr;
-
-  const std::optional<Lowering> head_length = first_entry(*head, 2, -1);
-  const std::optional<Lowering> tail_start = first_entry(*tail, 1, 0);
-  if (!head_length || !tail_start || !holds_only(*head, 1, 0) || !holds_only(*tail, 2, -1)) return nullptr;
-  const Term index = head_length->term(0);
-  const Value* next = tail_start->input(0);
-  const auto* sum = produced_by<Binary>(next);
-  if (!sum || sum->kind != BinaryKind::Add || next->producer->input(0) != index) return nullptr;
-  if (known_integer(next->producer->input(1)) != 1) return nullptr;
-
-  const Term list(concatenation.graph, head->any_input(0));
-  const Term item(concatenation.graph, concatenation.any_input(1));
-  const ElementType& type = concatenation.output_type();
-  if (item.rank() == 0 || item.dim(0) != 1 || item.type() != type || list.type() != type) return nullptr;
-  return list.then(ScatterNd{}, {index.reshape({1, 1}), item});
+Term blank_list_like(Term list, const TensorInfo& other) {
+  require(other.rank() > 0, "a list cannot be a scalar");
+  if (list.rank() == other.rank()) return list.cast(other.type);
+  const Term shape = list.size(0).concat(0, {list.ints(Ints(other.rank() - 1, 0))});
+  return Term(list.graph(), scalar(list.graph(), other.type, 0)).expand(shape);
 }
+
+OperatorRules tensor_list_rules() { return kRules; }
 
 }  // namespace ferrule::tflite

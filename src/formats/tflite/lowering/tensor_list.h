@@ -1,12 +1,14 @@
 #pragma once
 
-#include "formats/tflite/lowering.h"
+#include "ops/term.h"
 
+// TensorFlow's tensor lists, which Keras puts round a recurrent layer. Here a list is its items, stacked along axis 0.
+//
+// A list is often made before the shape of its items is known. Such a *blank* list has 0 for each size that is not
+// known, or no further axes at all, and grows to suit the first item that it gets.
 namespace ferrule::tflite {
 
-/// Converters spell `list[i] = item`, with which every recurrent Keras layer gathers its results, as the CONCATENATION
-/// of `list[:i]`, the item and `list[i + 1:]`. The slices' shapes would need a new plan for every trip of the loop.
-/// Given such a CONCATENATION, this gives its result as one scatter; null for any other.
-Value* as_list_update(const Lowering& concatenation);
+/// A blank list that is as long as `list`, with the type and the rank of `other`.
+Term blank_list_like(Term list, const TensorInfo& other);
 
 }  // namespace ferrule::tflite

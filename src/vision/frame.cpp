@@ -7,11 +7,11 @@
 
 #include "base/fail.h"
 #include "base/float_mode.h"
-#include "frames/sources.h"
 #include "tensor/types.h"
+#include "vision/sources.h"
 
 namespace ferrule {
-namespace frames {
+namespace vision {
 namespace {
 
 /// The columns whose taps are kept on the stack at once.
@@ -186,10 +186,10 @@ Placement placement_of(const Frame& frame, int32_t width, int32_t height, Fit fi
 }
 
 }  // namespace
-}  // namespace frames
+}  // namespace vision
 
 Placement convert_frame(const Frame& frame, const Tensor& input, const FrameOptions& options) {
-  using namespace frames;
+  using namespace vision;
   const FloatMode mode;
   for (size_t c = 0; c < 3; ++c) {
     require(std::isfinite(options.mean[c]) && std::isnormal(options.deviation[c]), "cannot normalise by the mean ",

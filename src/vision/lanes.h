@@ -5,7 +5,7 @@
 
 // Four pixels side by side. The compiler's vectors become SSE2 or NEON, which every target has, so nothing is
 // dispatched.
-namespace ferrule::frames {
+namespace ferrule::vision {
 
 inline constexpr int kLanes = 4;
 using Floats = float __attribute__((vector_size(4 * kLanes)));
@@ -27,4 +27,4 @@ inline Words round_to_words(Floats x) {
   return __builtin_convertvector(x + kShift - kShift, Words);
 }
 
-}  // namespace ferrule::frames
+}  // namespace ferrule::vision

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ferrule/frame.h"
-#include "frames/lanes.h"
+#include "vision/lanes.h"
 
 // The pixel formats. A row of a source gives each pixel as a word that holds its three samples, the first lowest.
-namespace ferrule::frames {
+namespace ferrule::vision {
 
 /// RGB and BGR, whose channels stay in the frame's order.
 struct PackedSource {
@@ -63,4 +63,4 @@ class Nv12Source {
   float blue_from_u_;
 };
 
-}  // namespace ferrule::frames
+}  // namespace ferrule::vision
