@@ -2,13 +2,14 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ferrule_cli ${sources})
 set_target_properties(ferrule_cli PROPERTIES OUTPUT_NAME ferrule)
 target_include_directories(ferrule_cli PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(ferrule_cli PRIVATE ferrule CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json stb::stb)
+target_link_libraries(ferrule_cli PRIVATE ferrule ferrule_file_libraries CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json stb::stb)
 # Not fmt, whose pragmas would leak from there and break unoptimised builds.
-precompile(ferrule_cli <filesystem>)
-
-# These two are all templates and little work, so optimising them would only lengthen the build.
-set_source_files_properties(parser.cpp terminal/json.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(parser.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
+precompile(ferrule_cli <filesystem> <CLI/CLI.hpp> <nlohmann/json.hpp>)
+target_compile_definitions(ferrule_cli PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
+# Most of the command is templates of those two that run once, so optimising it further would only lengthen the build.
+target_compile_options(ferrule_cli PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Og>)
+set_source_files_properties(files/pixels.cpp files/pictures.cpp files/sound.cpp inputs/image_input.cpp results/canvas.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2> SKIP_PRECOMPILE_HEADERS ON)
 
 # The one private header that the command uses is the library's writer of files.
 set_source_files_properties(files/files.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)

@@ -21,12 +21,24 @@ std::vector<std::string> arguments_of(std::vector<std::string> words) {
 }
 
 void execute(std::vector<std::string> arguments) {
-  const std::vector<Command> commands{
-      run_command(),     eval_command(),    compare_command(),         bench_command(),
-      profile_command(), report_command(),  inspect_command(),         devices_command(),
-      tune_command(),    conform_command(), execute_network_command(), finetune_command(),
-  };
-  if (const Command* command = parse(commands, std::move(arguments))) command->execute();
+  CLI::App app("Runs neural networks from ONNX, TFLite and Arm NN files.", "ferrule");
+  app.set_version_flag("--version", "ferrule " FERRULE_VERSION);
+  app.require_subcommand(1);
+  app.footer("`ferrule COMMAND --help` has a command's options and examples.");
+  app.option_defaults()->take_last();
+  for (const auto add : {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,
+                         add_report_command, add_inspect_command, add_devices_command, add_tune_command,
+                         add_conform_command, add_execute_network_command, add_finetune_command}) {
+    add(app);
+  }
+  std::reverse(arguments.begin(), arguments.end());
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(explain(error, app));
+  }
   if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw Error("cannot write to standard output");
 }
 

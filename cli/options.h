@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "command.h"
 #include "ferrule/model.h"
 #include "ferrule/session.h"
+#include "flags.h"
 
 namespace ferrule::cli {
 
@@ -33,6 +33,9 @@ struct StreamOptions {
   int rate = 0;
   int chunk = 0;
   int context = 0;
+  /// Of raw video.
+  int64_t frame_width = 0;
+  int64_t frame_height = 0;
 };
 
 /// What most commands take. A command with more derives its own.
@@ -54,21 +57,21 @@ inline bool is_plugin(std::string_view backend) {
 }
 
 /// The model's file, and how to load and run it.
-void add_model_flags(Flags& flags, Options& options);
+void add_model_flags(CLI::App& command, Options& options);
 /// `--input` and `--then`, with the flags for images and streams.
-void add_input_flags(Flags& flags, Options& options);
-void add_plugin_folder_flag(Flags& flags, LoadOptions& options);
+void add_input_flags(CLI::App& command, Options& options);
+void add_plugin_folder_flag(CLI::App& command, LoadOptions& options);
 /// `--plugins` and `--backend-option`.
-void add_plugin_flags(Flags& flags, LoadOptions& options);
-void add_image_flags(Flags& flags, ImageOptions& options);
-void add_rate_flag(Flags& flags, StreamOptions& options);
-void add_json_flag(Flags& flags, bool& json);
+void add_plugin_flags(CLI::App& command, LoadOptions& options);
+void add_image_flags(CLI::App& command, ImageOptions& options);
+void add_rate_flag(CLI::App& command, StreamOptions& options);
+void add_json_flag(CLI::App& command, bool& json);
 
 struct TimingOptions : Options {
   double seconds = 1;
 };
 
 /// All the above, and `--seconds`.
-void add_timing_flags(Flags& flags, TimingOptions& options);
+void add_timing_flags(CLI::App& command, TimingOptions& options);
 
 }  // namespace ferrule::cli

@@ -41,6 +41,26 @@ if(FERRULE_BUILD_CLI)
     ferrule_header_library(fmt::fmt fmt/core.h https://github.com/fmtlib/fmt/archive/9.1.0.tar.gz include)
     target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
   endif()
+
+  # The libraries for sounds, pictures and archives are optional: a build that lacks one refuses its formats by name.
+  # -DFERRULE_WITH_TIFF=OFF and so on leave one out. Each entry is a name, a header and a library.
+  add_library(ferrule_file_libraries INTERFACE)
+  foreach(entry SNDFILE:sndfile.h:sndfile SOXR:soxr.h:soxr WEBP:webp/decode.h:webp TIFF:tiffio.h:tiff
+                EXIF:libexif/exif-data.h:exif PNG:png.h:png ZIP:zip.h:zip)
+    string(REPLACE ":" ";" entry ${entry})
+    list(POP_FRONT entry name header library)
+    option(FERRULE_WITH_${name} "Let the command use lib${library}, if it is found" ON)
+    find_path(${name}_HEADER_DIR ${header})
+    find_library(${name}_LIBRARY_FILE ${library})
+    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE)
+      target_include_directories(ferrule_file_libraries SYSTEM INTERFACE ${${name}_HEADER_DIR})
+      target_link_libraries(ferrule_file_libraries INTERFACE ${${name}_LIBRARY_FILE})
+      target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=1)
+    else()
+      message(STATUS "The command is built without lib${library}")
+      target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=0)
+    endif()
+  endforeach()
 endif()
 
 set(with_opencl FALSE)

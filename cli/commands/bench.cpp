@@ -62,13 +62,11 @@ void bench(const TimingOptions& options) {
 
 }  // namespace
 
-Command bench_command() {
-  return {{.name = "bench",
-           .summary = "Time whole runs, or a language model's tokens",
-           .examples = {"ferrule bench model.onnx --threads 1",
-                        "ferrule bench model.onnx --shape 1x3x480x640 --seconds 5 --json", "ferrule bench smollm/"}},
-          add_timing_flags,
-          bench};
+void add_bench_command(CLI::App& app) {
+  define(add_command(app, "bench", "Time whole runs, or a language model's tokens",
+                     {"ferrule bench model.onnx --threads 1",
+                      "ferrule bench model.onnx --shape 1x3x480x640 --seconds 5 --json", "ferrule bench smollm/"}),
+         add_timing_flags, bench);
 }
 
 }  // namespace ferrule::cli

@@ -16,13 +16,16 @@ struct CompareOptions : Options {
   double tolerance = -1;
 };
 
-void declare(Flags& flags, CompareOptions& options) {
-  add_model_flags(flags, options);
-  flags.text("twin", "FILE", options.twin, "Test this model, such as a quantised one, against the first");
-  flags.list("--baseline", options.baseline, "The back ends to trust (default: reference; with a twin, --backends)");
-  flags.number("--tolerance", options.tolerance, 0, 1e9, "The error that is allowed (default: by the model's types)");
-  add_input_flags(flags, options);
-  add_json_flag(flags, options.json);
+void declare(CLI::App& command, CompareOptions& options) {
+  add_model_flags(command, options);
+  command.add_option("twin", options.twin, "Test this model, such as a quantised one, against the first")
+      ->type_name("FILE");
+  as_list(command.add_option("--baseline", options.baseline,
+                             "The back ends to trust (default: reference; with a twin, --backends)"));
+  command.add_option("--tolerance", options.tolerance, "The error that is allowed (default: by the model's types)")
+      ->check(between(0, 1e9));
+  add_input_flags(command, options);
+  add_json_flag(command, options.json);
 }
 
 std::string describe_side(const Options& side) {
@@ -60,24 +63,23 @@ Json layer_json(const Comparison& comparison, const Layer& layer) {
                             {"rms_error", layer.difference.rms_error()},
                             {"largest_difference", layer.difference.largest()}});
   if (!layer.operators.empty())
-    json.set("node", layer.node).set("operators", layer.operators).set("backend", layer.backend);
+    json.update({{"node", layer.node}, {"operators", layer.operators}, {"backend", layer.backend}});
   return json;
 }
 
-void print_json(const Comparison& comparison) {
+void print_comparison_json(const Comparison& comparison) {
   const auto json_of = [&](const Layer& layer) { return layer_json(comparison, layer); };
   Json first;
   if (comparison.culprit) {
     const Layer& layer = comparison.layers[*comparison.culprit];
-    first = json_of(layer)
-                .set("input_error", inherited_error(comparison, layer))
-                .set("only_when_fused", comparison.only_when_fused);
+    first = json_of(layer);
+    first.update(
+        {{"input_error", inherited_error(comparison, layer)}, {"only_when_fused", comparison.only_when_fused}});
   }
-  Json::object({{"tolerance", comparison.tolerance},
-                {"first_departure", first},
-                {"outputs", Json::array(comparison.outputs, json_of)},
-                {"layers", Json::array(comparison.layers, json_of)}})
-      .print();
+  print_json(Json::object({{"tolerance", comparison.tolerance},
+                           {"first_departure", first},
+                           {"outputs", json_array(comparison.outputs, json_of)},
+                           {"layers", json_array(comparison.layers, json_of)}}));
 }
 
 void fail_if_departs(const Comparison& comparison) {
@@ -105,7 +107,7 @@ void execute(const CompareOptions& options) {
 
   const Comparison comparison = compare(subject, baseline, options.tolerance);
   if (options.json) {
-    print_json(comparison);
+    print_comparison_json(comparison);
     return fail_if_departs(comparison);
   }
   print_field("testing", describe_side(subject));
@@ -121,14 +123,12 @@ void execute(const CompareOptions& options) {
 
 }  // namespace
 
-Command compare_command() {
-  return {{.name = "compare",
-           .summary = "Find the first layer at which two back ends, precisions or models depart",
-           .examples = {"ferrule compare model.onnx --backends opencl,cpu -i input.npy",
-                        "ferrule compare model.onnx --precision fast --baseline cpu,reference",
-                        "ferrule compare float.tflite int8.tflite -i photo.jpg"}},
-          declare,
-          execute};
+void add_compare_command(CLI::App& app) {
+  define(add_command(app, "compare", "Find the first layer at which two back ends, precisions or models depart",
+                     {"ferrule compare model.onnx --backends opencl,cpu -i input.npy",
+                      "ferrule compare model.onnx --precision fast --baseline cpu,reference",
+                      "ferrule compare float.tflite int8.tflite -i photo.jpg"}),
+         declare, execute);
 }
 
 }  // namespace ferrule::cli

@@ -22,13 +22,14 @@ struct ConformOptions {
   bool json = false;
 };
 
-void declare(Flags& flags, ConformOptions& options) {
-  flags.list("backends", options.load.backends, "The back end to test, or several to share the work").required = true;
-  add_plugin_flags(flags, options.load);
-  flags.list("--cases", options.cases, "Only these (default: all)");
-  flags.number("--trials", options.trials, 1, 1e6, "Random models for each case (default: 20)");
-  flags.number("--seed", options.seed, 0, 1e9, "That of the first trial (default: 0)");
-  add_json_flag(flags, options.json);
+void declare(CLI::App& command, ConformOptions& options) {
+  as_list(command.add_option("backends", options.load.backends, "The back end to test, or several to share the work"))
+      ->required();
+  add_plugin_flags(command, options.load);
+  as_list(command.add_option("--cases", options.cases, "Only these (default: all)"));
+  command.add_option("--trials", options.trials, "Random models for each case (default: 20)")->check(between(1, 1e6));
+  command.add_option("--seed", options.seed, "That of the first trial (default: 0)")->check(between(0, 1e9));
+  add_json_flag(command, options.json);
 }
 
 /// Real values for floats, and else the stored integers.
@@ -124,7 +125,7 @@ void conform(const ConformOptions& options) {
         ++(run_trial(family, seed, options.load) ? passed : declined);
       } catch (const Error& error) {
         progress.hide();
-        errors.push(Json::object({{"seed", seed}, {"error", error.what()}}));
+        errors.push_back(Json::object({{"seed", seed}, {"error", error.what()}}));
         if (!options.json) fmt::print("{}, seed {}: {}\n", family.name, seed, error.what());
       }
       progress.advance(1, family.name);
@@ -133,11 +134,12 @@ void conform(const ConformOptions& options) {
     successes += passed;
     failures += failed;
     rows.push_back({std::to_string(passed), std::to_string(declined), std::to_string(failed), family.name});
-    results.push(Json::object({{"name", family.name}, {"passed", passed}, {"declined", declined}, {"failed", errors}}));
+    results.push_back(
+        Json::object({{"name", family.name}, {"passed", passed}, {"declined", declined}, {"failed", errors}}));
   }
   progress.hide();
   if (options.json) {
-    Json::object({{"cases", results}}).print();
+    print_json(Json::object({{"cases", results}}));
   } else {
     print_table(rows, 3);
   }
@@ -147,13 +149,11 @@ void conform(const ConformOptions& options) {
 
 }  // namespace
 
-Command conform_command() {
-  return {
-      {.name = "conform",
-       .summary = "Test a back end against the reference, on random models",
-       .examples = {"ferrule conform opencl", "ferrule conform npu --plugins build --cases pool --seed 7 --trials 1"}},
-      declare,
-      conform};
+void add_conform_command(CLI::App& app) {
+  define(
+      add_command(app, "conform", "Test a back end against the reference, on random models",
+                  {"ferrule conform opencl", "ferrule conform npu --plugins build --cases pool --seed 7 --trials 1"}),
+      declare, conform);
 }
 
 }  // namespace ferrule::cli

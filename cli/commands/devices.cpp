@@ -8,9 +8,9 @@
 namespace ferrule::cli {
 namespace {
 
-void declare(Flags& flags, Options& options) {
-  add_plugin_folder_flag(flags, options.load);
-  add_json_flag(flags, options.json);
+void declare(CLI::App& command, Options& options) {
+  add_plugin_folder_flag(command, options.load);
+  add_json_flag(command, options.json);
 }
 
 Json backend_json(const BackendInfo& backend) {
@@ -20,7 +20,7 @@ Json backend_json(const BackendInfo& backend) {
 
 void devices(const Options& options) {
   const std::vector<BackendInfo> backends = list_backends(options.load.plugin_folders);
-  if (options.json) return Json::array(backends, backend_json).print();
+  if (options.json) return print_json(json_array(backends, backend_json));
   for (const BackendInfo& backend : backends) {
     for (const std::string& device : backend.devices) print_field(backend.name, device);
     if (!backend.problem.empty()) print_field(backend.name, "cannot be used: " + backend.problem);
@@ -29,12 +29,10 @@ void devices(const Options& options) {
 
 }  // namespace
 
-Command devices_command() {
-  return {{.name = "devices",
-           .summary = "List the back ends, and the devices that they find",
-           .examples = {"ferrule devices", "ferrule devices --plugins /opt/npu"}},
-          declare,
-          devices};
+void add_devices_command(CLI::App& app) {
+  define(add_command(app, "devices", "List the back ends, and the devices that they find",
+                     {"ferrule devices", "ferrule devices --plugins /opt/npu"}),
+         declare, devices);
 }
 
 }  // namespace ferrule::cli

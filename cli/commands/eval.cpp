@@ -2,8 +2,9 @@
 
 #include "commands/commands.h"
 #include "files/dataset.h"
-#include "files/labels.h"
+#include "files/files.h"
 #include "inputs/batch.h"
+#include "inputs/labels.h"
 #include "inputs/model.h"
 #include "inputs/sample.h"
 #include "results/class_names.h"
@@ -23,14 +24,17 @@ struct EvalOptions : Options {
   size_t offset = 0;
 };
 
-void declare(Flags& flags, EvalOptions& options) {
-  add_model_flags(flags, options);
-  flags.text("data", "PATH", options.data, "A folder with a folder for each class, or a list of files and classes")
-      .required = true;
-  flags.text("--labels", "FILE", options.labels, "The model's classes, one on each line");
-  flags.number("--offset", options.offset, 0, 1e6, "Add this to the data's classes, as for a model with a background");
-  add_input_flags(flags, options);
-  add_json_flag(flags, options.json);
+void declare(CLI::App& command, EvalOptions& options) {
+  add_model_flags(command, options);
+  command.add_option("data", options.data, "A folder with a folder for each class, or a list of files and classes")
+      ->type_name("PATH")
+      ->required();
+  command.add_option("--labels", options.labels, "The model's classes: lines, JSON, or `model` for its own")
+      ->type_name("FILE");
+  command.add_option("--offset", options.offset, "Add this to the data's classes, as for a model with a background")
+      ->check(between(0, 1e6));
+  add_input_flags(command, options);
+  add_json_flag(command, options.json);
 }
 
 struct Tally {
@@ -44,11 +48,11 @@ struct Tally {
 };
 
 /// One row of scores: for a stream, the sum over its chunks.
-Scores classify(Session& session, const Sample& sample, const Labels& labels, const std::string& signature) {
+Scores classify(Session& session, Sample sample, const Labels& labels, const std::string& signature) {
   session.reset_state();
   Scores sum;
-  for (size_t k = 0; k < sample.run_count(); ++k) {
-    const Scores scores = find_scores(session.run(sample.inputs(k), signature), labels);
+  for (size_t k = 0; sample.advance(); ++k) {
+    const Scores scores = find_scores(session.run(sample.inputs(), signature), labels);
     if (scores.row_count() != 1)
       fail("the output has {} rows of scores, where a classifier has one", scores.row_count());
     if (k == 0) {
@@ -82,14 +86,14 @@ void print_accuracy(const Tally& total, std::vector<Tally> classes) {
 void eval(const EvalOptions& options) {
   if (options.runs.size() > 1) throw UsageError("eval takes no --then");
   const Dataset dataset = read_dataset(options.data);
-  const Labels labels = options.labels.empty() ? Labels() : read_labels(options.labels);
   const Model model = load_model(options);
+  const Labels labels = read_labels(options.labels, model);
   const std::vector<Port> ports = with_shapes(model.inputs(options.signature), options.runs[0].shapes);
   PerPort values = bind_to_ports(ports, options.runs[0].files);
   const auto vacant = std::ranges::find(values, false, &std::optional<std::string>::has_value);
   if (vacant == values.end()) fail("the model has no input left for the examples");
   *vacant = "";
-  require_all(ports, values, model.outputs(options.signature));
+  if (extension_of(dataset.examples[0].path) != ".npz") require_all(ports, values, model.outputs(options.signature));
 
   Session session(model, options.session);
   Tally total;
@@ -103,11 +107,13 @@ void eval(const EvalOptions& options) {
     *vacant = example.path;
     Scores scores;
     const auto failure = batch.attempt(example.path, [&] {
-      scores = classify(session, Sample(ports, values, options.image, stream_options_for(model, options.stream)),
+      const PerPort shared = with_archives_shared(ports, values);
+      require_all(ports, shared, model.outputs(options.signature));
+      scores = classify(session, Sample(ports, shared, options.image, stream_options_for(model, options.stream)),
                         labels, options.signature);
     });
     if (failure) {
-      failures.push(Json::object({{"file", example.path}, {"error", *failure}}));
+      failures.push_back(Json::object({{"file", example.path}, {"error", *failure}}));
       continue;
     }
     if (answers.empty()) answers = match_classes(dataset.classes, scores, options.offset);
@@ -120,15 +126,17 @@ void eval(const EvalOptions& options) {
       tally->top5 += right != best.end() ? 1 : 0;
     }
     if (right == best.begin()) continue;
-    mistakes.push(Json::object({{"file", example.path},
-                                {"expected", dataset.classes[example.label]},
-                                {"got", label_of(scores.labels, best[0])}}));
+    mistakes.push_back(Json::object({{"file", example.path},
+                                     {"expected", dataset.classes[example.label]},
+                                     {"got", label_of(scores.labels, best[0])}}));
   }
 
   batch.progress.hide();
   if (options.json) {
-    const Json classes = Json::array(tallies, [](const Tally& tally) { return tally.json().set("name", tally.name); });
-    total.json().set("classes", classes).set("mistakes", mistakes).set("failures", failures).print();
+    Json json = total.json();
+    for (const Tally& tally : tallies) json["classes"].emplace_back(tally.json())["name"] = tally.name;
+    json.update({{"mistakes", mistakes}, {"failures", failures}});
+    print_json(json);
   } else if (total.count > 0) {
     print_accuracy(total, tallies);
   }
@@ -137,13 +145,11 @@ void eval(const EvalOptions& options) {
 
 }  // namespace
 
-Command eval_command() {
-  return {{.name = "eval",
-           .summary = "Measure a classifier's top-1 and top-5 accuracy",
-           .examples = {"ferrule eval digits.onnx digits/ --std 255",
-                        "ferrule eval mobilenet.tflite val.txt --offset 1 --crop 0.875 --json"}},
-          declare,
-          eval};
+void add_eval_command(CLI::App& app) {
+  define(add_command(app, "eval", "Measure a classifier's top-1 and top-5 accuracy",
+                     {"ferrule eval digits.onnx digits/ --std 255",
+                      "ferrule eval mobilenet.tflite val.txt --offset 1 --crop 0.875 --json"}),
+         declare, eval);
 }
 
 }  // namespace ferrule::cli

@@ -78,7 +78,7 @@ class Executor {
     for (size_t iteration = 1; iteration < options_.iterations; ++iteration) run(iteration);
     compare(first);
     if (options_.lists_steps) {
-      Json::object({{"steps", Json::array(model_.steps(), step_json)}}).print();
+      print_json(Json::object({{"steps", json_array(model_.steps(), step_json)}}));
     } else if (options_.profiles) {
       print_json(ProfileReport{Steps(session_.profile(sets_[0])), 1, measure_peak(options_.load.threads)});
     }
@@ -130,12 +130,13 @@ class Executor {
       }
       if (options_.hides_outputs) continue;
       if (options_.json) {
-        json.set(name, stored_numbers(outputs[k]));
+        json[name] = stored_numbers(outputs[k]);
       } else {
         say("{}: {}", printable(name), text_of_elements(outputs[k], Notation::Fixed));
       }
     }
-    if (options_.json) Json::object({{"iteration", iteration + 1}, {"ms", milliseconds}, {"outputs", json}}).print();
+    if (options_.json)
+      print_json(Json::object({{"iteration", iteration + 1}, {"ms", milliseconds}, {"outputs", json}}));
     report_time(milliseconds);
     return outputs;
   }
@@ -152,7 +153,7 @@ class Executor {
   void compare(const Tensors& outputs) const {
     const auto report = [&](size_t k, const Tensor& other) {
       const double error = byte_error(outputs[k], other.contiguous());
-      if (options_.json) Json::object({{"output", outputs_.ports[k].name}, {"byte_error", error}}).print();
+      if (options_.json) print_json(Json::object({{"output", outputs_.ports[k].name}, {"byte_error", error}}));
       say("Byte level root mean square error: {:g}", error);
     };
     for (size_t k = 0; k < outputs.size() && !options_.expected_files.empty(); ++k) {
@@ -180,7 +181,7 @@ class Executor {
       std::string name = load.outputs[k];
       if (options_.prints_layers) {
         const std::vector<int64_t> shape(results[k].shape().begin(), results[k].shape().end());
-        Json::object({{"layerName", name}, {"shape", shape}, {"data", stored_numbers(results[k])}}).print();
+        print_json(Json::object({{"layerName", name}, {"shape", shape}, {"data", stored_numbers(results[k])}}));
       }
       std::ranges::replace(name, '/', '_');
       if (options_.saves_layers) write_npy(folder / fmt::format("{}_{:.200}.npy", k, name), results[k]);
@@ -202,13 +203,11 @@ void execute_network(const ExecuteNetworkOptions& options) { Executor(options).e
 
 }  // namespace
 
-Command execute_network_command() {
-  return {{.name = "execute-network",
-           .summary = "Run a model with the flags, files and output of Arm NN's ExecuteNetwork",
-           .examples = {"ferrule execute-network -m model.tflite -c CpuAcc,CpuRef -d input.txt -I 10",
-                        "ExecuteNetwork -m model.armnn -c GpuAcc,CpuAcc -d a.txt,b.txt -w output.txt"}},
-          add_execute_network_flags,
-          execute_network};
+void add_execute_network_command(CLI::App& app) {
+  define(add_command(app, "execute-network", "Run a model with the flags, files and output of Arm NN's ExecuteNetwork",
+                     {"ferrule execute-network -m model.tflite -c CpuAcc,CpuRef -d input.txt -I 10",
+                      "ExecuteNetwork -m model.armnn -c GpuAcc,CpuAcc -d a.txt,b.txt -w output.txt"}),
+         add_execute_network_flags, execute_network);
 }
 
 }  // namespace ferrule::cli

@@ -28,20 +28,26 @@ struct FinetuneOptions : Options {
   size_t seed = 0;
 };
 
-void declare(Flags& flags, FinetuneOptions& options) {
+void declare(CLI::App& command, FinetuneOptions& options) {
   FineTuningOptions& tuning = options.tuning;
-  add_model_flags(flags, options);
-  flags.text("--data", "FOLDER", options.data, "Has a folder of images for each class").required = true;
-  flags.text("-o,--output", "FILE", options.output, "The new ONNX model; its labels go beside it").required = true;
-  flags.number("--layers", tuning.layers, 0, 1e6, "How many layers before the new head to train too (default: 0)");
-  flags.number("--epochs", tuning.epochs, 1, 1e6, "Passes over the images (default: 20)");
-  flags.number("--batch-size", tuning.batch_size, 1, 1e6, "Images in each step (default: 16)");
-  flags.number("--learning-rate", tuning.learning_rate, 0, 1e3, "The head's; the layers take a tenth (default: 0.001)");
-  flags.number("--held-out", tuning.held_out, 0, 0.99, "The share of images that measure the accuracy (default: 0.2)");
-  flags.number("--seed", options.seed, 0, UINT32_MAX, "Picks the held-out images, and the order of the rest");
-  add_image_flags(flags, options.image);
-  add_rate_flag(flags, options.stream);
-  add_json_flag(flags, options.json);
+  add_model_flags(command, options);
+  command.add_option("--data", options.data, "Has a folder of images for each class")->type_name("FOLDER")->required();
+  command.add_option("-o,--output", options.output, "The new ONNX model; its labels go beside it")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--layers", tuning.layers, "How many layers before the new head to train too (default: 0)")
+      ->check(between(0, 1e6));
+  command.add_option("--epochs", tuning.epochs, "Passes over the images (default: 20)")->check(between(1, 1e6));
+  command.add_option("--batch-size", tuning.batch_size, "Images in each step (default: 16)")->check(between(1, 1e6));
+  command.add_option("--learning-rate", tuning.learning_rate, "The head's; the layers take a tenth (default: 0.001)")
+      ->check(between(0, 1e3));
+  command.add_option("--held-out", tuning.held_out, "The share of images that measure the accuracy (default: 0.2)")
+      ->check(between(0, 0.99));
+  command.add_option("--seed", options.seed, "Picks the held-out images, and the order of the rest")
+      ->check(between(0, UINT32_MAX));
+  add_image_flags(command, options.image);
+  add_rate_flag(command, options.stream);
+  add_json_flag(command, options.json);
 }
 
 /// Finds out now, and not after the training, what would keep the result from being written.
@@ -116,13 +122,12 @@ void run(const FinetuneOptions& options) {
   const size_t trained = dataset.examples.size() - result.held_out;
   const double accuracy = static_cast<double>(result.correct) / static_cast<double>(result.held_out);
   if (options.json) {
-    return Json::object({{"classes", dataset.classes},
-                         {"trained", trained},
-                         {"loss", result.loss},
-                         {"held_out", result.held_out},
-                         {"correct", result.correct},
-                         {"accuracy", accuracy}})
-        .print();
+    return print_json(Json::object({{"classes", dataset.classes},
+                                    {"trained", trained},
+                                    {"loss", result.loss},
+                                    {"held_out", result.held_out},
+                                    {"correct", result.correct},
+                                    {"accuracy", accuracy}}));
   }
   fmt::print("trained on {} images of {} classes, to a loss of {:.3g}\n", trained, dataset.classes.size(), result.loss);
   if (result.held_out > 0) {
@@ -134,14 +139,12 @@ void run(const FinetuneOptions& options) {
 
 }  // namespace
 
-Command finetune_command() {
-  return {{.name = "finetune",
-           .summary = "Teach an image classifier new classes, and save it as ONNX",
-           .examples =
-               {"ferrule finetune mobilenet.tflite --data photos --output mine.onnx",
-                "ferrule finetune resnet.onnx --data photos --output mine.onnx --layers 4 --mean 127.5 --std 127.5"}},
-          declare,
-          run};
+void add_finetune_command(CLI::App& app) {
+  define(add_command(
+             app, "finetune", "Teach an image classifier new classes, and save it as ONNX",
+             {"ferrule finetune mobilenet.tflite --data photos --output mine.onnx",
+              "ferrule finetune resnet.onnx --data photos --output mine.onnx --layers 4 --mean 127.5 --std 127.5"}),
+         declare, run);
 }
 
 }  // namespace ferrule::cli

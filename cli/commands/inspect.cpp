@@ -27,11 +27,11 @@ struct InspectOptions : Options {
   bool dot = false;
 };
 
-void declare(Flags& flags, InspectOptions& options) {
-  add_model_flags(flags, options);
-  flags.toggle("--nodes", options.nodes, "List the model's own nodes and tensors instead");
-  flags.toggle("--dot", options.dot, "Print the graph of the steps for Graphviz instead");
-  add_json_flag(flags, options.json);
+void declare(CLI::App& command, InspectOptions& options) {
+  add_model_flags(command, options);
+  command.add_flag("--nodes", options.nodes, "List the model's own nodes and tensors instead");
+  command.add_flag("--dot", options.dot, "Print the graph of the steps for Graphviz instead");
+  add_json_flag(command, options.json);
 }
 
 void print_nodes(const std::vector<NodeInfo>& nodes, bool as_json) {
@@ -39,9 +39,9 @@ void print_nodes(const std::vector<NodeInfo>& nodes, bool as_json) {
     return Json::object({{"name", node.name},
                          {"operators", node.operators},
                          {"inputs", node.inputs},
-                         {"outputs", Json::array(node.outputs, port_json)}});
+                         {"outputs", json_array(node.outputs, port_json)}});
   };
-  if (as_json) return Json::object({{"nodes", Json::array(nodes, node_json)}}).print();
+  if (as_json) return print_json(Json::object({{"nodes", json_array(nodes, node_json)}}));
   std::vector<Row> rows{{"operators", "type", "tensor"}};
   for (const NodeInfo& node : nodes) {
     for (const Port& port : node.outputs) {
@@ -88,13 +88,11 @@ void inspect(const InspectOptions& options) {
 
 }  // namespace
 
-Command inspect_command() {
-  return {{.name = "inspect",
-           .summary = "Show inputs, outputs, steps and memory",
-           .examples = {"ferrule inspect model.tflite", "ferrule inspect model.onnx --nodes",
-                        "ferrule inspect model.onnx --dot | dot -Tsvg > model.svg"}},
-          declare,
-          inspect};
+void add_inspect_command(CLI::App& app) {
+  define(add_command(app, "inspect", "Show inputs, outputs, steps and memory",
+                     {"ferrule inspect model.tflite", "ferrule inspect model.onnx --nodes",
+                      "ferrule inspect model.onnx --dot | dot -Tsvg > model.svg"}),
+         declare, inspect);
 }
 
 }  // namespace ferrule::cli

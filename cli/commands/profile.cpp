@@ -11,15 +11,15 @@ struct ProfileOptions : TimingOptions {
   std::string trace;
 };
 
-void declare(Flags& flags, ProfileOptions& options) {
-  add_timing_flags(flags, options);
-  flags.text("--trace", "FILE", options.trace, "Also write a trace, which ui.perfetto.dev opens");
+void declare(CLI::App& command, ProfileOptions& options) {
+  add_timing_flags(command, options);
+  command.add_option("--trace", options.trace, "Also write a trace, which ui.perfetto.dev opens")->type_name("FILE");
 }
 
 void profile(const ProfileOptions& options) {
   Session session(load_model(options), options.session);
   const ProfileReport report = measure_steps(session, options);
-  if (!options.trace.empty()) write_file(options.trace, {trace_of(report, options.model).text()});
+  if (!options.trace.empty()) write_file(options.trace, {text_of(trace_of(report, options.model))});
   if (options.json) {
     print_json(report);
   } else {
@@ -29,12 +29,10 @@ void profile(const ProfileOptions& options) {
 
 }  // namespace
 
-Command profile_command() {
-  return {{.name = "profile",
-           .summary = "Time each step of a run",
-           .examples = {"ferrule profile model.onnx", "ferrule profile model.onnx --threads 1 --trace trace.json"}},
-          declare,
-          profile};
+void add_profile_command(CLI::App& app) {
+  define(add_command(app, "profile", "Time each step of a run",
+                     {"ferrule profile model.onnx", "ferrule profile model.onnx --threads 1 --trace trace.json"}),
+         declare, profile);
 }
 
 }  // namespace ferrule::cli

@@ -14,9 +14,10 @@ struct ReportOptions : TimingOptions {
   std::string page;
 };
 
-void declare(Flags& flags, ReportOptions& options) {
-  add_timing_flags(flags, options);
-  flags.text("-o,--output", "FILE", options.page, "The page (default: report.html, or none with --json)");
+void declare(CLI::App& command, ReportOptions& options) {
+  add_timing_flags(command, options);
+  command.add_option("-o,--output", options.page, "The page (default: report.html, or none with --json)")
+      ->type_name("FILE");
 }
 
 void report(const ReportOptions& options) {
@@ -27,7 +28,7 @@ void report(const ReportOptions& options) {
   const std::string path = options.page.empty() && !options.json ? "report.html" : options.page;
   if (!path.empty()) write_file(path, {page_of(data)});
   if (options.json) {
-    data.print();
+    print_json(data);
   } else {
     fmt::print("Wrote {}.\n", printable(path));
   }
@@ -35,12 +36,10 @@ void report(const ReportOptions& options) {
 
 }  // namespace
 
-Command report_command() {
-  return {{.name = "report",
-           .summary = "Write a web page of the graph, the time and the memory",
-           .examples = {"ferrule report model.onnx -o model.html"}},
-          declare,
-          report};
+void add_report_command(CLI::App& app) {
+  define(add_command(app, "report", "Write a web page of the graph, the time and the memory",
+                     {"ferrule report model.onnx -o model.html"}),
+         declare, report);
 }
 
 }  // namespace ferrule::cli

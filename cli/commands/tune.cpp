@@ -10,11 +10,11 @@
 namespace ferrule::cli {
 namespace {
 
-void declare(Flags& flags, Options& options) {
+void declare(CLI::App& command, Options& options) {
   options.load.backends.insert(options.load.backends.begin(), "opencl");
-  add_model_flags(flags, options);
-  add_input_flags(flags, options);
-  add_json_flag(flags, options.json);
+  add_model_flags(command, options);
+  add_input_flags(command, options);
+  add_json_flag(command, options.json);
 }
 
 void tune(const Options& options) {
@@ -37,19 +37,17 @@ void tune(const Options& options) {
     session.run(inputs, options.signature);
   progress.reset();
   if (kernels == 0) fail("no step is on a back end that can be tuned; `ferrule inspect` says why");
-  if (options.json) return Json::object({{"kernels", kernels}, {"seconds", stopwatch.seconds()}}).print();
+  if (options.json) return print_json(Json::object({{"kernels", kernels}, {"seconds", stopwatch.seconds()}}));
   fmt::print("Compiled and tuned {} kernel{} in {:.1f} s.\n", kernels, kernels == 1 ? "" : "s", stopwatch.seconds());
 }
 
 }  // namespace
 
-Command tune_command() {
-  return {{.name = "tune",
-           .summary = "Compile and tune a model's kernels into the cache; --backends starts with opencl here",
-           .examples = {"ferrule tune model.onnx",
-                        "ferrule tune model.onnx --shape 1x3x480x640 --then --shape 1x3x720x1280"}},
-          declare,
-          tune};
+void add_tune_command(CLI::App& app) {
+  define(add_command(
+             app, "tune", "Compile and tune a model's kernels into the cache; --backends starts with opencl here",
+             {"ferrule tune model.onnx", "ferrule tune model.onnx --shape 1x3x480x640 --then --shape 1x3x720x1280"}),
+         declare, tune);
 }
 
 }  // namespace ferrule::cli

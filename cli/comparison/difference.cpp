@@ -4,8 +4,21 @@
 #include <cmath>
 
 #include "conversion.h"
+#include "terminal/describe.h"
 
 namespace ferrule::cli {
+namespace {
+
+/// A string counts as 1 if it is the expected one, and else as 0.
+std::pair<Tensor, Tensor> as_numbers(const Tensor& actual, const Tensor& expected) {
+  if (expected.type() != DataType::String)
+    return {converted(actual, DataType::Float64), converted(expected, DataType::Float64)};
+  const Tensor agreement = filled(DataType::Float64, actual.shape(), 0);
+  std::ranges::transform(strings_of(actual), strings_of(expected), agreement.data<double>(), std::equal_to{});
+  return {agreement, filled(DataType::Float64, expected.shape(), 1)};
+}
+
+}  // namespace
 namespace {
 
 double step_of(const Tensor& tensor) {
@@ -28,8 +41,8 @@ void Difference::add(const Tensor& actual, const Tensor& expected) {
     return;
   }
   step_ = std::max(step_of(actual), step_of(expected));
-  const Tensor got = converted(actual, DataType::Float64);
-  const Tensor wanted = converted(expected, DataType::Float64);
+  if (expected.type() == DataType::Sequence) fail("sequences cannot be compared");
+  const auto [got, wanted] = as_numbers(actual, expected);
   const double* other = got.data<double>();
   for (const double number : std::span(wanted.data<double>(), wanted.size())) {
     const double apart = distance(*other++, number);

@@ -34,7 +34,7 @@ Term rows(Trial& trial, const ElementType& type) {
 
 void unary(Trial& trial) {
   const Term x = trial.strided_input(kFloat, trial.shape(1, 3));
-  for (auto kind = UnaryKind::Abs; kind <= UnaryKind::IsNan; kind = UnaryKind(static_cast<int>(kind) + 1)) {
+  for (auto kind = UnaryKind::Abs; kind <= UnaryKind::ThresholdedRelu; kind = UnaryKind(static_cast<int>(kind) + 1)) {
     trial.keep(trial.add(Unary{kind, 0.25F, 0.5F}, {x}));
   }
 }

@@ -48,15 +48,15 @@ constexpr IdleFlag kIdleFlags[] = {
     {"--timeline-profiling", false, kTrace},
 };
 
-void add_idle_flag(Flags& flags, const IdleFlag& flag) {
+void add_idle_flag(CLI::App& command, const IdleFlag& flag) {
   const auto warn = [&flag](const std::string&) {
     fmt::print(stderr, "Warning: {} has no effect: {}\n", split(flag.names, ',').back(), flag.reason);
   };
-  flags.add(
-      {std::string(flag.names), flag.takes_value ? "VALUE" : "", fmt::format("No effect: {}", flag.reason), warn});
+  add_action(command, std::string(flag.names), flag.takes_value ? "VALUE" : "",
+             fmt::format("No effect: {}", flag.reason), warn);
 }
 
-void add_running_flags(Flags& flags, ExecuteNetworkOptions& options) {
+void add_running_flags(CLI::App& command, ExecuteNetworkOptions& options) {
   const auto go_fast = [&options](const std::string&) { options.load.precision = Precision::Fast; };
   const auto choose_executor = [&options](const std::string& name) {
     options.uses_parser = name == "parser";
@@ -69,56 +69,66 @@ void add_running_flags(Flags& flags, ExecuteNetworkOptions& options) {
     if (number != "0") throw UsageError("only subgraph 0 runs here; for another, use ferrule run --signature");
   };
 
-  flags.text("-m,--model-path", "FILE", options.model, "An Arm NN, TFLite or ONNX file").required = true;
-  flags.list("-c,--compute", options.load.backends, "Back ends, in order of preference (default: CpuAcc,CpuRef)");
-  flags.list("-b,--dynamic-backends-path", options.load.plugin_folders, "Look for ferrule's plug-ins here too");
-  flags.number("--number-of-threads", options.load.threads, 0, 4096,
-               "The most threads to use (default: one for each core)");
-  flags.number("-I,--iterations", options.iterations, 1, 1e9, "How many times to run (default: 1)");
-  flags.number("-r,--threshold-time", options.threshold, 0, 1e9, "Fail if a run takes more milliseconds than this");
+  command.add_option("-m,--model-path", options.model, "An Arm NN, TFLite or ONNX file")->type_name("FILE")->required();
+  as_list(command.add_option("-c,--compute", options.load.backends,
+                             "Back ends, in order of preference (default: CpuAcc,CpuRef)"));
+  as_list(command.add_option("-b,--dynamic-backends-path", options.load.plugin_folders,
+                             "Look for ferrule's plug-ins here too"));
+  command
+      .add_option("--number-of-threads", options.load.threads, "The most threads to use (default: one for each core)")
+      ->check(between(0, 4096));
+  command.add_option("-I,--iterations", options.iterations, "How many times to run (default: 1)")
+      ->check(between(1, 1e9));
+  command.add_option("-r,--threshold-time", options.threshold, "Fail if a run takes more milliseconds than this")
+      ->check(between(0, 1e9));
   for (const char* name : {"--fp16-turbo-mode", "--bf16-turbo-mode", "--enable-fast-math"}) {
-    flags.add({name, "", "Multiply in a 16-bit float type, where that is faster", go_fast});
+    add_action(command, name, "", "Multiply in a 16-bit float type, where that is faster", go_fast);
   }
-  flags.add({"-T,--tflite-executor", "NAME", "Whose order and file format the outputs have (default: parser)",
-             choose_executor});
-  flags.add({"-D,--armnn-tflite-delegate", "", "The same as -T delegate",
-             [=](const std::string&) { choose_executor("delegate"); }});
-  flags.add({"-x,--subgraph-number", "N", "Must be 0", choose_subgraph});
+  add_action(command, "-T,--tflite-executor", "NAME", "Whose order and file format the outputs have (default: parser)",
+             choose_executor);
+  add_action(command, "-D,--armnn-tflite-delegate", "", "The same as -T delegate",
+             [=](const std::string&) { choose_executor("delegate"); });
+  add_action(command, "-x,--subgraph-number", "N", "Must be 0", choose_subgraph);
 }
 
 }  // namespace
 
-void add_execute_network_flags(Flags& flags, ExecuteNetworkOptions& options) {
+void add_execute_network_flags(CLI::App& command, ExecuteNetworkOptions& options) {
   const auto add_shapes = [&options](const std::string& shapes) {
     for (const std::string_view shape : tokens_of(shapes, ":;")) options.input_shapes.emplace_back(shape);
   };
-  add_running_flags(flags, options);
+  add_running_flags(command, options);
 
-  flags.list("-d,--input-tensor-data", options.input_files,
-             "A text or .npy file for each input; further sets take turns (default: zeros)");
-  flags.list("-i,--input-name", options.input_names, "The inputs, in the order of their files");
-  flags.add({"-s,--input-tensor-shape", "SHAPES", "For inputs with free sizes, such as 1,224,224,3:1,10", add_shapes});
-  flags.toggle("-q,--quantize-input", options.quantizes_inputs,
-               "Text holds real numbers, not a quantised input's integers");
+  as_list(command.add_option("-d,--input-tensor-data", options.input_files,
+                             "A text or .npy file for each input; further sets take turns (default: zeros)"));
+  as_list(command.add_option("-i,--input-name", options.input_names, "The inputs, in the order of their files"));
+  add_action(command, "-s,--input-tensor-shape", "SHAPES", "For inputs with free sizes, such as 1,224,224,3:1,10",
+             add_shapes);
+  command.add_flag("-q,--quantize-input", options.quantizes_inputs,
+                   "Text holds real numbers, not a quantised input's integers");
 
-  flags.list("-w,--write-outputs-to-file", options.output_files,
-             "A text or .npy file for each output; further sets take turns");
-  flags.list("-o,--output-name", options.output_names, "The outputs, in the order of their files");
-  flags.toggle("-l,--dequantize-output", options.dequantizes_outputs, "Give quantised outputs as real numbers");
-  flags.toggle("-N,--do-not-print-output", options.hides_outputs, "Print no outputs");
-  add_json_flag(flags, options.json);
+  as_list(command.add_option("-w,--write-outputs-to-file", options.output_files,
+                             "A text or .npy file for each output; further sets take turns"));
+  as_list(command.add_option("-o,--output-name", options.output_names, "The outputs, in the order of their files"));
+  command.add_flag("-l,--dequantize-output", options.dequantizes_outputs, "Give quantised outputs as real numbers");
+  command.add_flag("-N,--do-not-print-output", options.hides_outputs, "Print no outputs");
+  add_json_flag(command, options.json);
 
-  flags.list("-C,--compare-output", options.expected_files, "Compare the first run's outputs with files that -w wrote");
-  flags.list("-B,--compare-output-with-backend", options.other_backends, "Compare them with those of these back ends");
-  flags.toggle("-p,--print-intermediate-layers", options.prints_layers, "Print every layer's outputs in the first run");
-  flags.toggle("-F,--print-intermediate-layers-to-file", options.saves_layers,
-               "Save them in the folder for temporary files");
-  flags.toggle("-v,--visualize-optimized-model", options.saves_graph, "Write a .dot file beside the model");
-  flags.toggle("-e,--event-based-profiling", options.profiles, "Print each step's time as JSON, in ferrule's own form");
-  flags.toggle("--output-network-details", options.profiles, "The same");
-  flags.toggle("--output-network-details-only", options.lists_steps, "Print the steps without their times");
+  as_list(command.add_option("-C,--compare-output", options.expected_files,
+                             "Compare the first run's outputs with files that -w wrote"));
+  as_list(command.add_option("-B,--compare-output-with-backend", options.other_backends,
+                             "Compare them with those of these back ends"));
+  command.add_flag("-p,--print-intermediate-layers", options.prints_layers,
+                   "Print every layer's outputs in the first run");
+  command.add_flag("-F,--print-intermediate-layers-to-file", options.saves_layers,
+                   "Save them in the folder for temporary files");
+  command.add_flag("-v,--visualize-optimized-model", options.saves_graph, "Write a .dot file beside the model");
+  command.add_flag("-e,--event-based-profiling", options.profiles,
+                   "Print each step's time as JSON, in ferrule's own form");
+  command.add_flag("--output-network-details", options.profiles, "The same");
+  command.add_flag("--output-network-details-only", options.lists_steps, "Print the steps without their times");
 
-  for (const IdleFlag& flag : kIdleFlags) add_idle_flag(flags, flag);
+  for (const IdleFlag& flag : kIdleFlags) add_idle_flag(command, flag);
 }
 
 }  // namespace ferrule::cli

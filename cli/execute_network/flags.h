@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "command.h"
 #include "ferrule/model.h"
+#include "flags.h"
 
 namespace ferrule::cli {
 
@@ -40,6 +40,6 @@ struct ExecuteNetworkOptions {
 };
 
 /// Every flag of Arm NN's ExecuteNetwork. One that has no meaning here says so on standard error.
-void add_execute_network_flags(Flags& flags, ExecuteNetworkOptions& options);
+void add_execute_network_flags(CLI::App& command, ExecuteNetworkOptions& options);
 
 }  // namespace ferrule::cli

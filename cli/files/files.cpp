@@ -10,9 +10,11 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <optional>
 #include <set>
+#include <sstream>
 
 #include "base/output_file.h"
 #include "terminal/describe.h"
@@ -60,6 +62,30 @@ std::string read_file(const std::string& path) {
   std::array<char, 1 << 16> piece;
   while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) bytes.append(piece.data(), count);
   if (std::ferror(file.get())) fail("cannot read {}: {}", path, std::strerror(errno));
+  return bytes;
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = fs::path(path).extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return extension;
+}
+
+std::unique_ptr<std::istream> open_file(const std::string& path) {
+  if (!identity_of(path)) return std::make_unique<std::istringstream>(read_file(path));
+  auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
+  if (!*file) fail("cannot open {}: {}", path, std::strerror(errno));
+  protect_input(path);
+  return file;
+}
+
+std::string head_of(std::istream& file, size_t count) {
+  count = std::min(count, static_cast<size_t>(file.seekg(0, std::ios::end).tellg()));
+  std::string bytes(count, '\0');
+  bytes.resize(file.seekg(0).read(bytes.data(), static_cast<std::streamsize>(count)).gcount());
+  if (file.bad()) fail("cannot read it: {}", std::strerror(errno));
+  file.clear();
+  file.seekg(0);
   return bytes;
 }
 

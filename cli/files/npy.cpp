@@ -10,8 +10,10 @@
 #include <span>
 
 #include "conversion.h"
+#include "ferrule/objects.h"
 #include "files/bytes.h"
 #include "files/files.h"
+#include "files/text.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -74,7 +76,7 @@ DataType parse_type(std::string_view text) {
   for (const auto& [type, code] : kTypeCodes) {
     if (skip(name, "<>|=") == code) return type;
   }
-  fail("the element type '{}' is not a float, an integer or a bool", printable(name));
+  fail("the element type '{}' is not a float, an integer, a bool or a string of a fixed width", printable(name));
 }
 
 Shape parse_shape(std::string_view text) {
@@ -100,18 +102,43 @@ Tensor from_column_major(const Tensor& tensor) {
   return tensor.as_strided(tensor.shape(), strides, 0).clone();
 }
 
-std::string header_of(const Tensor& tensor) {
-  const auto* entry = std::ranges::find(kTypeCodes, tensor.data_type(), &TypeCode::type);
+/// `description` is such as "<U12", for up to 12 letters of 4 bytes, or "|S12". Zeros fill each string up.
+Tensor decode_strings(std::string_view description, const Shape& shape, std::string_view bytes) {
+  const size_t letter = description[1] == 'U' ? 4 : 1;
+  uint32_t letters = 0;
+  std::from_chars(description.data() + 2, description.data() + description.size(), letters);
+  const size_t width = letters * letter;
+  if (width == 0 || bytes.size() % width != 0 || bytes.size() / width != static_cast<uint64_t>(element_count(shape))) {
+    fail("{} strings of {} bytes do not fill the {} that follow the header", element_count(shape), width, bytes.size());
+  }
+  std::vector<std::string> strings;
+  while (!bytes.empty()) {
+    std::string& string = strings.emplace_back(take(bytes, width));
+    if (letter == 4) string = recoded(string, description[0] == '>' ? "UTF-32BE" : "UTF-32LE");
+    string.resize(string.find_last_not_of('\0') + 1);
+  }
+  return string_tensor(shape, std::move(strings));
+}
+
+std::string header_of(std::string_view description, const Shape& shape) {
   std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += fmt::format("{}, ", size);
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                 bit_width(entry->type) == 8 ? '|' : '<', entry->code, sizes);
+  for (const int64_t size : shape) sizes += fmt::format("{}, ", size);
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", description, sizes);
   const size_t before_text = kMagic.size() + kVersionBytes + sizeof(uint16_t);
   text.append(kAlignment - 1 - (before_text + text.size()) % kAlignment, ' ');
   text += '\n';
   const std::string version_and_length{1, 0, static_cast<char>(text.size() & 0xFF),
                                        static_cast<char>(text.size() >> 8)};
   return std::string(kMagic) + version_and_length + text;
+}
+
+void write_strings(const std::string& path, const Tensor& tensor) {
+  std::vector<std::string> strings = strings_of(tensor);
+  size_t width = 4;
+  for (std::string& string : strings) width = std::max(width, (string = recoded(string, "UTF-8", "UTF-32LE")).size());
+  std::string elements;
+  for (const std::string& string : strings) elements.append(string).append(width - string.size(), '\0');
+  write_file(path, {header_of(fmt::format("<U{}", width / 4), tensor.shape()), elements});
 }
 
 }  // namespace
@@ -130,8 +157,12 @@ bool is_npy(std::string_view bytes) { return bytes.starts_with(kMagic); }
 Tensor decode_npy(std::string_view bytes) {
   const std::string_view header = take_header(bytes);
   const std::string_view description = from_value_of(header, "descr");
-  const DataType type = parse_type(description);
   const Shape shape = parse_shape(from_value_of(header, "shape"));
+  const auto in_order = [&](const Tensor& tensor) {
+    return from_value_of(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
+  };
+  if (description.find_first_of("US") == 1) return in_order(decode_strings(description, shape, bytes));
+  const DataType type = parse_type(description);
   // Checked before allocating, since the header can claim any size.
   const size_t needed = Tensor(type, shape, nullptr).byte_size();
   if (bytes.size() != needed) {
@@ -143,12 +174,16 @@ Tensor decode_npy(std::string_view bytes) {
   if (description.starts_with('>')) reverse_each_element(elements, bit_width(type) / 8);
   // To NumPy any byte but 0 is true, and the masks that Pillow makes hold 255.
   if (type == DataType::Bool) std::ranges::replace_if(elements, std::identity{}, char{1});
-  return from_value_of(header, "fortran_order").starts_with("True") ? from_column_major(tensor) : tensor;
+  return in_order(tensor);
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
+  if (tensor.type() == DataType::String) return write_strings(path, tensor);
   const Tensor plain = converted(tensor.reinterpret(tensor.data_type()), npy_type(tensor.data_type()));
-  write_file(path, {header_of(plain), {plain.data<const char>(), plain.byte_size()}});
+  const auto* entry = std::ranges::find(kTypeCodes, plain.data_type(), &TypeCode::type);
+  if (entry == kTypeCodes.end()) fail("a .npy file cannot hold a {}", name_of(plain.data_type()));
+  write_file(path, {header_of(fmt::format("{}{}", bit_width(entry->type) == 8 ? '|' : '<', entry->code), plain.shape()),
+                    {plain.data<const char>(), plain.byte_size()}});
 }
 
 }  // namespace ferrule::cli

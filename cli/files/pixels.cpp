@@ -4,13 +4,20 @@
 
 #include "conversion.h"
 #include "files/bytes.h"
-#include "files/exif.h"
+#include "files/kinds.h"
+#include "files/orientation.h"
+#include "files/tiff.h"
 #include "terminal/describe.h"
+
+#if FERRULE_WITH_WEBP
+#include <webp/decode.h>
+#endif
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_PNG
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
 #define STBI_NO_STDIO
 #define STBI_NO_LINEAR
 #define STBI_FAILURE_USERMSG
@@ -43,17 +50,15 @@ struct Reader {
   static int at_end(void* self) { return static_cast<Reader*>(self)->rest.empty() ? 1 : 0; }
 };
 
-}  // namespace
-
-bool is_image(std::string_view bytes) {
-  return bytes.starts_with("\x89PNG") || bytes.starts_with("\xFF\xD8") || bytes.starts_with("BM");
-}
-
-Tensor decode_pixels(std::string_view bytes, int64_t channels) {
+/// Of a GIF, the first frame.
+Tensor decode_with_stb(std::string_view bytes, int64_t channels, int64_t most_pixels) {
   const stbi_io_callbacks callbacks{Reader::read, Reader::skip, Reader::at_end};
   Reader reader{bytes};
   int width = 0;
   int height = 0;
+  if (stbi_info_from_callbacks(&callbacks, &reader, &width, &height, nullptr))
+    check_pixel_count(std::abs(int64_t{height}), width, most_pixels);
+  reader = {bytes};
   const auto wanted = static_cast<int>(channels);
   constexpr size_t kPngDepthAt = 24;
   const bool is_deep = bytes.starts_with("\x89PNG") && integer_at(bytes, kPngDepthAt, 1) == 16;
@@ -64,9 +69,68 @@ Tensor decode_pixels(std::string_view bytes, int64_t channels) {
   if (reader.ran_out) fail("the image is truncated");
   if (!memory) fail("cannot decode the image: {}", stbi_failure_reason() ? stbi_failure_reason() : "it is corrupt");
   if (width <= 0 || height <= 0) fail("the image has no pixels");
-  const ElementType stored = is_deep ? kDeepPixel : DataType::UInt8;
-  return converted(upright(Tensor(stored, {height, width, channels}, memory.get(), memory), bytes),
-                   is_deep ? DataType::Float32 : DataType::UInt8);
+  return {is_deep ? kDeepPixel : DataType::UInt8, {height, width, channels}, memory.get(), memory};
+}
+
+Tensor decode_webp([[maybe_unused]] std::string_view bytes, [[maybe_unused]] int64_t most_pixels) {
+#if FERRULE_WITH_WEBP
+  const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());
+  WebPBitstreamFeatures features;
+  if (WebPGetFeatures(data, bytes.size(), &features) != VP8_STATUS_OK) fail("cannot decode the image: it is corrupt");
+  if (features.has_animation) fail("the image is an animation: save one of its frames");
+  check_pixel_count(features.height, features.width, most_pixels);
+  Tensor pixels(DataType::UInt8, {features.height, features.width, 4});
+  if (!WebPDecodeRGBAInto(data, bytes.size(), pixels.data<uint8_t>(), pixels.byte_size(), features.width * 4)) {
+    fail("cannot decode the image: it is truncated or corrupt");
+  }
+  return pixels;
+#else
+  fail_for_lack_of("libwebp", "WebP");
+#endif
+}
+
+/// With stb's weights, so that the format does not change the grey.
+template <class Sample>
+void write_luma(const Tensor& colors, const Tensor& grey) {
+  const Sample* rgb = colors.data<Sample>();
+  for (Sample& pixel : std::span(grey.data<Sample>(), grey.size())) {
+    pixel = static_cast<Sample>((rgb[0] * 77 + rgb[1] * 150 + rgb[2] * 29) >> 8);
+    rgb += colors.shape()[2];
+  }
+}
+
+}  // namespace
+
+void check_pixel_count(int64_t height, int64_t width, int64_t most) {
+  if (height <= 0 || width <= 0) fail("the image has no pixels");
+  if (height > most / width) fail("the image is too large, at {}x{} pixels", width, height);
+}
+
+Tensor with_channels(const Tensor& pixels, int64_t channels) {
+  const int64_t own = pixels.shape()[2];
+  if (own == channels) return pixels;
+  const Tensor result(pixels.type(), {pixels.shape()[0], pixels.shape()[1], channels});
+  const Tensor colors = result.slice(2, 0, std::min<int64_t>(channels, 3));
+  if (channels == 1 && own >= 3) {
+    (pixels.type() == DataType::UInt8 ? write_luma<uint8_t> : write_luma<uint16_t>)(pixels.contiguous(), result);
+  } else {
+    copy(pixels.slice(2, 0, own < 3 ? 1 : 3).broadcast(colors.shape()), colors);
+  }
+  if (channels == 4) {
+    const Tensor alpha = result.slice(2, 3, 1);
+    copy(own == 2 ? pixels.slice(2, 1, 1) : filled(pixels.type(), {}, 255).broadcast(alpha.shape()), alpha);
+  }
+  return result;
+}
+
+Tensor decode_pixels(std::string_view bytes, int64_t channels, int64_t most_pixels) {
+  const std::string_view format = format_of(bytes).name;
+  Tensor pixels = format == "TIFF"   ? decode_tiff(bytes, most_pixels)
+                  : format == "WebP" ? decode_webp(bytes, most_pixels)
+                                     : decode_with_stb(bytes, channels, most_pixels);
+  if (format == "JPEG" || format == "PNG" || format == "WebP") pixels = upright(pixels, exif_orientation(bytes));
+  pixels = with_channels(pixels, channels);
+  return converted(pixels, pixels.type() == DataType::UInt8 ? DataType::UInt8 : DataType::Float32);
 }
 
 Tensor resize_pixels(const Tensor& pixels, int64_t height, int64_t width) {

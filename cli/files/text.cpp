@@ -13,21 +13,6 @@ namespace {
 /// Which is what Windows PowerShell writes.
 bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"); }
 
-std::string from_utf16(std::string bytes) {
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  size_t unread = bytes.size();
-  size_t room = text.size();
-  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) fail("this system cannot read UTF-16: save it as UTF-8");
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) fail("it is not valid UTF-16");
-  text.resize(text.size() - room);
-  return text;
-}
-
 void replace_all(std::string& text, std::string_view old, std::string_view replacement) {
   std::string result;
   size_t start = 0;
@@ -41,11 +26,26 @@ void replace_all(std::string& text, std::string_view old, std::string_view repla
 
 bool is_text(std::string_view bytes) { return is_utf16(bytes) || bytes.find('\0') == std::string_view::npos; }
 
+std::string recoded(std::string bytes, const char* from, const char* to) {
+  std::string result(4 * bytes.size(), '\0');
+  char* source = bytes.data();
+  char* target = result.data();
+  size_t unread = bytes.size();
+  size_t room = result.size();
+  const iconv_t converter = iconv_open(to, from);
+  if (reinterpret_cast<intptr_t>(converter) == -1) fail("this system cannot convert {} to {}", from, to);
+  iconv(converter, &source, &unread, &target, &room);
+  iconv_close(converter);
+  if (unread > 0) fail("it is not valid {}, from byte {} on", from, bytes.size() - unread);
+  result.resize(result.size() - room);
+  return result;
+}
+
 std::vector<std::string> decode_lines(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
   if (!is_text(bytes)) fail("it is not UTF-8 text");
-  std::string text = is_utf16(bytes) ? from_utf16(std::string(bytes)) : std::string(bytes);
+  std::string text = recoded(std::string(bytes), is_utf16(bytes) ? "UTF-16" : "UTF-8");
   replace_all(text, kByteOrderMark, "");
   replace_all(text, kNoBreakSpace, " ");
   // A CRLF that is written in text mode gains a second CR.

@@ -66,9 +66,23 @@ std::string_view numbers_in(std::string_view line, std::string_view heading) {
   return line;
 }
 
+/// A string on each line. The first free size is whatever that makes it.
+Tensor strings_for(const Port& port, std::vector<std::string> lines) {
+  Shape shape = port.shape ? smallest_shape(port) : Shape{std::ssize(lines)};
+  for (size_t axis = 0; port.shape && axis < shape.size(); ++axis) {
+    if ((*port.shape)[axis].size != Axis::kFree) continue;
+    shape[axis] = std::ssize(lines) / std::max<int64_t>(element_count(shape), 1);
+    break;
+  }
+  if (element_count(shape) != std::ssize(lines))
+    fail("there are {} lines, but '{}' is {}", lines.size(), port.name, describe(port));
+  return string_tensor(shape, std::move(lines));
+}
+
 }  // namespace
 
 Tensor decode_text_tensor(std::string_view bytes, const Port& port, Numbers numbers) {
+  if (port.type == DataType::String) return strings_for(port, decode_lines(bytes));
   const DataType stored = port.type.data_type();
   const bool reads_reals = is_float(stored) || (numbers == Numbers::Real && is_real(port.type));
   const Tensor values(reads_reals ? DataType::Float64 : DataType::Int64, smallest_shape(port));

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "files/files.h"
+#include "files/strays.h"
 #include "terminal/describe.h"
 #include "terminal/style.h"
 
@@ -23,7 +24,7 @@ bool is_pattern(const std::string& value) { return value.find_first_of("*?[") !=
 void add_files(Paths& files, const std::string& value) {
   const size_t before = files.size();
   for (const std::string& path : is_pattern(value) ? paths_matching(value) : Paths{value}) {
-    std::ranges::copy(is_folder(path) ? files_under(path) : Paths{path}, std::back_inserter(files));
+    std::ranges::copy(is_folder(path) ? data_files_under(path) : Paths{path}, std::back_inserter(files));
   }
   if (files.size() > before) return;
   if (is_folder(value)) fail("the folder {} has no files", value);

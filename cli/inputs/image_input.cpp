@@ -64,7 +64,7 @@ Tensor normalized(const Tensor& pixels, const ImageOptions& options, float defau
 
 struct Fitted {
   Tensor pixels;
-  Box window;
+  BoundingBox window;
 };
 
 int64_t scaled(int64_t size, double scale, int64_t most) {
@@ -73,7 +73,7 @@ int64_t scaled(int64_t size, double scale, int64_t most) {
 
 double ratio(int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
 
-Box box_at(int64_t left, int64_t top, int64_t width, int64_t height, double across = 1, double down = 1) {
+BoundingBox box_at(int64_t left, int64_t top, int64_t width, int64_t height, double across = 1, double down = 1) {
   return {static_cast<double>(left) * across, static_cast<double>(top) * down,
           static_cast<double>(left + width) * across, static_cast<double>(top + height) * down};
 }
@@ -109,9 +109,10 @@ Fitted fitted(const Tensor& pixels, int64_t height, int64_t width, const ImageOp
 
 }  // namespace
 
-Photo image_input(std::string_view bytes, const Port& port, const ImageOptions& options) {
+int64_t channels_of(const Port& port) { return layout_of(port).channels; }
+
+Photo image_input(const Tensor& pixels, const Port& port, const ImageOptions& options) {
   const ImageLayout layout = layout_of(port);
-  const Tensor pixels = decode_pixels(bytes, layout.channels);
   const int64_t height = layout.height == Axis::kFree ? pixels.shape()[0] : layout.height;
   const int64_t width = layout.width == Axis::kFree ? pixels.shape()[1] : layout.width;
   const Fitted fit = fitted(pixels, height, width, options);
@@ -128,11 +129,8 @@ Photo image_input(std::string_view bytes, const Port& port, const ImageOptions& 
   Shape shape = image.shape();
   if (port.shape->size() == 4) shape.insert(0, 1);
   return {converted(image.broadcast(shape), raw ? stored : port.type),
-          layout.channels_first,
-          height,
-          width,
           pixels,
-          fit.window};
+          {pixels.shape()[1], pixels.shape()[0], width, height, layout.channels_first, fit.window}};
 }
 
 }  // namespace ferrule::cli

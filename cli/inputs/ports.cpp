@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "files/files.h"
+#include "files/npz.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -50,6 +51,23 @@ PerPort bind_to_ports(const std::vector<Port>& ports, const std::vector<std::str
   for (const std::string& value : bare)
     *std::ranges::find(bound, false, &std::optional<std::string>::has_value) = value;
   return bound;
+}
+
+PerPort with_archives_shared(const std::vector<Port>& ports, PerPort values) {
+  for (const std::optional<std::string>& path : PerPort(values)) {
+    if (!path || extension_of(*path) != ".npz" || std::ranges::count(values, std::optional<std::string>()) == 0)
+      continue;
+    const std::string bytes = read_file(*path);
+    try {
+      const Npz archive(bytes);
+      for (size_t k = 0; k < ports.size(); ++k) {
+        if (!values[k] && archive.has(ports[k].name, k)) values[k] = path;
+      }
+    } catch (const Error& error) {
+      fail("{}: {}", *path, error.what());
+    }
+  }
+  return values;
 }
 
 void require_all(const std::vector<Port>& inputs, const PerPort& values, const std::vector<Port>& outputs) {

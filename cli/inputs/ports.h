@@ -14,6 +14,8 @@ using PerPort = std::vector<std::optional<std::string>>;
 
 /// `NAME=VALUE` goes to that port, and bare values fill the others in order.
 PerPort bind_to_ports(const std::vector<Port>& ports, const std::vector<std::string>& arguments);
+/// A .npz file also serves the inputs that have no value, if it has arrays for them.
+PerPort with_archives_shared(const std::vector<Port>& ports, PerPort values);
 /// Fails, and says what to add, if an input has no value.
 void require_all(const std::vector<Port>& inputs, const PerPort& values, const std::vector<Port>& outputs);
 /// Fails, and says what to add, if an input with no value has a free size besides its batch.

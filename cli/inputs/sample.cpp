@@ -7,9 +7,10 @@
 
 #include "conversion.h"
 #include "files/files.h"
+#include "files/kinds.h"
 #include "files/npy.h"
+#include "files/npz.h"
 #include "files/pixels.h"
-#include "files/text.h"
 #include "files/text_tensor.h"
 #include "port_shapes.h"
 #include "terminal/describe.h"
@@ -17,15 +18,18 @@
 namespace ferrule::cli {
 namespace {
 
-/// Quantises real numbers, and narrows to the types that NumPy lacks. Any other mismatch is the session's to report.
+/// Quantises real numbers, rounds NumPy's usual float64, and narrows to the types that NumPy lacks.
+/// Any other mismatch is the session's to report.
 Tensor for_port(const Tensor& tensor, const ElementType& wanted) {
   const DataType stored = wanted.data_type();
   if (wanted.quantization() && is_float(tensor.data_type())) return converted(tensor, wanted);
+  if (is_float(stored) && tensor.type() == DataType::Float64) return converted(tensor, stored);
   return tensor.data_type() == npy_type(stored) ? converted(tensor, stored) : tensor;
 }
 
 /// Real numbers spread over -1 to 1. Integers are 1, which is a valid token, mask, index and size.
 Tensor made_up_input(const Port& port) {
+  if (port.type == DataType::String) return string_tensor({}, {"text"}).broadcast(smallest_shape(port));
   if (!is_real(port.type)) return filled(port.type, smallest_shape(port), 1);
   const Tensor values(DataType::Float32, smallest_shape(port));
   std::generate_n(values.data<float>(), values.size(),
@@ -34,6 +38,7 @@ Tensor made_up_input(const Port& port) {
 }
 
 Tensor repeated_number(double number, const Port& port) {
+  if (port.type == DataType::String) fail("input '{}' takes strings: give a file with one on each line", port.name);
   const bool is_kept =
       is_real(port.type) || *converted(filled(port.type, {}, number), DataType::Float64).data<double>() == number;
   if (!is_kept) fail("input '{}' is {}, which cannot hold {}", port.name, describe(port), number);
@@ -47,58 +52,76 @@ std::optional<double> as_number(const std::string& value) {
   return number;
 }
 
+template <class Work>
+auto naming(const std::string& path, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", path == "-" ? "standard input" : path, error.what());
+  }
+}
+
 }  // namespace
 
 Sample::Sample(const std::vector<Port>& ports, const PerPort& values, const ImageOptions& image,
                const StreamOptions& stream) {
+  const bool has_dash = std::ranges::count(values, "-") > 0;
   for (size_t k = 0; k < ports.size(); ++k) {
-    if (!values[k]) {
+    const std::optional<std::string>& value = values[k];
+    if (!value) {
       tensors_.push_back(made_up_input(ports[k]));
-    } else if (const std::optional<double> number = as_number(*values[k])) {
+    } else if (const std::optional<double> number = as_number(*value)) {
       tensors_.push_back(repeated_number(*number, ports[k]));
+    } else if (stream.frame_width > 0 && !video_ && (*value == "-" || !has_dash)) {
+      tensors_.emplace_back();
+      naming(*value, [&] { video_ = {Video(*value, ports[k], image, stream), k, *value}; });
     } else {
-      add_file(*values[k], ports[k], image, stream);
+      std::unique_ptr<std::istream> file = open_file(*value == "-" ? "/dev/stdin" : *value);
+      naming(*value, [&] { add_file(std::move(file), *value, ports[k], image, stream); });
     }
   }
-  const bool has_stream = !streams_.empty();
-  if (!has_stream && (stream.chunk > 0 || stream.context > 0)) fail("--chunk and --context need a sound or a tensor");
+  if (streams_.empty() && (stream.chunk > 0 || stream.context > 0))
+    fail("--chunk and --context need a sound or a tensor");
+  if (stream.frame_width > 0 && (!video_ || !streams_.empty()))
+    fail("--frames needs an input for the video, and no other stream");
 }
 
-void Sample::add_file(const std::string& path, const Port& port, const ImageOptions& image,
-                      const StreamOptions& stream) {
-  const std::string bytes = read_file(path);
+void Sample::add_file(std::unique_ptr<std::istream> file, const std::string& path, const Port& port,
+                      const ImageOptions& image, const StreamOptions& stream) {
+  const size_t position = tensors_.size();
   Tensor& tensor = tensors_.emplace_back();
-  try {
-    if (is_npy(bytes)) {
-      tensor = for_port(decode_npy(bytes), port.type);
-      if (stream.chunk > 0 && streams_.empty()) streams_.emplace_back(std::exchange(tensor, {}), port, stream);
-    } else if (is_wav(bytes)) {
-      streams_.emplace_back(decode_wav(bytes), port, stream);
-    } else if (is_image(bytes)) {
-      Photo photo = image_input(bytes, port, image);
-      tensor = photo.input;
-      if (!photo_) photo_ = std::move(photo);
-    } else if (is_text(bytes)) {
-      tensor = decode_text_tensor(bytes, port);
-    } else {
-      fail("it is not a .npy, PNG, JPEG, BMP, WAV or text file");
+  const FileKind kind = format_of(head_of(*file, kHeadBytes)).kind;
+  if (kind == FileKind::Unknown)
+    fail("it is not an array, a picture, a sound or text, in any format that ferrule reads");
+  if (kind == FileKind::Sound)
+    return streams_.push_back({{std::make_shared<SoundReader>(std::move(file)), port, stream}, position, path});
+  const std::string bytes = head_of(*file, SIZE_MAX);
+  if (kind == FileKind::Text) {
+    tensor = decode_text_tensor(bytes, port);
+  } else if (kind == FileKind::Picture) {
+    Photo photo = image_input(decode_pixels(bytes, channels_of(port)), port, image);
+    tensor = photo.input;
+    if (!photo_) photo_ = std::move(photo);
+  } else {
+    tensor = for_port(kind == FileKind::Npy ? decode_npy(bytes) : Npz(bytes).read(port.name, position), port.type);
+    if (stream.chunk > 0 && streams_.empty()) streams_.push_back({{tensor, port, stream}, position, path});
+  }
+}
+
+bool Sample::advance() {
+  bool has_more = !std::exchange(has_started_, true);
+  for (size_t k = 0; k < streams_.size(); ++k) {
+    Feed<Stream>& feed = streams_[k];
+    if (naming(feed.path, [&] { return feed.source.advance(); })) {
+      longest_ = k;
+      has_more = true;
     }
-  } catch (const Error& error) {
-    fail("{}: {}", path, error.what());
+    tensors_[feed.input] = feed.source.chunk();
   }
-}
-
-Inputs Sample::inputs(size_t run) const {
-  Inputs inputs = tensors_;
-  auto stream = streams_.begin();
-  for (Tensor& input : inputs) {
-    if (!input) input = stream++->chunk(run);
-  }
-  return inputs;
-}
-
-const Stream* Sample::stream() const {
-  return streams_.empty() ? nullptr : &*std::ranges::max_element(streams_, {}, &Stream::chunk_count);
+  if (!video_) return has_more;
+  photo_ = naming(video_->path, [&feed = *video_] { return feed.source.next_frame(); });
+  if (photo_) tensors_[video_->input] = photo_->input;
+  return photo_.has_value();
 }
 
 }  // namespace ferrule::cli

@@ -1,9 +1,9 @@
 #include "inputs/stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "conversion.h"
-#include "inputs/resample.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -45,54 +45,67 @@ size_t time_axis_of_tensor(const Shape& shape, const Port& port) {
 
 }  // namespace
 
-Stream::Stream(const Sound& sound, const Port& port, const StreamOptions& options)
+Stream::Stream(const std::shared_ptr<SoundReader>& sound, const Port& port, const StreamOptions& options)
     : axis_(time_axis_of_sound(port)), rate_(options.rate) {
   if (rate_ == 0) {
     fail(
         "the sound has {0} samples a second, and the model does not say how many it takes: add --rate with the model's "
         "rate, such as --rate 16000",
-        sound.rate);
+        sound->rate());
   }
-  std::vector<float> samples = resampled(sound, rate_).samples;
-  if (port.type == DataType::Int16) {
-    for (float& sample : samples) sample = std::clamp(sample * kInt16Range, -kInt16Range, kInt16Range - 1);
-  } else if (!is_real(port.type)) {
+  if (port.type != DataType::Int16 && !is_real(port.type)) {
     fail("input '{}' is {}, but a sound is real numbers or int16", port.name, describe(port));
   }
-  Shape shape(port.shape->size(), 1);
-  shape[axis_] = std::ssize(samples);
-  whole_ = Tensor(port.type, shape);
-  copy(Tensor(DataType::Float32, shape, samples.data()), whole_);
+  sound->resample_to(options.rate);
+  read_ = [sound, type = port.type, shape = Shape(port.shape->size(), 1), axis = axis_](int64_t count) mutable {
+    std::vector<float> samples = sound->read(count);
+    if (type == DataType::Int16) {
+      for (float& sample : samples) sample = std::clamp(sample * kInt16Range, -kInt16Range, kInt16Range - 1);
+    }
+    shape[axis] = std::ssize(samples);
+    Tensor piece(type, shape);
+    copy(Tensor(DataType::Float32, shape, samples.data()), piece);
+    return piece;
+  };
   choose_chunk(port, options);
 }
 
 Stream::Stream(const Tensor& whole, const Port& port, const StreamOptions& options)
-    : whole_(as_port_type(whole, port.type)), axis_(time_axis_of_tensor(whole.shape(), port)) {
-  if (length() == 0) fail("the tensor is empty");
+    : axis_(time_axis_of_tensor(whole.shape(), port)) {
+  read_ = [rest = as_port_type(whole, port.type), axis = axis_](int64_t count) mutable {
+    count = std::min(count, rest.shape()[axis]);
+    return std::exchange(rest, rest.slice(axis, count, rest.shape()[axis] - count)).slice(axis, 0, count);
+  };
   choose_chunk(port, options);
 }
 
 void Stream::choose_chunk(const Port& port, const StreamOptions& options) {
   const int64_t size = (*port.shape)[axis_].size;
   context_ = options.context;
-  chunk_ = options.chunk > 0 ? options.chunk : size == Axis::kFree ? length() : size - context_;
+  if (size != Axis::kFree) chunk_ = size - context_;
+  if (options.chunk > 0) chunk_ = options.chunk;
   if (size == Axis::kFree || (chunk_ > 0 && context_ + chunk_ == size)) return;
   fail("input '{}' takes {} at a time, so --chunk and --context must add up to that", port.name, size);
 }
 
-Tensor Stream::chunk(size_t index) const {
-  Shape shape = whole_.shape();
+bool Stream::advance() {
+  const Tensor piece = read_(chunk_);
+  const int64_t count = piece.shape()[axis_];
+  length_so_far_ += count;
+  if (length_so_far_ == 0) fail("it is empty");
+  if (chunk_ == INT64_MAX) chunk_ = count;
+
+  Shape shape = piece.shape();
   shape[axis_] = context_ + chunk_;
-  Tensor window = filled(whole_.type(), shape, 0);
-  const int64_t start = static_cast<int64_t>(index) * chunk_ - context_;
-  const int64_t first = std::max<int64_t>(start, 0);
-  const int64_t count = std::min(start + shape[axis_], length()) - first;
-  if (count > 0) copy(whole_.slice(axis_, first, count), window.slice(axis_, first - start, count));
-  return window;
+  const Tensor window = filled(piece.type(), shape, 0);
+  if (window_) copy(window_.slice(axis_, chunk_, context_), window.slice(axis_, 0, context_));
+  copy(piece, window.slice(axis_, context_, count));
+  window_ = window;
+  return count > 0;
 }
 
 double Stream::time_of(size_t index) const {
-  const int64_t start = std::min(static_cast<int64_t>(index) * chunk_, length());
+  const int64_t start = std::min(static_cast<int64_t>(index) * chunk_, length_so_far_);
   return static_cast<double>(start) / static_cast<double>(is_sound() ? rate_ : 1);
 }
 

@@ -15,12 +15,14 @@ Json page_data(const std::string& title, const Session& session, const ProfileRe
   Json steps = Json::array();
   for (const StepInfo& step : profile.steps.all) {
     const auto vertex = vertex_at.find(step.id.value_or(SIZE_MAX));
-    steps.push(timed_step_json(step, profile.peak)
-                   .set("color", color_of_backend(step.backend))
-                   .set("vertex", vertex == vertex_at.end() ? Json() : Json(vertex->second)));
+    Json& json = steps.emplace_back(timed_step_json(step, profile.peak));
+    json["color"] = color_of_backend(step.backend);
+    json["vertex"] = vertex == vertex_at.end() ? Json() : Json(vertex->second);
   }
   const auto vertex_json = [](const Vertex& vertex) {
-    return step_json(vertex.info).set("color", color_of_backend(vertex.info.backend)).set("sources", vertex.sources);
+    Json json = step_json(vertex.info);
+    json.update({{"color", color_of_backend(vertex.info.backend)}, {"sources", vertex.sources}});
+    return json;
   };
   return Json::object({{"model", title},
                        {"runs", profile.runs},
@@ -29,13 +31,13 @@ Json page_data(const std::string& title, const Session& session, const ProfileRe
                        {"weight_bytes", session.model().weight_bytes()},
                        {"arena_bytes", session.arena_bytes()},
                        {"steps", steps},
-                       {"graph", Json::array(graph, vertex_json)}});
+                       {"graph", json_array(graph, vertex_json)}});
 }
 
 std::string page_of(const Json& data) {
   // Only a "<" can end a script element or hide its end, and in JSON that letter occurs only within strings.
   std::string inert;
-  for (const char letter : data.text()) inert += letter == '<' ? std::string("\\u003c") : std::string(1, letter);
+  for (const char letter : text_of(data)) inert += letter == '<' ? std::string("\\u003c") : std::string(1, letter);
   constexpr std::string_view kPlace = "{{data}}";
   std::string page(kPageSource);
   return page.replace(page.find(kPlace), kPlace.size(), inert);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "terminal/describe.h"
 
@@ -41,13 +42,19 @@ std::string wrapped(std::string_view name) {
 std::vector<Vertex> step_graph(const Model& model) {
   std::vector<Vertex> graph;
   std::map<std::string, size_t> writers;
+  std::set<std::string> sizes;
   for (const Port& port : model.inputs()) {
     writers[port.name] = graph.size();
     graph.push_back(port_vertex(port, "input"));
   }
   for (const StepInfo& step : model.steps()) {
+    if (step.is_shape_arithmetic) {
+      sizes.insert(step.writes.begin(), step.writes.end());
+      continue;
+    }
     Vertex vertex{step};
     for (const std::string& tensor : step.reads) {
+      if (sizes.contains(tensor)) continue;
       const auto [writer, is_state] = writers.emplace(tensor, graph.size());
       if (is_state) graph.push_back({{.name = tensor, .operators = "state"}});
       if (std::ranges::count(vertex.sources, writer->second) == 0) vertex.sources.push_back(writer->second);

@@ -12,7 +12,8 @@ struct Vertex {
   std::vector<size_t> sources;
 };
 
-/// The model's inputs and states, its steps in order, and its outputs.
+/// The model's inputs and states, its steps in order, and its outputs. Shape arithmetic is left out, since an export
+/// may have more of that than of layers.
 std::vector<Vertex> step_graph(const Model& model);
 
 /// In Graphviz's language.

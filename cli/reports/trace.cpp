@@ -15,9 +15,9 @@ Json event(const char* phase, const std::string& name, size_t track, const Json&
 Json trace_of(const ProfileReport& report, const std::string& model) {
   const std::vector<StepGroup>& backends = report.steps.by_backend;
   Json events = Json::array();
-  events.push(event("M", "process_name", 0, Json::object({{"name", model}})));
+  events.push_back(event("M", "process_name", 0, Json::object({{"name", model}})));
   for (size_t k = 0; k < backends.size(); ++k) {
-    events.push(event("M", "thread_name", k, Json::object({{"name", backends[k].name}})));
+    events.push_back(event("M", "thread_name", k, Json::object({{"name", backends[k].name}})));
   }
   // In whole nanoseconds, as the viewer counts: a step that overlapped the next by a rounding would be dropped.
   double now = 0;
@@ -25,8 +25,8 @@ Json trace_of(const ProfileReport& report, const std::string& model) {
     const double length = std::round(step.seconds * 1e9);
     const size_t track = std::ranges::find(backends, step.backend, &StepGroup::name) - backends.begin();
     const Json slice = timed_step_json(step, report.peak);
-    events.push(event("X", step.operators, track, slice).set("ts", now / 1e3).set("dur", length / 1e3));
-    events.push(event("C", "arena", 0, Json::object({{"bytes", step.arena_bytes}})).set("ts", now / 1e3));
+    events.emplace_back(event("X", step.operators, track, slice)).update({{"ts", now / 1e3}, {"dur", length / 1e3}});
+    events.emplace_back(event("C", "arena", 0, Json::object({{"bytes", step.arena_bytes}})))["ts"] = now / 1e3;
     now += length;
   }
   return Json::object({{"displayTimeUnit", "ns"}, {"traceEvents", events}});

@@ -33,7 +33,7 @@ Color color_of_class(size_t index) {
 }
 
 Canvas::Canvas(const Photo& photo)
-    : pixels_(DataType::UInt8, {photo.height(), photo.width(), 3}),
+    : pixels_(DataType::UInt8, {photo.framing.picture_height, photo.framing.picture_width, 3}),
       pen_(std::max(1.0, std::round(std::max(height(), width()) / kPixelsPerPen))) {
   copy(photo.pixels.slice(2, 0, std::min<int64_t>(photo.pixels.shape()[2], 3)).broadcast(pixels_.shape()), pixels_);
 }
@@ -45,14 +45,14 @@ void Canvas::tint(int64_t x, int64_t y, Color color, float share) {
   }
 }
 
-void Canvas::fill(const Box& box, Color color) {
+void Canvas::fill(const BoundingBox& box, Color color) {
   const auto within = [](double place, double size) { return std::llround(std::clamp(place, 0.0, size)); };
   for (int64_t y = within(box.top, height()); y < within(box.bottom, height()); ++y) {
     for (int64_t x = within(box.left, width()); x < within(box.right, width()); ++x) tint(x, y, color, 1);
   }
 }
 
-void Canvas::outline(const Box& box, Color color) {
+void Canvas::outline(const BoundingBox& box, Color color) {
   const double line = pen_ + 1;
   fill({box.left, box.top, box.right, box.top + line}, color);
   fill({box.left, box.bottom - line, box.right, box.bottom}, color);
@@ -60,7 +60,7 @@ void Canvas::outline(const Box& box, Color color) {
   fill({box.right - line, box.top, box.right, box.bottom}, color);
 }
 
-void Canvas::caption(const Box& box, std::string text, Color color) {
+void Canvas::caption(const BoundingBox& box, std::string text, Color color) {
   text.resize(std::min(text.size(), kLongestCaption));
   std::ranges::replace_if(
       text, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');

@@ -17,14 +17,14 @@ class Canvas {
 
   /// Mixes `share` of the colour into a pixel.
   void tint(int64_t x, int64_t y, Color color, float share);
-  void outline(const Box& box, Color color);
+  void outline(const BoundingBox& box, Color color);
   /// In black on the colour, at the top of the box. Letters outside ASCII become question marks.
-  void caption(const Box& box, std::string text, Color color);
+  void caption(const BoundingBox& box, std::string text, Color color);
 
   void save(const std::string& path) const { write_picture(path, pixels_); }
 
  private:
-  void fill(const Box& box, Color color);
+  void fill(const BoundingBox& box, Color color);
   double height() const { return static_cast<double>(pixels_.shape()[0]); }
   double width() const { return static_cast<double>(pixels_.shape()[1]); }
 

@@ -53,7 +53,12 @@ Scores find_scores(std::span<const Tensor> outputs, const Labels& lines) {
   for (const Tensor& output : outputs) {
     const auto classes = static_cast<int64_t>(class_count(output));
     std::optional<Labels> labels = labels_for(classes, lines);
-    if (!labels || classes == 0) continue;
+    // A classifier may give its choice too, beside its scores.
+    if (!labels || classes == 0 || output.data_type() >= DataType::String) continue;
+    if (!is_real(output.type()) && std::ranges::any_of(outputs, [&](const Tensor& other) {
+          return is_real(other.type()) && class_count(other) == labels->size();
+        }))
+      continue;
     return {converted(output, DataType::Float32).reshape({output.size() / classes, classes}), *std::move(labels)};
   }
   fail("there are {} labels, but no output has that many classes: {}; for a detector, add --detect", lines.size(),
@@ -69,6 +74,22 @@ std::vector<size_t> best_classes(std::span<const float> scores, size_t count) {
   return order;
 }
 
+Scores as_probabilities(const Scores& scores) {
+  const std::span<const float> all(scores.table.data<float>(), scores.table.size());
+  // Nothing else bounds every score like this, whether they exclude each other or not.
+  if (std::ranges::all_of(all, [](float score) { return score >= 0 && score <= 1; })) return scores;
+  Scores result{scores.table.clone(), scores.labels};
+  for (size_t r = 0; r < scores.row_count(); ++r) {
+    const std::span row(result.table.data<float>() + r * scores.row(r).size(), scores.row(r).size());
+    // A lone logit is weighed against 0.
+    const float largest = row.size() == 1 ? std::max(row[0], 0.0F) : std::ranges::max(row);
+    for (float& score : row) score = std::exp(score - largest);
+    const float sum = std::accumulate(row.begin(), row.end(), row.size() == 1 ? std::exp(-largest) : 0.0F);
+    for (float& score : row) score /= sum;
+  }
+  return result;
+}
+
 void add_classes(Result& result, const Scores& scores, size_t top) {
   Json rows = Json::array();
   for (size_t r = 0; r < scores.row_count(); ++r) {
@@ -77,11 +98,11 @@ void add_classes(Result& result, const Scores& scores, size_t top) {
     for (const size_t k : best_classes(scores.row(r), top)) {
       const std::string label = label_of(scores.labels, k);
       result.lines.push_back(fmt::format("{:9.4f}  {}", scores.row(r)[k], label));
-      row.push(Json::object({{"class", k}, {"label", label}, {"score", scores.row(r)[k]}}));
+      row.push_back(Json::object({{"class", k}, {"label", label}, {"score", scores.row(r)[k]}}));
     }
-    rows.push(row);
+    rows.push_back(row);
   }
-  result.json.set("classes", rows);
+  result.json["classes"] = rows;
 }
 
 }  // namespace ferrule::cli

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "ferrule/tensor.h"
+#include "ferrule/vision.h"
 #include "results/result.h"
 
 namespace ferrule::cli {
@@ -18,15 +18,6 @@ struct Scores {
   std::span<const float> row(size_t index) const;
 };
 
-/// What a model's outputs show of its classes.
-struct ClassCount {
-  size_t count = 0;
-  /// Otherwise the outputs hold class numbers, and there may be more classes than those.
-  bool is_exact = true;
-  /// Whether class 0 is the background, which a file of labels may leave out.
-  bool starts_with_background = false;
-};
-
 /// A label for each class, from the `lines` of the file at `path`. Fails if they are not for that many classes.
 Labels fitted_labels(const Labels& lines, const ClassCount& classes, const std::string& path);
 
@@ -34,6 +25,9 @@ Labels fitted_labels(const Labels& lines, const ClassCount& classes, const std::
 Scores find_scores(std::span<const Tensor> outputs, const Labels& lines);
 /// The best `count` classes, best first. Of equal scores, the lower class comes first.
 std::vector<size_t> best_classes(std::span<const float> scores, size_t count);
+
+/// Through a softmax, or for a single class a sigmoid, unless the scores are probabilities already.
+Scores as_probabilities(const Scores& scores);
 
 /// The `top` classes of each row.
 void add_classes(Result& result, const Scores& scores, size_t top);

@@ -23,19 +23,19 @@ void Spans::add_chunk(const Scores& scores) {
   spans_.back().score = std::max(spans_.back().score, score);
 }
 
-void Spans::add_to(Result& result) const {
+void Spans::add_to(Result& result, const Stream& stream) const {
   Json all = Json::array();
   for (const Span& span : spans_) {
-    result.lines.push_back(fmt::format("{}  {:.2f}{}{}", describe_time(stream_, span.first_chunk, span.end_chunk),
+    result.lines.push_back(fmt::format("{}  {:.2f}{}{}", describe_time(stream, span.first_chunk, span.end_chunk),
                                        span.score, span.label.empty() ? "" : "  ", span.label));
-    all.push(Json::object({{"start", stream_.time_of(span.first_chunk)},
-                           {"end", stream_.time_of(span.end_chunk)},
-                           {"class", span.index},
-                           {"label", span.label},
-                           {"score", span.score}}));
+    all.push_back(Json::object({{"start", stream.time_of(span.first_chunk)},
+                                {"end", stream.time_of(span.end_chunk)},
+                                {"class", span.index},
+                                {"label", span.label},
+                                {"score", span.score}}));
   }
   if (spans_.empty()) result.lines.push_back(fmt::format("no score is above {}", threshold_));
-  result.json.set("spans", all);
+  result.json["spans"] = all;
 }
 
 std::string describe_time(const Stream& stream, size_t first_chunk, size_t end_chunk) {

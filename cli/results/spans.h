@@ -8,11 +8,11 @@ namespace ferrule::cli {
 /// Finds the stretches of a stream through which one class is the best, with a score above a threshold.
 class Spans {
  public:
-  Spans(const Stream& stream, float threshold) : stream_(stream), threshold_(threshold) {}
+  explicit Spans(float threshold) : threshold_(threshold) {}
 
   /// For each chunk in turn.
   void add_chunk(const Scores& scores);
-  void add_to(Result& result) const;
+  void add_to(Result& result, const Stream& stream) const;
 
  private:
   struct Span {
@@ -24,7 +24,6 @@ class Spans {
     float score;
   };
 
-  const Stream& stream_;
   float threshold_;
   size_t chunks_ = 0;
   std::vector<Span> spans_;

@@ -31,4 +31,6 @@ void print_error(std::string_view message) {
   std::fputs(lines.c_str(), stderr);
 }
 
+void print_note(std::string_view message) { fmt::print(stderr, "ferrule: {}\n", printable(message)); }
+
 }  // namespace ferrule::cli

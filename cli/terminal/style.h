@@ -16,5 +16,7 @@ std::string styled(std::string_view text, Style style, std::FILE* stream = stdou
 
 /// On standard error, after whatever standard output holds.
 void print_error(std::string_view message);
+/// The same for something that is no failure.
+void print_note(std::string_view message);
 
 }  // namespace ferrule::cli
