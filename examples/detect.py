@@ -1,4 +1,4 @@
-"""Draws what an SSD detector finds on a photo. The model ends with TFLite's detection post-process."""
+"""Draws what a detector finds on a photo. The model takes pixels from -1 to 1."""
 
 import argparse
 from pathlib import Path
@@ -15,17 +15,13 @@ arguments = parser.parse_args()
 
 session = ferrule.load(arguments.model)
 photo = Image.open(arguments.photo).convert("RGB")
-image, _ = ferrule.convert_frame(np.asarray(photo), session.inputs[0], mean=127.5, deviation=127.5)
-boxes, classes, scores, _count = (output[0] for output in session.run(image).values())
+found = ferrule.detect(session, np.asarray(photo), mean=127.5, deviation=127.5)
 
 labels = arguments.labels.read_text().splitlines()
 canvas = ImageDraw.Draw(photo)
-for box, label, score in zip(boxes, classes, scores, strict=True):
-    if score < 0.5:
-        continue
-    top, left, bottom, right = box * [photo.height, photo.width, photo.height, photo.width]
-    caption = f"{labels[int(label)]} {score:.2f}"
-    canvas.rectangle((left, top, right, bottom), outline="yellow", width=3)
-    canvas.text((left + 6, top + 4), caption, fill="yellow", font_size=20)
+for box, class_index, score in found:
+    caption = f"{labels[class_index]} {score:.2f}"
+    canvas.rectangle(box, outline="yellow", width=3)
+    canvas.text((box[0] + 6, box[1] + 4), caption, fill="yellow", font_size=20)
     print(caption)
 photo.save(arguments.result)

@@ -10,6 +10,9 @@
 #include <span>
 #include <string>
 
+#include "ferrule/objects.h"
+#include "records.h"
+
 namespace ferrule::python {
 namespace {
 
@@ -96,13 +99,46 @@ Tensor converted(const Tensor& tensor, DataType type) {
   return result;
 }
 
+/// From an array or a list of `str` or `bytes`.
+Tensor to_strings(const nb::object& object, std::string_view name) {
+  const nb::object objects =
+      checked(PyArray_FromAny(object.ptr(), PyArray_DescrFromType(NPY_OBJECT), 0, 0, NPY_ARRAY_CARRAY_RO, nullptr));
+  PyArrayObject* array = as_array(objects);
+  std::vector<std::string> strings;
+  strings.reserve(PyArray_SIZE(array));
+  for (PyObject* item : std::span(static_cast<PyObject**>(PyArray_DATA(array)), PyArray_SIZE(array))) {
+    if (PyBytes_Check(item)) {
+      strings.emplace_back(PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item));
+      continue;
+    }
+    if (!PyUnicode_Check(item))
+      throw Error("'" + std::string(name) + "' must be strings, but holds " + nb::repr(item).c_str());
+    Py_ssize_t size = 0;
+    const char* letters = PyUnicode_AsUTF8AndSize(item, &size);
+    if (!letters) throw nb::python_error();
+    strings.emplace_back(letters, size);
+  }
+  return string_tensor(Shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)), std::move(strings));
+}
+
+nb::object array_of_strings(const Tensor& tensor) {
+  std::array<npy_intp, kMaxRank> sizes;
+  std::ranges::copy(tensor.shape(), sizes.begin());
+  nb::object array = checked(PyArray_SimpleNew(static_cast<int>(tensor.rank()), sizes.data(), NPY_OBJECT));
+  auto* slot = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
+  for (const std::string& string : strings_of(tensor)) *slot++ = text_or_bytes(string).release().ptr();
+  return array;
+}
+
 }  // namespace
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();
 }
 
-std::string_view dtype_name(DataType type) { return name_of(dtype_for(type).type); }
+std::string_view dtype_name(DataType type) {
+  return type >= DataType::String ? "object" : name_of(dtype_for(type).type);
+}
 
 DataType data_type_named(std::string_view name) {
   const auto* found = std::ranges::find_if(kDtypes, [&](const Dtype& dtype) { return name_of(dtype.type) == name; });
@@ -111,6 +147,7 @@ DataType data_type_named(std::string_view name) {
 }
 
 Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name) {
+  if (wanted == DataType::String) return to_strings(object, name);
   const Dtype& wanted_dtype = dtype_for(wanted);
   if (!PyArray_Check(object.ptr())) object = coerced(object, wanted_dtype);
   const Dtype* dtype = dtype_of(as_array(object));
@@ -134,7 +171,28 @@ Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name) {
   return tensor;
 }
 
+nb::list to_maps(const Tensor& rows, const nb::list& keys) {
+  if (rows.type() != DataType::Float32 && rows.type() != DataType::Float64) throw Error("a map must hold floats");
+  nb::list maps;
+  for (int64_t at = 0; at < rows.size();) {
+    const nb::dict map;
+    for (const nb::handle key : keys) {
+      const nb::float_ value(rows.type() == DataType::Float32 ? rows.data<float>()[at] : rows.data<double>()[at]);
+      if (PyDict_SetItem(map.ptr(), key.ptr(), value.ptr()) < 0) throw nb::python_error();
+      ++at;
+    }
+    maps.append(map);
+  }
+  return maps;
+}
+
 nb::object to_array(const Tensor& tensor) {
+  if (tensor.data_type() == DataType::String) return array_of_strings(tensor);
+  if (tensor.data_type() == DataType::Sequence) {
+    nb::list items;
+    for (const Tensor& item : items_of(tensor)) items.append(to_array(item));
+    return items;
+  }
   const Dtype& dtype = dtype_for(tensor.data_type());
   if (dtype.type != tensor.data_type()) return to_array(converted(tensor, dtype.type));
   std::array<npy_intp, kMaxRank> sizes;

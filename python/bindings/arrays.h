@@ -22,7 +22,9 @@ DataType data_type_named(std::string_view name);
 /// Views an array, a DLPack tensor or anything else that NumPy takes; `object` becomes the array that must outlive the
 /// view. Python's own numbers and lists take the type `wanted`. `name` is for messages.
 Tensor to_tensor(nb::object& object, DataType wanted, std::string_view name);
-/// The tensor must be contiguous, and own its memory, which the array then shares.
+/// The tensor must be contiguous, and own its memory, which the array then shares. A sequence becomes a list of arrays.
 nb::object to_array(const Tensor& tensor);
+/// A dict for each row of an output that has Port::keys.
+nb::list to_maps(const Tensor& rows, const nb::list& keys);
 
 }  // namespace ferrule::python

@@ -1,6 +1,5 @@
 // ferrule._core. It is private to the package, and _core.pyi describes it.
 
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -8,13 +7,13 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "ferrule/frame.h"
 #include "ferrule/training.h"
 #include "gil.h"
 #include "language.h"
 #include "records.h"
 #include "shared_session.h"
 #include "training.h"
+#include "vision.h"
 
 namespace ferrule::python {
 namespace {
@@ -34,13 +33,14 @@ Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const
            int threads, const Names& outputs, const Names& plugins,
            const std::vector<std::tuple<std::string, std::string, std::string>>& settings,
            std::optional<bool> map_files, const std::vector<std::pair<std::string, uint64_t>>& limits,
-           const std::vector<std::pair<std::string, std::vector<int64_t>>>& shapes) {
+           const std::vector<std::pair<std::string, std::vector<int64_t>>>& shapes, bool free_inputs) {
   LoadOptions options{.origin = {path.c_str(), path.size()},
                       .precision = fast ? Precision::Fast : Precision::Exact,
                       .threads = threads,
                       .outputs = outputs,
                       .map_files = map_files,
-                      .shapes = {shapes.begin(), shapes.end()}};
+                      .shapes = {shapes.begin(), shapes.end()},
+                      .free_inputs = free_inputs};
   if (backends) options.backends = *backends;
   options.plugin_folders = plugins;
   for (const auto& [backend, name, value] : settings) options.backend_options[backend].settings[name] = value;
@@ -53,40 +53,29 @@ Model load(const nb::bytes& path, const std::optional<nb::bytes>& content, const
   return content ? Model::from_bytes(bytes, options) : Model::load(options.origin, options);
 }
 
-nb::dict metadata_of(const Model& model) {
+nb::dict dict_of(const Metadata& metadata) {
   nb::dict entries;
-  for (const auto& [key, value] : model.metadata()) entries[lenient_text(key)] = text_or_bytes(value);
+  for (const auto& [key, value] : metadata) entries[lenient_text(key)] = text_or_bytes(value);
   return entries;
 }
 
-/// The package has checked that the planes are uint8 arrays with dense rows, and that `input` may be written to.
-nb::tuple convert(int format, int matrix, nb::object pixels, nb::object chroma, nb::object input, nb::handle type,
-                  int fit, bool bgr, const std::array<float, 3>& mean, const std::array<float, 3>& deviation,
-                  uint8_t padding) {
-  const Tensor first = to_tensor(pixels, DataType::UInt8, "pixels");
-  const Tensor second = to_tensor(chroma, DataType::UInt8, "chroma");
-  const Frame frame{static_cast<PixelFormat>(format),
-                    static_cast<int32_t>(first.shape()[1]),
-                    static_cast<int32_t>(first.shape()[0]),
-                    first.data<uint8_t>(),
-                    first.strides()[0],
-                    second.data<uint8_t>(),
-                    second.strides()[0],
-                    static_cast<YuvMatrix>(matrix)};
-  const ElementType element_type = type_from(type);
-  const Tensor target = to_tensor(input, element_type.data_type(), "input").reinterpret(element_type);
-  const Placement place = [&] {
-    const GilReleased released;
-    return convert_frame(frame, target, {static_cast<Fit>(fit), bgr, mean, deviation, padding});
-  }();
-  return nb::make_tuple(place.left, place.top, place.width, place.height);
+nb::tuple info_record(const Model& model) {
+  const ModelInfo& info = model.info();
+  return nb::make_tuple(lenient_text(info.producer), lenient_text(info.description), lenient_text(info.domain),
+                        info.version, lenient_text(info.graph_name), lenient_text(info.graph_description),
+                        dict_of(info.entries));
+}
+
+nb::list outputs_for(const Model& model, const std::vector<std::vector<int64_t>>& shapes, std::string_view signature) {
+  return records_of(model.outputs_for(std::vector<Shape>(shapes.begin(), shapes.end()), signature), port_record);
 }
 
 void translate(const std::exception_ptr& exception, void* error_class) {
   try {
     std::rethrow_exception(exception);
-  } catch (const Cancelled&) {
-    return;  // The exception of the signal handler is set already.
+  } catch (const Cancelled& error) {
+    // A signal handler has set its own exception.
+    if (!PyErr_Occurred()) PyErr_SetString(static_cast<PyObject*>(error_class), error.what());
   } catch (const Error& error) {
     PyErr_SetObject(static_cast<PyObject*>(error_class), lenient_text(error.what()).ptr());
   }
@@ -104,8 +93,12 @@ void define(nb::module_& module) {
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
              "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a.none(), "limits"_a,
-             "shapes"_a = nb::list());
-  module.def("convert_frame", convert);
+             "shapes"_a = nb::list(), "free_inputs"_a = false);
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& self) { return self.is_set.load(); },
+          [](StopFlag& self, bool is_set) { self.is_set = is_set; });
   nb::class_<Model>(module, "Model")
       .def("inputs",
            [](const Model& self, std::string_view name) { return records_of(self.inputs(name), port_record); })
@@ -116,7 +109,9 @@ void define(nb::module_& module) {
       .def("nodes", [](const Model& self) { return records_of(self.nodes(), node_record); })
       .def("weights", [](const Model& self) { return records_of(weights_of(self), port_record); })
       .def("signatures", &Model::signatures)
-      .def("metadata", metadata_of)
+      .def("metadata", [](const Model& self) { return dict_of(self.metadata()); })
+      .def("info", info_record)
+      .def("outputs_for", outputs_for)
       .def("content", [](const Model& self) { return nb::bytes(self.bytes().data(), self.bytes().size()); })
       .def("weight_bytes", &Model::weight_bytes);
 
@@ -124,6 +119,7 @@ void define(nb::module_& module) {
       .def(nb::init<const Model&, int>())
       .def("run", &SharedSession::run, "inputs"_a, "signature"_a = "",
            "Takes a dict of inputs, a list in the model's order, or a model's one input. Returns new arrays, by name.")
+      .def("_run_in_order", &SharedSession::run_in_order, "inputs"_a, "stop"_a.none())
       .def("prepare", &SharedSession::prepare, "shapes"_a, "signature"_a = "",
            "Plans for these input shapes, which a run otherwise does on meeting them.")
       .def("state", &SharedSession::state, "A copy of each tensor that lasts from run to run, by name.")
@@ -135,6 +131,7 @@ void define(nb::module_& module) {
       });
   define_training(module);
   define_language(module);
+  define_vision(module);
 }
 
 }  // namespace

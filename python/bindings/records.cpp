@@ -77,13 +77,21 @@ ElementType type_from(nb::handle record) {
 }
 
 nb::tuple port_record(const Port& port) {
+  // In the notation of ONNX.
+  std::string kind = "tensor(" + std::string(name_of(port.item_type.value_or(port.type.data_type()))) + ")";
+  if (port.keys) kind = "map(" + std::string(name_of(port.keys.data_type())) + "," + kind + ")";
   nb::list sizes;
+  if (port.keys || port.item_type) {
+    sizes.append(nb::none());
+    return nb::make_tuple(lenient_text(port.name), type_record(DataType::Sequence), sizes, "seq(" + kind + ")");
+  }
   for (const Axis& axis : port.shape.value_or(std::vector<Axis>())) {
     sizes.append(axis.size != Axis::kFree ? nb::cast(axis.size)
                  : axis.name.empty()      ? nb::none()
                                           : lenient_text(axis.name));
   }
-  return nb::make_tuple(lenient_text(port.name), type_record(port.type), port.shape ? nb::object(sizes) : nb::none());
+  return nb::make_tuple(lenient_text(port.name), type_record(port.type), port.shape ? nb::object(sizes) : nb::none(),
+                        kind);
 }
 
 nb::tuple node_record(const NodeInfo& node) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
-#include "gil.h"
 #include "records.h"
 
 namespace ferrule::python {
@@ -56,6 +56,9 @@ SharedSession::SharedSession(const Model& model, int threads)
   signatures.insert(signatures.begin(), "");
   for (const std::string& name : signatures) {
     entries_.push_back({name, model.inputs(name), names_of(model.inputs(name)), names_of(model.outputs(name))});
+    for (const Port& port : model.outputs(name)) {
+      entries_.back().output_keys.push_back(port.keys ? nb::list(to_array(port.keys).attr("tolist")()) : nb::list());
+    }
   }
 }
 
@@ -138,8 +141,9 @@ std::vector<Tensor> SharedSession::run_on_spare(const Inputs& inputs, std::strin
   return run_on(borrowed.front(), inputs, signature);
 }
 
-nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
-  Entry& entry = entry_for(signature);
+template <class Take>
+void SharedSession::run_entry(Entry& entry, nb::handle given, Take take) {
+  const std::string_view signature = entry.signature;
   Inputs inputs = gather(entry, given);
   std::vector<Tensor> outputs;
   if (callers_ > 0 && entry.stateless) {
@@ -158,12 +162,26 @@ nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
   inputs.optional.clear();
   spent_ = std::move(inputs);
 
-  nb::dict named;
   for (size_t k = 0; k < outputs.size(); ++k) {
-    const nb::object array = to_array(outputs[k]);
-    if (PyDict_SetItem(named.ptr(), entry.output_names[k].ptr(), array.ptr()) < 0) throw nb::python_error();
+    const nb::list& keys = entry.output_keys[k];
+    take(k, keys.size() > 0 ? to_maps(outputs[k], keys) : to_array(outputs[k]));
   }
+}
+
+nb::dict SharedSession::run(nb::handle given, std::string_view signature) {
+  Entry& entry = entry_for(signature);
+  nb::dict named;
+  run_entry(entry, given, [&](size_t position, const nb::object& output) {
+    if (PyDict_SetItem(named.ptr(), entry.output_names[position].ptr(), output.ptr()) < 0) throw nb::python_error();
+  });
   return named;
+}
+
+nb::list SharedSession::run_in_order(nb::handle given, const StopFlag* stop) {
+  const Finally restore{[outer = std::exchange(current_stop_flag, stop)] { current_stop_flag = outer; }};
+  nb::list outputs;
+  run_entry(entries_.front(), given, [&](size_t /*position*/, const nb::object& output) { outputs.append(output); });
+  return outputs;
 }
 
 std::vector<StepInfo> SharedSession::profile(nb::handle given, std::string_view signature) {

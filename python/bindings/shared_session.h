@@ -7,6 +7,7 @@
 
 #include "arrays.h"
 #include "ferrule/session.h"
+#include "gil.h"
 
 namespace ferrule::python {
 
@@ -17,6 +18,8 @@ class SharedSession {
   SharedSession(const Model& model, int threads);
 
   nb::dict run(nb::handle inputs, std::string_view signature);
+  /// The same in the model's order. `stop` may be null.
+  nb::list run_in_order(nb::handle inputs, const StopFlag* stop);
   std::vector<StepInfo> profile(nb::handle inputs, std::string_view signature);
   void prepare(const std::vector<std::vector<int64_t>>& shapes, std::string_view signature);
   size_t arena_bytes();
@@ -32,6 +35,8 @@ class SharedSession {
     const std::vector<Port>& inputs;
     std::vector<nb::object> input_names;
     std::vector<nb::object> output_names;
+    /// For an output that is a list of maps; empty for the others.
+    std::vector<nb::list> output_keys;
     /// Known only after a run, since some models are not compiled before.
     bool stateless = false;
     /// Whether the last run was of a tiny model and gave tiny results.
@@ -46,6 +51,9 @@ class SharedSession {
   };
 
   Entry& entry_for(std::string_view signature);
+  /// Hands each output to `take`, with its position.
+  template <class Take>
+  void run_entry(Entry& entry, nb::handle inputs, Take take);
   Inputs gather(const Entry& entry, nb::handle inputs);
   void gather_optional(nb::handle given, Inputs& inputs) const;
   static std::vector<Tensor> run_on(Session& session, const Inputs& inputs, std::string_view signature);

@@ -11,19 +11,21 @@ from pathlib import Path
 from ferrule._core import Error
 from ferrule._core import version as __version__
 from ferrule._custom_op import CustomOp, TensorSpec
-from ferrule._frame import Placement, convert_frame
 from ferrule._language import LanguageModel
-from ferrule._model import Model, Node, Port, Precision, Signature, Source
+from ferrule._model import Model, ModelInfo, Node, Port, Precision, Signature, Source
 from ferrule._session import Session, Step
 from ferrule._training import FineTuned, Trainer, finetune, gradient
 from ferrule._types import Quantization
+from ferrule._vision import Detection, Placement, convert_frame, detect, segment
 
 __all__ = [
     "CustomOp",
+    "Detection",
     "Error",
     "FineTuned",
     "LanguageModel",
     "Model",
+    "ModelInfo",
     "Node",
     "Placement",
     "Port",
@@ -36,9 +38,11 @@ __all__ = [
     "__version__",
     "convert_frame",
     "delegate_path",
+    "detect",
     "finetune",
     "gradient",
     "load",
+    "segment",
 ]
 
 
@@ -61,6 +65,7 @@ def load(
     map_files: bool | None = None,
     limits: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
+    free_inputs: bool = False,
 ) -> Session:
     """Loads a model, and gives a session on it. Model and Session explain the arguments."""
     model = Model(
@@ -76,5 +81,6 @@ def load(
         map_files=map_files,
         limits=limits,
         shapes=shapes,
+        free_inputs=free_inputs,
     )
     return Session(model, threads=threads)

@@ -21,7 +21,10 @@ def is_fast(precision: Precision) -> bool:
 
 
 class Port(NamedTuple):
-    """An input or an output. A free size is its name, or None; the shape is None if not even the rank is known."""
+    """An input or an output. A free size is its name, or None; the shape is None if not even the rank is known.
+
+    Strings have the dtype `object`. So does an output that is a list, of arrays or of dicts.
+    """
 
     name: str
     dtype: np.dtype[Any]
@@ -38,12 +41,24 @@ class Node(NamedTuple):
     outputs: tuple[Port, ...]
 
 
+class ModelInfo(NamedTuple):
+    """What a file says about its model. `entries` are only the file's own."""
+
+    producer: str
+    description: str
+    domain: str
+    version: int
+    graph_name: str
+    graph_description: str
+    entries: dict[str, str | bytes]
+
+
 class Signature(NamedTuple):
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
 
 
-def _read_port(name: str, type_record: Any, sizes: list[int | str | None] | None) -> Port:
+def _read_port(name: str, type_record: Any, sizes: list[int | str | None] | None, _kind: str) -> Port:
     dtype, quantization = read_type(type_record)
     return Port(name, dtype, None if sizes is None else tuple(sizes), quantization)
 
@@ -60,6 +75,7 @@ class Model:
     signature. With `map_files=True` they are mapped, and must not be written to while the model lives.
     `limits` raises or lowers the most that the model may ask for: {"tensor_bytes": 1 << 30}.
     `shapes` fixes the free sizes of inputs, and None leaves one free: {"image": (1, 3, None, 640)}.
+    `free_inputs` ignores the shapes that the file declares for inputs, so that a fixed batch may take another size.
     """
 
     def __init__(
@@ -77,6 +93,7 @@ class Model:
         map_files: bool | None = None,
         limits: Mapping[str, int] | None = None,
         shapes: Mapping[str, Sequence[int | None]] | None = None,
+        free_inputs: bool = False,
     ) -> None:
         path, content = ("", bytes(source)) if isinstance(source, bytes | bytearray | memoryview) else (source, None)
         ties = list((states or {}).items())
@@ -86,6 +103,7 @@ class Model:
             "fast": is_fast(precision),
             "threads": threads,
             "map_files": map_files,
+            "free_inputs": free_inputs,
         }
         options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
         options["plugins"] = [os.fspath(plugins)] if plugins else []
@@ -145,6 +163,14 @@ class Model:
     @property
     def metadata(self) -> dict[str, str | bytes]:
         return self._core.metadata()
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo(*self._core.info())
+
+    def outputs_for(self, shapes: Sequence[Sequence[int]], signature: str = "") -> tuple[Port, ...]:
+        """The outputs for inputs of these shapes. A size that depends on their elements stays free."""
+        return tuple(_read_port(*record) for record in self._core.outputs_for(shapes, signature))
 
     @property
     def weight_bytes(self) -> int:
