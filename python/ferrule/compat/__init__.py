@@ -1,30 +1,32 @@
-"""The common calls of ONNX Runtime and LiteRT, so that a script switches to ferrule by its import line.
+"""Stand-ins for the Python APIs of ONNX Runtime and LiteRT.
 
-import ferrule.compat as ort
-from ferrule.compat import Interpreter
+A script of one's own switches by its import line:
+
+    import ferrule.compat as ort
+    from ferrule.compat import Interpreter
+
+For a package that imports those engines itself, call `install()` first, or run `python -m ferrule.compat SCRIPT`.
 """
 
-from ferrule.compat._litert import Interpreter, SignatureRunner
-from ferrule.compat._onnxruntime import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    InferenceSession,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
-    set_default_logger_severity,
+from ferrule.compat._install import install
+from ferrule.compat._litert.interpreter import (
+    Delegate,
+    Interpreter,
+    InterpreterWithCustomOps,
+    OpResolverType,
+    SignatureRunner,
+    load_delegate,
 )
+from ferrule.compat._onnxruntime import *  # noqa: F403
+from ferrule.compat._onnxruntime import __all__ as _onnxruntime_names
 
 __all__ = [
-    "ExecutionMode",
-    "GraphOptimizationLevel",
-    "InferenceSession",
+    "Delegate",
     "Interpreter",
-    "RunOptions",
-    "SessionOptions",
+    "InterpreterWithCustomOps",
+    "OpResolverType",
     "SignatureRunner",
-    "get_available_providers",
-    "get_device",
-    "set_default_logger_severity",
+    "install",
+    "load_delegate",
 ]
+__all__ += _onnxruntime_names

@@ -1,0 +1,1 @@
+"""The two Python APIs of LiteRT: Interpreter and CompiledModel."""

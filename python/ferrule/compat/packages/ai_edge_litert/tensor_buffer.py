@@ -1,0 +1,1 @@
+from ferrule.compat._litert.compiled_model import TensorBuffer

@@ -1,0 +1,1 @@
+from ferrule.compat._onnxruntime import __version__, package_name

@@ -1,0 +1,3 @@
+from ferrule.compat._onnxruntime import *
+
+Session = InferenceSession

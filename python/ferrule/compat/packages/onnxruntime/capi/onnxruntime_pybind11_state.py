@@ -1,0 +1,2 @@
+from ferrule.compat._onnxruntime import *
+from ferrule.compat._onnxruntime.errors import *

@@ -1,0 +1,1 @@
+from ferrule.compat._onnxruntime.type_helper import TypeHelper
