@@ -46,13 +46,15 @@ if(FERRULE_BUILD_CLI)
   # -DFERRULE_WITH_TIFF=OFF and so on leave one out. Each entry is a name, a header and a library.
   add_library(ferrule_file_libraries INTERFACE)
   foreach(entry SNDFILE:sndfile.h:sndfile SOXR:soxr.h:soxr WEBP:webp/decode.h:webp TIFF:tiffio.h:tiff
-                EXIF:libexif/exif-data.h:exif PNG:png.h:png ZIP:zip.h:zip)
+                JPEG:jpeglib.h:jpeg EXIF:libexif/exif-data.h:exif PNG:png.h:png ZIP:zip.h:zip)
     string(REPLACE ":" ";" entry ${entry})
     list(POP_FRONT entry name header library)
     option(FERRULE_WITH_${name} "Let the command use lib${library}, if it is found" ON)
     find_path(${name}_HEADER_DIR ${header})
     find_library(${name}_LIBRARY_FILE ${library})
-    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE)
+    # A static program would need all that they depend on in turn.
+    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE
+       AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-static( |$)")
       target_include_directories(ferrule_file_libraries SYSTEM INTERFACE ${${name}_HEADER_DIR})
       target_link_libraries(ferrule_file_libraries INTERFACE ${${name}_LIBRARY_FILE})
       target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=1)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds the fuzz targets of tests/fuzz, seeds them, and runs each until it has spent its time or finds a fault.
 
-    fuzz.py                           all six, for 20 minutes of CPU time each
+    fuzz.py                           all ten, for 20 minutes of CPU time each
     fuzz.py onnx npy --minutes 1
 
 It needs `scripts/setup.sh fuzz`, and for the seeds the build that scripts/test.sh makes. A corpus is kept, and grows
@@ -22,7 +22,11 @@ from command import ROOT
 from fuzz_seeds import SEEDS, write_seeds
 
 # By target. Mutants grow, and large ones are only slower.
-LONGEST_INPUT = {"onnx": 16384, "tflite": 16384, "armnn": 16384, "npy": 512, "text": 512, "cache": 512}
+LONGEST_INPUT = (
+    dict.fromkeys(["onnx", "tflite", "armnn", "sound"], 16384)
+    | dict.fromkeys(["npz", "picture"], 4096)
+    | dict.fromkeys(["npy", "text", "labels", "cache"], 512)
+)
 # An input that takes longer or allocates more is a finding. The targets' limits keep honest work far below both.
 GUARDS = ["-timeout=60", "-malloc_limit_mb=256", "-rss_limit_mb=2048"]
 

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 declare -A packages=(
   [build]="g++ cmake ninja-build libprotozero-dev libflatbuffers-dev libcli11-dev libfmt-dev nlohmann-json3-dev libstb-dev ocl-icd-opencl-dev
-           libsndfile1-dev libsoxr-dev libwebp-dev libtiff-dev libexif-dev libpng-dev libzip-dev"
+           libsndfile1-dev libsoxr-dev libjpeg-dev libwebp-dev libtiff-dev libexif-dev libpng-dev libzip-dev"
   [test]="libgtest-dev libarmnn-dev libarmnn-cpuref-backend22 libbenchmark-dev pkg-config python3-dev python3-venv pocl-opencl-icd oclgrind"
   [lint]="git clang-format-14 clang-tidy-22"
   [docs]="doxygen"

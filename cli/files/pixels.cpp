@@ -3,10 +3,11 @@
 #include <climits>
 
 #include "conversion.h"
-#include "files/bytes.h"
+#include "files/jpeg_reader.h"
 #include "files/kinds.h"
 #include "files/orientation.h"
-#include "files/tiff.h"
+#include "files/png_reader.h"
+#include "files/tiff_reader.h"
 #include "terminal/describe.h"
 
 #if FERRULE_WITH_WEBP
@@ -14,8 +15,7 @@
 #endif
 
 #define STB_IMAGE_IMPLEMENTATION
-#define STBI_ONLY_PNG
-#define STBI_ONLY_JPEG
+// On a damaged file, its JPEG decoder overruns a table, and its PNG decoder allocates whatever is claimed.
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_NO_STDIO
@@ -31,7 +31,7 @@
 namespace ferrule::cli {
 namespace {
 
-/// stb makes up zeros for bytes that are missing, and so would decode a truncated BMP or JPEG file without a word.
+/// stb makes up zeros for bytes that are missing, and so would decode a truncated BMP file without a word.
 struct Reader {
   std::string_view rest;
   bool ran_out = false;
@@ -59,17 +59,13 @@ Tensor decode_with_stb(std::string_view bytes, int64_t channels, int64_t most_pi
   if (stbi_info_from_callbacks(&callbacks, &reader, &width, &height, nullptr))
     check_pixel_count(std::abs(int64_t{height}), width, most_pixels);
   reader = {bytes};
-  const auto wanted = static_cast<int>(channels);
-  constexpr size_t kPngDepthAt = 24;
-  const bool is_deep = bytes.starts_with("\x89PNG") && integer_at(bytes, kPngDepthAt, 1) == 16;
   const std::shared_ptr<void> memory(
-      is_deep ? static_cast<void*>(stbi_load_16_from_callbacks(&callbacks, &reader, &width, &height, nullptr, wanted))
-              : stbi_load_from_callbacks(&callbacks, &reader, &width, &height, nullptr, wanted),
+      stbi_load_from_callbacks(&callbacks, &reader, &width, &height, nullptr, static_cast<int>(channels)),
       stbi_image_free);
   if (reader.ran_out) fail("the image is truncated");
   if (!memory) fail("cannot decode the image: {}", stbi_failure_reason() ? stbi_failure_reason() : "it is corrupt");
   if (width <= 0 || height <= 0) fail("the image has no pixels");
-  return {is_deep ? kDeepPixel : DataType::UInt8, {height, width, channels}, memory.get(), memory};
+  return {DataType::UInt8, {height, width, channels}, memory.get(), memory};
 }
 
 Tensor decode_webp([[maybe_unused]] std::string_view bytes, [[maybe_unused]] int64_t most_pixels) {
@@ -126,6 +122,8 @@ Tensor with_channels(const Tensor& pixels, int64_t channels) {
 Tensor decode_pixels(std::string_view bytes, int64_t channels, int64_t most_pixels) {
   const std::string_view format = format_of(bytes).name;
   Tensor pixels = format == "TIFF"   ? decode_tiff(bytes, most_pixels)
+                  : format == "JPEG" ? decode_jpeg(bytes, channels == 1, most_pixels)
+                  : format == "PNG"  ? decode_png(bytes, most_pixels)
                   : format == "WebP" ? decode_webp(bytes, most_pixels)
                                      : decode_with_stb(bytes, channels, most_pixels);
   if (format == "JPEG" || format == "PNG" || format == "WebP") pixels = upright(pixels, exif_orientation(bytes));

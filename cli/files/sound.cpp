@@ -28,12 +28,21 @@ constexpr int64_t kLargestRatio = 1024;
 /// The file, as libsndfile sees it.
 struct VirtualFile {
   explicit VirtualFile(std::unique_ptr<std::istream> file) : stream(std::move(file)) {
-    const std::string head = head_of(*stream, kHeadBytes);
+    head = head_of(*stream, kHeadBytes);
     size = stream->seekg(0, std::ios::end).tellg();
     stream->seekg(0);
     const size_t data = head.find(std::string_view("data\0\0\0\0", 8));
     if (head.starts_with("RIFF") && data != std::string::npos && integer_at(head, 4, 4) <= data)
       zero_length_at = static_cast<int64_t>(data) + 4;
+  }
+
+  /// Of a WAV file with `length` bytes of them, or a lower bound if they start far in.
+  int64_t start_of_samples(uint64_t length) const {
+    for (size_t at = head.find("data"); at != std::string::npos && at + 8 <= head.size();
+         at = head.find("data", at + 1)) {
+      if (integer_at(head, at + 4, 4) == length) return static_cast<int64_t>(at) + 8;
+    }
+    return kLeastWavHeader;
   }
 
   static VirtualFile& of(void* self) { return *static_cast<VirtualFile*>(self); }
@@ -62,6 +71,7 @@ struct VirtualFile {
   }
 
   std::unique_ptr<std::istream> stream;
+  std::string head;
   int64_t size = 0;
   int64_t position = 0;
   /// libsndfile takes a length of 0 at its word, so it is shown the other way to say "to the end".
@@ -80,7 +90,7 @@ class SoundReader::Decoder {
     SF_CHUNK_INFO chunk{.id = "data", .id_size = 4};
     const SF_CHUNK_ITERATOR* samples = sf_get_chunk_iterator(sound_.get(), &chunk);
     if (samples && sf_get_chunk_size(samples, &chunk) == 0 && chunk.datalen < kUnknownLength &&
-        chunk.datalen + kLeastWavHeader > file_.size) {
+        file_.start_of_samples(chunk.datalen) + chunk.datalen > file_.size) {
       fail("the sound is truncated");
     }
   }

@@ -149,3 +149,21 @@ def test_eval_reports_bad_lines_and_files(evaluate, tmp_path):
     (tmp_path / "list").write_text("gone.npy 1\na.npy 1\n")
     with pytest.raises(Refusal, match=r"(?s)gone\.npy.*1 of 2 files failed"):
         evaluate(tmp_path / "list")
+
+
+def test_a_stray_file_is_reported_and_passed_over(identity, tmp_path):
+    save(tmp_path / "data/0/a.npy", [[2, 1]])
+    save(tmp_path / "data/1/a.npy", [[1, 2]])
+    (tmp_path / "data/1/Thumbs.db").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    for verb in ("run", "eval"):
+        command = [FERRULE, verb, identity("float[1, 2]"), tmp_path / "data", "--json"]
+        result = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert "Thumbs.db" in result.stderr
+        assert "Thumbs.db" not in result.stdout
+    assert json.loads(result.stdout)["top1"] == 1
+
+
+def test_a_list_may_have_more_columns(identity, tmp_path):
+    save(tmp_path / "a.npy", [[1, 2]])
+    (tmp_path / "list.csv").write_text('file,class,note\na.npy,1,"checked, twice"\n')
+    assert json.loads(ferrule("eval", identity("float[1, 2]"), tmp_path / "list.csv", "--json"))["top1"] == 1

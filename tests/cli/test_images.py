@@ -1,6 +1,10 @@
 """`ferrule run` on images, and with labels."""
 
+import json
+import subprocess
+
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
@@ -21,7 +25,7 @@ def seen(identity, tmp_path):
     return run_on
 
 
-@pytest.mark.parametrize("name", ["photo.png", "photo.bmp"])
+@pytest.mark.parametrize("name", ["photo.png", "photo.bmp", "photo.tif"])
 def test_layout_follows_the_model(seen, name):
     assert_array_equal(seen("float[1, 12, 10, 3]", name=name), PIXELS[None])
     assert_array_equal(seen("float[n, 3, h, w]", name=name), PIXELS.transpose(2, 0, 1)[None])
@@ -33,7 +37,26 @@ def test_jpeg(seen):
     assert_allclose(seen("float[h, w, 3]", pixels=orange, name="photo.jpg"), orange, atol=2)
 
 
-@pytest.mark.parametrize("name", ["photo.jpg", "photo.png"])
+@pytest.mark.parametrize(
+    ("name", "mode", "settings"),
+    [
+        *(("a.jpg", mode, {}) for mode in ("L", "RGB", "CMYK")),
+        ("a.jpg", "RGB", {"progressive": True}),
+        *(("a.png", mode, {}) for mode in ("1", "LA", "P")),
+        ("a.webp", "RGB", {}),
+        ("a.webp", "RGBA", {"lossless": True}),
+        ("a.gif", "P", {"save_all": True, "append_images": [Image.new("P", (10, 12))]}),
+        *(("a.tif", mode, {"compression": "tiff_lzw"}) for mode in ("1", "L", "P", "RGB", "RGBA", "CMYK")),
+    ],
+)
+def test_formats_are_read_as_pillow_reads_them(identity, tmp_path, name, mode, settings):
+    picture = Image.fromarray(np.dstack([PIXELS, PIXELS[..., 0] | 1]))
+    (picture if mode == "RGBA" else picture.convert("RGB").convert(mode)).save(tmp_path / name, **settings)
+    want = np.asarray(Image.open(tmp_path / name).convert("RGB"))
+    assert_allclose(run(identity("float[h, w, 3]"), [], "-i", tmp_path / name)[0], want, atol=1)
+
+
+@pytest.mark.parametrize("name", ["photo.jpg", "photo.png", "photo.webp", "photo.tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_exif_orientation(identity, tmp_path, name, orientation):
     exif = Image.Exif()
@@ -140,3 +163,59 @@ def test_the_bundled_example():
     printed = ferrule("run", digits / "digits.onnx", "-i", digits / "seven.png", "--labels", digits / "labels.txt")
     assert len(printed.splitlines()) == 5
     assert printed.split()[1] == "seven"
+
+
+@pytest.fixture
+def ranked(identity, tmp_path):
+    """The classes of the scores 1, 3 and 2, best first."""
+
+    def rank(labels, *flags, **metadata):
+        described = onnx.load(path := identity("float[1, 3]"))
+        onnx.helper.set_model_props(described, metadata)
+        onnx.save(described, path)
+        (tmp_path / "labels").write_bytes(labels)
+        source = "model" if metadata else tmp_path / "labels"
+        scores = save_inputs(tmp_path, [np.float32([[1, 3, 2]])])
+        return json.loads(ferrule("run", path, *scores, "--labels", source, "--json", *flags))["classes"][0]
+
+    return rank
+
+
+NAMES = ["it's", "zéro, 0", "c"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(NAMES),
+        json.dumps(NAMES, indent=2, ensure_ascii=False),
+        json.dumps({str(k): [f"n{k}", name] for k, name in enumerate(NAMES)}),
+        json.dumps({name: k for k, name in enumerate(NAMES)}, sort_keys=True),
+        json.dumps({"hidden_size": 3, "id2label": dict(enumerate(NAMES))}),
+        repr(dict(enumerate(NAMES))),
+    ],
+)
+def test_labels_as_json_and_in_the_model(ranked, text):
+    for found in (ranked(text.encode()), ranked(b"", names=text)):
+        assert [one["label"] for one in found] == [NAMES[1], NAMES[2], NAMES[0]]
+
+
+def test_labels_that_are_not_utf_8_are_refused(ranked):
+    with pytest.raises(Refusal, match="UTF-8"):
+        ranked("\n".join(NAMES).encode("cp1252"))
+
+
+def test_scores_as_probabilities(ranked):
+    scores = [one["score"] for one in ranked(b"a\nb\nc", "--probabilities")]
+    assert_allclose(scores, np.exp([3, 2, 1]) / np.exp([3, 2, 1]).sum(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("extra", [0, 5])
+def test_video_frames_come_from_standard_input(model, extra):
+    path = model("(uint8[1, 12, 10, 3] x) => (uint8[1, 1, 1, 1] y) { y = ReduceMax(x) }")
+    frames = np.stack([PIXELS // k for k in (1, 2, 3)])
+    command = [ROOT / "build/ferrule", "run", path, "-i", "-", "--frames", "10x12", "--json"]
+    result = subprocess.run(command, input=frames.tobytes() + bytes(extra), capture_output=True)
+    maxima = [json.loads(line)["outputs"][0]["values"][0] for line in result.stdout.splitlines()]
+    assert maxima == frames.max((1, 2, 3)).tolist()
+    assert (result.returncode, b"frame" in result.stderr) == ((1, True) if extra else (0, False))

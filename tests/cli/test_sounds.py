@@ -1,22 +1,27 @@
-"""`ferrule run` on WAV files, and on streams in chunks."""
+"""`ferrule run` on sounds, and on streams in chunks."""
 
+import io
 import json
+import resource
 import struct
+import subprocess
 
 import numpy as np
 import onnx
 import pytest
+import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
-from command import Refusal, ferrule, run, save_inputs
+from command import ROOT, Refusal, ferrule, run, save_inputs
 
 SAMPLES = np.random.default_rng(0).integers(-128, 128, 10) / 128
+GUID_TAIL = bytes.fromhex("000000001000800000aa00389b71")
 
 
 def wav(data, bits=32, encoding=3, channels=1, rate=100, extensible=False):
     frame = channels * bits // 8
     form = struct.pack("<HHIIHH", 0xFFFE if extensible else encoding, channels, rate, rate * frame, frame, bits)
-    form += struct.pack("<HHIH14x", 22, bits, 0, encoding) if extensible else b""
+    form += struct.pack("<HHIH", 22, bits, 0, encoding) + GUID_TAIL if extensible else b""
     chunks = [(b"fmt ", form), (b"LIST", b"odd"), (b"data", data)]
     body = b"WAVE" + b"".join(name + struct.pack("<I", len(c)) + c + bytes(len(c) % 2) for name, c in chunks)
     return b"RIFF" + struct.pack("<I", len(body)) + body
@@ -52,6 +57,48 @@ def heard(identity, tmp_path):
 )
 def test_encodings(heard, content):
     assert_array_equal(heard("float[n, t]", content), [[SAMPLES]])
+
+
+def encoded(kind, encoding=None):
+    file = io.BytesIO()
+    time = np.arange(9000) / 8000
+    channels = 1 if encoding == "GSM610" else 2
+    soundfile.write(file, np.sin(time[:, None] * [900, 2000][:channels]) / 2, 8000, encoding, format=kind)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "encoding"),
+    [
+        *(("WAV", encoding) for encoding in ("ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM", "GSM610")),
+        *((kind, None) for kind in ("RF64", "W64", "AIFF", "FLAC", "MP3")),
+        ("OGG", "VORBIS"),
+        ("OGG", "OPUS"),
+    ],
+)
+def test_formats_are_told_by_their_content(identity, tmp_path, kind, encoding):
+    (tmp_path / "sound").write_bytes(encoded(kind, encoding))
+    want = soundfile.read(tmp_path / "sound", always_2d=True)[0].mean(1)
+    assert_allclose(run(identity("float[t]"), [], "-i", tmp_path / "sound", "--rate", 8000)[0], [want], atol=1e-4)
+
+
+@pytest.mark.parametrize("length", [0, 0x7FFFFFFF, 0xFFFFFFFF])
+def test_a_wav_file_that_was_written_to_a_pipe(heard, length):
+    head, _, samples = floats(SAMPLES).partition(b"data")
+    stated = struct.pack("<I", length)
+    assert_array_equal(heard("float[t]", b"RIFF" + stated + head[8:] + b"data" + stated + samples[4:]), [SAMPLES])
+
+
+def test_a_long_sound_is_streamed_in_flat_memory(model, tmp_path):
+    loudest = model("(float[t] x) => (float[1] y) { y = ReduceMax(x) }")
+    # An hour is 230 MB at the model's rate, and the command may have half of that.
+    soundfile.write(tmp_path / "a.flac", np.zeros(8000 * 3600, np.int16), 8000)
+    flags = ["-i", tmp_path / "a.flac", "--rate", "16000", "--chunk", "16000", "--threads", "1"]
+    printed = subprocess.check_output(
+        [ROOT / "build/ferrule", "run", loudest, *flags, "--json"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (115_000_000, 115_000_000)),
+    )
+    assert len(printed.splitlines()) == 3600
 
 
 def test_int16_inputs_take_the_whole_range(heard):
@@ -113,15 +160,16 @@ def test_spans_join_the_chunks_above_the_threshold(model, tmp_path):
     ("port", "content", "flags", "message"),
     [
         ("float[t]", floats(SAMPLES)[:-5], [], "truncated"),
-        ("float[t]", floats(SAMPLES)[:40], [], "no 'data' chunk"),
+        ("float[t]", floats(SAMPLES)[:40], [], "No 'data' chunk"),
+        ("float[t]", encoded("FLAC")[:-500], [], "(truncated|cannot decode)"),
         ("float[t]", floats([]), [], "no samples"),
-        ("float[t]", floats(SAMPLES, channels=0), [], "makes no sense"),
-        ("float[t]", wav(b"abcd", 8, 7), [], "compressed"),
+        ("float[t]", floats(SAMPLES, channels=0), [], "Channel count is zero"),
+        ("float[t]", wav(b"abcd", 8, 0x1234), [], "cannot decode the sound"),
         ("float[1, 49, 10]", floats(SAMPLES), [], "not the shape of mono samples"),
         ("int32[t]", floats(SAMPLES), [], "real numbers or int16"),
         ("float[4]", floats(SAMPLES), ["--chunk", 3], "takes 4 at a time"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(heard, port, content, flags, message):
     with pytest.raises(Refusal, match=rf"sound\.wav: .*{message}"):

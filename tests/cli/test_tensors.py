@@ -84,13 +84,13 @@ def test_state_carries_from_run_to_run(model, tmp_path):
     assert printed == "run 0\ny: float32[1] = -2\nrun 1\ny: float32[1] = -4\n"
 
 
-@pytest.mark.parametrize("array", [np.zeros(3, "f4"), np.zeros((2, 1), "f4"), np.zeros(2, "i4"), np.zeros(2, "f8")])
+@pytest.mark.parametrize("array", [np.zeros(3, "f4"), np.zeros((2, 1), "f4"), np.zeros(2, "i4")])
 def test_wrong_shape_or_type_names_the_input(identity, array):
     with pytest.raises(Refusal, match="'x'"):
         run(identity("float[2]"), [array])
 
 
-@pytest.mark.parametrize(("dtype", "message"), [("f4,f4", "records"), ("c8", "'<c8' is not"), ("U2", "'<U2' is not")])
+@pytest.mark.parametrize(("dtype", "message"), [("f4,f4", "records"), ("c8", "'<c8' is not"), ("U2", "not string")])
 def test_foreign_element_types(identity, dtype, message):
     with pytest.raises(Refusal, match=message):
         run(identity("float[2]"), [np.zeros(2, dtype)])
@@ -187,3 +187,22 @@ def test_every_command_has_json_and_examples():
         text = ferrule(command, "--help")
         assert "--json" in text
         assert f"Examples:\n  ferrule {command}" in text
+
+
+def test_float64_suits_a_float_input(identity):
+    assert run(identity("float[2]"), [np.array([0.1, -2.0])])[0].tolist() == np.float32([0.1, -2]).tolist()
+
+
+def test_strings_go_in_and_out(identity):
+    assert run(identity("string[n]"), [np.array(["é", "", 'a "b"'])])[0].tolist() == ["é", "", 'a "b"']
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_feeds_all_the_inputs(model, tmp_path, save):
+    path = model("(float[1] a, float[1] b) => (float[1] y) { y = Sub(a, b) }")
+    save(tmp_path / "named.npz", b=np.float32([1]), a=np.float32([5]))
+    save(tmp_path / "in_order.npz", np.float32([5]), np.float32([1]))
+    save(tmp_path / "others.npz", p=np.float32([5]), q=np.float32([1]))
+    assert [run(path, [], "-i", tmp_path / name)[0].item() for name in ("named.npz", "in_order.npz")] == [4, 4]
+    with pytest.raises(Refusal, match=r"'a'.*p.*q"):
+        run(path, [], "-i", f"a={tmp_path}/others.npz", "-i", "b=1")

@@ -33,11 +33,13 @@ add_fuzzer(onnx onnx_target.cpp fuzz_models)
 add_fuzzer(tflite flatbuffer_target.cpp fuzz_models)
 add_fuzzer(armnn flatbuffer_target.cpp fuzz_models)
 
-add_reader(fuzz_cli_readers cli files/files.cpp files/npy.cpp files/text.cpp files/text_tensor.cpp
-           terminal/describe.cpp)
-target_link_libraries(fuzz_cli_readers PUBLIC fmt::fmt)
-add_fuzzer(npy npy_target.cpp fuzz_cli_readers)
-add_fuzzer(text text_target.cpp fuzz_cli_readers)
+set(readers files jpeg_reader kinds labels npy npz orientation pixels png_reader sound text text_tensor tiff_reader zip)
+list(TRANSFORM readers REPLACE ".+" files/\\0.cpp)
+add_reader(fuzz_cli_readers cli ${readers} terminal/describe.cpp)
+target_link_libraries(fuzz_cli_readers PUBLIC ferrule_file_libraries fmt::fmt nlohmann_json::nlohmann_json stb::stb)
+foreach(name npy npz text labels picture sound)
+  add_fuzzer(${name} ${name}_target.cpp fuzz_cli_readers)
+endforeach()
 
 add_reader(fuzz_cache_reader src/backends/opencl device/disk_cache.cpp)
 add_fuzzer(cache cache_target.cpp fuzz_cache_reader)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dice.h"
+#include "ferrule/objects.h"
 #include "ferrule/session.h"
 
 namespace ferrule::fuzz {
@@ -54,6 +55,12 @@ void fill(const Tensor& tensor, DataType number_type, Draw draw) {
 
 Tensor choose_input(const ElementType& type, const Shape& shape, Temper temper, Dice& dice) {
   if (Tensor(type, shape, nullptr).byte_size() > kLimits.tensor_bytes) throw Error("the input is too large to try");
+  if (type.data_type() == DataType::String) {
+    constexpr std::string_view kTexts[] = {"", "a", "b", "The cat, the Dog.", "1.5", "-7", " é\xFF "};
+    std::vector<std::string> strings(Tensor(type, shape, nullptr).size());
+    for (std::string& text : strings) text = kTexts[dice.below(std::size(kTexts))];
+    return string_tensor(shape, std::move(strings));
+  }
   Tensor tensor(type, shape);
   std::fill_n(tensor.data<char>(), tensor.byte_size(), 0);
   const bool is_wild = temper == Temper::Wild;
@@ -74,7 +81,11 @@ void run_once(Session& session, const std::string& signature, Temper temper, Dic
     inputs.push_back(choose_input(port.type, choose_shape(port, temper, usual_size, dice), temper, dice));
   }
   // Copying an output shows whether all of it is there.
-  for (const Tensor& output : session.run(inputs, signature)) output.clone();
+  for (const Tensor& output : session.run(inputs, signature)) {
+    if (output.data_type() == DataType::String) strings_of(output);
+    if (output.data_type() == DataType::Sequence) items_of(output);
+    output.clone();
+  }
 }
 
 }  // namespace

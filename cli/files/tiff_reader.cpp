@@ -1,4 +1,4 @@
-#include "files/tiff.h"
+#include "files/tiff_reader.h"
 
 #include "files/kinds.h"
 
