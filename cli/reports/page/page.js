@@ -54,13 +54,14 @@ function showSummary() {
   const giga = (number) => (number / 1e9).toFixed(0);
   const { flops, cache_bandwidth, memory_bandwidth } = data.peak;
   for (const [name, value] of [
-    [`a run, as medians of ${data.runs}`, milliseconds(data.total_ms)],
-    ["at the peak", milliseconds(atPeak)],
-    ["steps", steps.length],
-    ["weights", bytes(data.weight_bytes)],
-    ["arena", bytes(data.arena_bytes)],
-    ["the peak", `${giga(flops)} GFLOP/s`],
-    ["cache and memory", `${giga(cache_bandwidth)} and ${giga(memory_bandwidth)} GB/s`],
+    [`Time per run (median of ${data.runs})`, milliseconds(data.total_ms)],
+    ["Fastest possible", milliseconds(atPeak)],
+    ["Steps", steps.length],
+    ["Weights", bytes(data.weight_bytes)],
+    ["Working memory", bytes(data.arena_bytes)],
+    ["Peak compute", `${giga(flops)} GFLOP/s`],
+    ["Cache bandwidth", `${giga(cache_bandwidth)} GB/s`],
+    ["Memory bandwidth", `${giga(memory_bandwidth)} GB/s`],
   ]) {
     const entry = add(find("#summary"), "div");
     add(entry, "dt", {}, name);
@@ -103,22 +104,25 @@ function showChart(svg, { across, up, inner, nameAcross, nameUp }) {
 // The table
 
 const COLUMNS = [
-  { name: "ms", of: (step) => step.ms, digits: 4 },
-  { name: "%", of: (step) => 100 * ratio(step.ms, data.total_ms), digits: 1 },
+  { name: "Time (ms)", of: (step) => step.ms, digits: 4 },
+  { name: "% of run", of: (step) => 100 * ratio(step.ms, data.total_ms), digits: 1 },
   { name: "GFLOP/s", of: (step) => ratio(step.flops / 1e6, step.ms), digits: 1 },
   { name: "GB/s", of: (step) => ratio(step.bytes / 1e6, step.ms), digits: 0 },
   { name: "% of peak", of: (step) => 100 * ratio(step.ms_at_peak, step.ms), digits: 0 },
-  { name: "arena KiB", of: (step) => step.arena_bytes / 1024, digits: 0 },
-  { name: "back end", of: (step) => step.backend },
-  { name: "node", of: (step) => step.name },
-  { name: "operators", of: (step) => step.operators },
-  { name: "output", of: (step) => step.output },
+  { name: "Memory (KiB)", of: (step) => step.arena_bytes / 1024, digits: 0 },
+  { name: "Back end", of: (step) => step.backend },
+  { name: "Node", of: (step) => step.name },
+  { name: "Operators", of: (step) => step.operators },
+  { name: "Output", of: (step) => step.output },
 ];
 
 function showTable() {
   const rows = steps.map((step) => {
     const row = add(find("tbody"), "tr");
-    for (const { of, digits } of COLUMNS) add(row, "td", {}, digits === undefined ? of(step) : of(step).toFixed(digits));
+    for (const { of, digits } of COLUMNS) {
+      if (digits === undefined) add(row, "td", { title: of(step) }, of(step));
+      else add(row, "td", {}, of(step).toFixed(digits));
+    }
     offer(row, keyOf(step), step);
     return { row, step };
   });
