@@ -71,13 +71,16 @@ def mismatch(case: Case, outputs: list[Array]) -> str | None:
         return f"{len(outputs)} outputs, expected {len(case.outputs)}"
     pairs = list(enumerate(zip(outputs, case.outputs, strict=True)))
     for k, (got, want) in pairs:
-        if (got.dtype, got.shape) != (want.dtype, want.shape):
+        if got.dtype.kind == want.dtype.kind == "U":
+            if not np.array_equal(got, want):
+                return f"output {k} is {got.tolist()}, expected {want.tolist()}"
+        elif (got.dtype, got.shape) != (want.dtype, want.shape):
             return f"output {k} is {got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
     if "confident_score" in case.limits:
         floor = float(case.limits["confident_score"])
         return missing_detection(case.outputs, outputs, floor) or missing_detection(outputs, case.outputs, floor + 0.1)
     for k, (got, want) in pairs:
-        same = (got == want) | (np.isnan(got) & np.isnan(want))
+        same = (got == want) | ((got != got) & (want != want))
         if same.all():
             continue
         with np.errstate(invalid="ignore"):

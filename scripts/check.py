@@ -27,12 +27,13 @@ from command import Crash, Refusal, run
 NOT_INFERENCE = re.compile("training|bernoulli|random|adagrad|adam|momentum")
 NPY_TYPES = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(code))
-    for code in ("?", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+    for code in ("?", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "O")
 }
 
 
 def as_arrays(values: Sequence[object]) -> list[Array]:
-    return [onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v) for v in values]
+    arrays = (onnx.numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else np.asarray(v) for v in values)
+    return [array.astype(str) if array.dtype.kind == "O" else array for array in arrays]
 
 
 def suite_tolerance(want: Array, relative: float) -> Array:

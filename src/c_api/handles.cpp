@@ -41,7 +41,12 @@ const char* with_size(const std::string& text, size_t* size) {
   return text.c_str();
 }
 
+void require_numbers(DataType type) {
+  require(type <= DataType::UInt4, "the C API does not support the type ", type, "; use C++ or Python");
+}
+
 ferrule_spec spec_of(DataType type, const Shape& shape) {
+  require_numbers(type);
   ferrule_spec spec{static_cast<ferrule_type>(type), static_cast<int32_t>(shape.size())};
   std::copy(shape.begin(), shape.end(), spec.shape);
   return spec;

@@ -37,7 +37,12 @@ inline const ferrule_tensor* wrap(const Tensor* tensor) { return reinterpret_cas
 inline ferrule_tensor* as_handle(std::unique_ptr<Tensor> tensor) {
   return reinterpret_cast<ferrule_tensor*>(tensor.release());
 }
-inline ferrule_tensor* new_handle(Tensor tensor) { return as_handle(std::make_unique<Tensor>(std::move(tensor))); }
+/// Strings and sequences have no C form.
+void require_numbers(DataType type);
+inline ferrule_tensor* new_handle(Tensor tensor) {
+  require_numbers(tensor.data_type());
+  return as_handle(std::make_unique<Tensor>(std::move(tensor)));
+}
 
 ferrule_spec spec_of(DataType type, const Shape& shape);
 /// Fails if the type or the rank is out of range.

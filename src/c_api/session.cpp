@@ -66,6 +66,7 @@ ferrule_status ferrule_session_run(ferrule_session* session, const char* signatu
     for (auto& handle : handles) handle = std::make_unique<Tensor>();
     std::vector<Tensor> results =
         session->session.run(Borrowed(session->inputs, inputs, input_count, "inputs"), signature_or_main(signature));
+    for (const Tensor& result : results) require_numbers(result.data_type());
     for (size_t k = 0; k < output_count; ++k) {
       *handles[k] = std::move(results[k]);
       outputs[k] = as_handle(std::move(handles[k]));

@@ -15,7 +15,9 @@ def test_outputs_match(path):
     assert mismatch(case, run(path, case.inputs)) is None
 
 
-@pytest.mark.parametrize("path", find_models([SHARED / "field/wrong"]), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", find_models([SHARED / "field/wrong", SHARED / "field/refused"]), ids=lambda path: path.name
+)
 @pytest.mark.parametrize(
     ("backends", "isa"), [("cpu,reference", None), ("cpu,reference", "portable"), ("reference", None)]
 )

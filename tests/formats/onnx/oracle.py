@@ -8,12 +8,13 @@ import onnx
 import onnxruntime
 import pytest
 
-from command import Refusal, run
+import ferrule
+from command import Refusal, keep_model, run
 
 
 def parse(graph, version=23):
     """A model from a graph in ONNX's text syntax, which local functions may follow."""
-    header = f'<ir_version: 10, opset_import: ["": {version}, "com.microsoft": 1, "local": 1]>'
+    header = f'<ir_version: 10, opset_import: ["": {version}, "ai.onnx.ml": 3, "com.microsoft": 1, "local": 1]>'
     return onnx.parser.parse_model(f"{header} graph {graph}")
 
 
@@ -56,6 +57,28 @@ def assert_agrees(model, inputs, tolerance=2e-5):
     for got, want in zip(outputs_of(model, inputs), peer_outputs(model, inputs), strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
         np.testing.assert_allclose(got.astype(np.float64), want.astype(np.float64), rtol=1e-5, atol=tolerance)
+
+
+def assert_same(got, want, tolerance=2e-5):
+    """For what Python gives: arrays of numbers or strings, and lists of arrays or of dicts."""
+    if isinstance(want, list):
+        assert isinstance(got, list) and len(got) == len(want)
+        for pair in zip(got, want, strict=True):
+            assert_same(*pair, tolerance)
+    elif isinstance(want, dict):
+        assert got == pytest.approx(want, rel=1e-5, abs=tolerance, nan_ok=True)
+    elif want.dtype.kind == "f":
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=tolerance, strict=True)
+    else:
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
+def assert_agrees_in_python(model, inputs, tolerance=2e-5):
+    """On the CPU back end and on the reference."""
+    keep_model(content := model.SerializeToString())
+    want = peer_outputs(model, inputs)
+    for backends in (None, ["reference"]):
+        assert_same(list(ferrule.load(content, backends=backends).run(inputs).values()), want, tolerance)
 
 
 def assert_refused(model, inputs, message):

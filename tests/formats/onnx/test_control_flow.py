@@ -56,11 +56,23 @@ def test_a_loop_ends_on_its_condition():
     assert_agrees(model, [np.array(3, np.float32)])
 
 
-def test_a_carried_value_may_not_change_its_rank():
+@pytest.mark.parametrize("trips", [1, 3])
+def test_a_carried_value_may_find_its_rank_in_the_first_trip(trips):
+    model = parse("""(int64 n, float x) => (y) <float[2, 2] square = {1, 2, 3, 4}> {
+        y = Loop(n, "", x) <body = b (int64 i, bool c, v) => (bool d, w) { d = Identity(c) w = Mul(v, square) }>
+    }""")
+    assert outputs_of(model, [np.array(trips), np.array(2, np.float32)])[0].tolist() == [
+        [2, 2 * 2**trips],
+        [2 * 3**trips, 2 * 4**trips],
+    ]
+
+
+@pytest.mark.parametrize("trips", [0, 2])
+def test_a_carried_value_may_gain_an_axis_in_each_trip(trips):
     model = parse("""(int64 n, float[2] x) => (y) <int64[1] zero = {0}> {
         y = Loop(n, "", x) <body = b (int64 i, bool c, v) => (c, w) { w = Unsqueeze(v, zero) }>
     }""")
-    assert_refused(model, [np.array(2), normal(2)], r"a carried value changes from shape \[2\] to \[1, 2\]")
+    assert outputs_of(model, [np.array(trips), normal(2)])[0].shape == (1,) * trips + (2,)
 
 
 def test_scan_follows_its_axes_and_directions():

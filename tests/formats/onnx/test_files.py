@@ -93,8 +93,7 @@ def test_nodes_may_come_in_any_order():
         ("y = Relu(x, x)", "input 1 is not supported"),
         ("y = Add(x)", "input 1 is missing"),
         ("y = Softmax <axis = 4> (x)", "axis 4"),
-        ("y = Cast <to = 8> (x)", "the element type string is not supported"),
-        ("y = SequenceConstruct(x)", "output 'y' is not a tensor"),
+        ("y = Cast <to = 14> (x)", "the element type complex64 is not supported"),
         ("a = local.First(x) b = Relu <k = 1> (x) y = local.Last(a, b)", r"(?s)3 nodes.*First.*Last.*Relu"),
     ],
 )

@@ -68,7 +68,7 @@ def test_a_changed_byte_never_crashes():
         ("weights", "shape", [3, 4], "'weights': it has 32 bytes"),
         ("weights", "shape", [-2, 4], "'weights'"),
         ("weights", "shape", [2**31 - 1] * 3, "'weights'"),
-        ("weights", "type", schema.TensorType.STRING, "string, is not supported"),
+        ("weights", "type", schema.TensorType.STRING, "too few bytes for 8 strings"),
         ("weights", "externalBuffer", 1, "another file"),
         ("weights", "sparsity", schema.SparsityParametersT([0, 0]), "sparse levels"),
         ("buffer", "offset", 10**6, "past its end"),

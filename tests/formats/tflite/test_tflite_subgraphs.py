@@ -155,3 +155,18 @@ def test_impossible_calls_are_refused(callee, reason):
     options = schema.StableHLOCompositeOptionsT("any.name", callee)
     model.main.returns(model.main.op("STABLEHLO_COMPOSITE", model.main.input(X), options=options))
     assert_refused(model, reason)
+
+
+def test_a_variable_may_grow():
+    def growing(graph):
+        return graph.op("READ_VARIABLE", handle(graph), shape=[1], shapeSignature=[-1])
+
+    model = Model()
+    start = subgraph(model, [], lambda graph: graph.node("ASSIGN_VARIABLE", [handle(graph), np.float32([7])], []))
+    graph = model.main
+    graph.node("CALL_ONCE", [], [], schema.CallOnceOptionsT(start))
+    options = schema.ConcatenationOptionsT()
+    longer = graph.op("CONCATENATION", growing(graph), graph.input(X), options=options, shape=[3], shapeSignature=[-1])
+    graph.node("ASSIGN_VARIABLE", [handle(graph), longer], [])
+    graph.returns(longer)
+    assert [y.tolist() for [y] in run_ferrule(model, [X], [-X])] == [[7, *X], [7, *X, *-X]]

@@ -275,7 +275,7 @@ void lower_read_variable(Lowering& op) {
   Term value(op.graph, op.scope.variables.read(variable_of(op, op.output_type(), Dims(declared.shape))));
   // The operators after a read are built for the shape that it declares, if that is fixed. So LiteRT gives them that
   // many of the first elements.
-  if (!all_known(value->shape) && !declared.shape.empty() && declared.signature == declared.shape) {
+  if (!declared.shape.empty() && declared.signature == declared.shape && value->shape != Dims(declared.shape)) {
     value = value.flatten(0, std::ssize(value->shape)).slice(0, 0, element_count(declared.shape));
     value = value.reshape(Ints(declared.shape.begin(), declared.shape.end()));
   }
