@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import tempfile
 import uuid
@@ -25,12 +24,17 @@ class Crash(Exception):
     """The command ended in any other way."""
 
 
-def keep_models(arguments: Iterable[object]) -> None:
-    """Copies them to FERRULE_KEEP_MODELS, if that is set. They are the seeds of fuzz.py."""
+def keep_model(content: bytes) -> None:
+    """Writes it to FERRULE_KEEP_MODELS, if that is set. Those are the seeds of fuzz.py."""
     if folder := os.environ.get("FERRULE_KEEP_MODELS"):
+        (Path(folder) / uuid.uuid4().hex).write_bytes(content)
+
+
+def keep_models(arguments: Iterable[object]) -> None:
+    if "FERRULE_KEEP_MODELS" in os.environ:
         for path in map(Path, map(str, arguments)):
             if path.suffix in (".onnx", ".tflite", ".armnn") and path.is_file():
-                shutil.copy(path, Path(folder) / uuid.uuid4().hex)
+                keep_model(path.read_bytes())
 
 
 def ferrule(*arguments: object) -> str:

@@ -33,6 +33,23 @@ def test_rows_of_different_shapes(model):
     assert [row.tolist() for row in result["y"]] == [(-row).tolist() for row in ragged]
 
 
+@pytest.mark.parametrize(("width", "options", "sizes"), [(1, {"max_rows": 3}, [3] * 6 + [1]), (1 << 23, {}, None)])
+def test_the_batch_is_bounded(model, width, options, sizes):
+    path = model(f"""(float[n, 2] x) => (int64[n, 1] y) <int64[3] wide = {{{width}, 1, 1}}, int64[2] axes = {{0, 2}},
+                                                         int64[1] last = {{1}}, int64 first = {{0}}> {{
+        tiled = Expand(x, wide)
+        sums = CumSum(tiled, first)
+        top = ReduceMax <keepdims = 0> (sums, axes)
+        zeros = Sub(top, top)
+        whole = Cast <to = 7> (zeros)
+        count = Shape <end = 1> (x)
+        batch = Add(whole, count)
+        y = Unsqueeze(batch, last)
+    }}""")
+    batches = Predictor(path, **options)({"x": ROWS})["y"].ravel().tolist()
+    assert batches == sizes if sizes else max(batches) <= 4
+
+
 def test_mistakes_are_named(model):
     predictor = Predictor(model("(float[n, 2] x) => (float[1, 1] y) { y = ReduceSum(x) }"))
     with pytest.raises(ferrule.Error, match=r"reads the columns \['x'\]"):

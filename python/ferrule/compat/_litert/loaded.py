@@ -78,13 +78,20 @@ class Loaded:
             raise Error(f"{self._source!r} has changed since it was loaded")
         return session
 
+    def _carry_state(self, state: dict[str, Array], session: Session) -> None:
+        # Where the ranks of the inputs are free, a session meets the variables of an entry point on planning for it.
+        for key, inputs in [("", self.inputs), *((key, side.inputs.values()) for key, side in self.signatures.items())]:
+            if not state.keys() <= session.state().keys():
+                session.prepare([_to_ferrule(zeros(port, port["shape"])).shape for port in inputs], key)
+        for name, value in state.items():
+            session.set_state(name, value)
+
     def _admit(self, arrays: Sequence[Array], signature: str) -> None:
         """LiteRT resizes an input even where the file fixes its size. For that the model is loaded again."""
         ports = self.session.model._signature(signature).inputs
         if not all(_fits(array.shape, port) for array, port in zip(arrays, ports, strict=True)):
             free = self._reloaded(free_inputs=True)
-            for name, value in self.session.state().items():
-                free.set_state(name, value)
+            self._carry_state(self.session.state(), free)
             self.session = free
             self._options["free_inputs"] = True
 
@@ -119,6 +126,8 @@ class Loaded:
         if [tensor["name"] for tensor in self.file.tensors(0)].count(details["name"]) != 1:
             raise ValueError(f"ferrule cannot give tensor {details['index']}, which has no name of its own")
         session = self._reloaded(outputs=[details["name"]])
-        for name in session.state():
+        arrays = [_to_ferrule(array) for array in inputs]
+        session.prepare([array.shape for array in arrays])
+        for name in session.state().keys() & state.keys():
             session.set_state(name, state[name])
-        return _from_ferrule(session.run([_to_ferrule(array) for array in inputs])[details["name"]], details)
+        return _from_ferrule(session.run(arrays)[details["name"]], details)
