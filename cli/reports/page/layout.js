@@ -3,13 +3,18 @@
 
 const BOX = { width: 150, height: 34, gap: 14, lane: 8, row: 56 };
 
-// Each vertex lies below all that it reads. Those with nothing to read sink to their first reader.
+// Each vertex lies below all that it reads. Those that no input of the model leads to sink to their first reader.
 function rowsOf(graph) {
   const rows = [];
   for (const { sources } of graph) rows.push(sources.reduce((row, source) => Math.max(row, rows[source] + 1), 0));
+  const isFed = [];
+  for (const { sources, operators } of graph) isFed.push(operators === "input" || sources.some((s) => isFed[s]));
   const firstReader = graph.map(() => Infinity);
-  graph.forEach(({ sources }, k) => sources.forEach((s) => (firstReader[s] = Math.min(firstReader[s], rows[k]))));
-  return rows.map((row, k) => (graph[k].sources.length === 0 && firstReader[k] < Infinity ? firstReader[k] - 1 : row));
+  for (let k = graph.length - 1; k >= 0; --k) {
+    if (!isFed[k] && firstReader[k] < Infinity) rows[k] = firstReader[k] - 1;
+    for (const source of graph[k].sources) firstReader[source] = Math.min(firstReader[source], rows[k]);
+  }
+  return rows;
 }
 
 // Puts the items as near to where they are `wanted` as their widths allow. Neighbours that would overlap join a group,
