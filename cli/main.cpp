@@ -26,9 +26,10 @@ void execute(std::vector<std::string> arguments) {
   app.require_subcommand(1);
   app.footer("`ferrule COMMAND --help` has a command's options and examples.");
   app.option_defaults()->take_last();
-  for (const auto add : {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,
-                         add_report_command, add_inspect_command, add_devices_command, add_tune_command,
-                         add_conform_command, add_execute_network_command, add_finetune_command}) {
+  for (const auto add :
+       {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,
+        add_report_command, add_inspect_command, add_devices_command, add_tune_command, add_conform_command,
+        add_execute_network_command, add_finetune_command, add_quantize_command}) {
     add(app);
   }
   std::reverse(arguments.begin(), arguments.end());

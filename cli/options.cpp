@@ -69,17 +69,21 @@ void add_input_flags(CLI::App& command, Options& options) {
              add_file);
   add_action(command, "--then", "", "Start the inputs of another run in the same session", start_run);
   add_image_flags(command, options.image);
-  add_rate_flag(command, options.stream);
-  command.add_option("--chunk", options.stream.chunk, "Feed a sound or a tensor this many new samples at a time")
+  add_stream_flags(command, options.stream);
+}
+
+void add_stream_flags(CLI::App& command, StreamOptions& options) {
+  add_rate_flag(command, options);
+  command.add_option("--chunk", options.chunk, "Feed a sound or a tensor this many new samples at a time")
       ->check(between(1, 1e9));
-  command.add_option("--context", options.stream.context, "Put this many earlier samples before each chunk")
+  command.add_option("--context", options.context, "Put this many earlier samples before each chunk")
       ->check(between(0, 1e9));
   const auto set_frames = [&options](const std::string& text) {
     const std::vector<Axis> sizes = parse_sizes(text, "--frames");
     if (sizes.size() != 2 || sizes[0].size == 0 || sizes[1].size == 0)
       throw UsageError("expected a size such as 640x360, not " + text);
-    options.stream.frame_width = sizes[0].size;
-    options.stream.frame_height = sizes[1].size;
+    options.frame_width = sizes[0].size;
+    options.frame_height = sizes[1].size;
   };
   add_action(command, "--frames", "WIDTHxHEIGHT",
              "Take the input `-`, or else the first file, as raw RGB video of this size", set_frames);

@@ -64,6 +64,7 @@ void add_plugin_folder_flag(CLI::App& command, LoadOptions& options);
 /// `--plugins` and `--backend-option`.
 void add_plugin_flags(CLI::App& command, LoadOptions& options);
 void add_image_flags(CLI::App& command, ImageOptions& options);
+void add_stream_flags(CLI::App& command, StreamOptions& options);
 void add_rate_flag(CLI::App& command, StreamOptions& options);
 void add_json_flag(CLI::App& command, bool& json);
 

@@ -28,10 +28,7 @@ def peer_outputs(path: Path, inputs: list[Array], optimize: bool = False) -> lis
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    if optimize:
-        # Without this, its 8-bit products saturate on an x86 processor that lacks VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    else:
+    if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     return list(session.run(None, {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)}))

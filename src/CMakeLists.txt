@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|language|c_api|vision)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|quantize|language|c_api|vision)/")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)
@@ -61,6 +61,7 @@ set_source_files_properties(
 # So do the loops of a training step, those that count in place of sorting, and those that fill tables in each run.
 set_source_files_properties(
   backends/cpu/ops/gradients.cpp backends/cpu/ops/ranking.cpp backends/cpu/ops/sampling.cpp backends/cpu/conv/pool_layer.cpp training/optimizer.cpp
+  quantize/loops.cpp
   PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-math-errno;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
 
 # These build or describe graphs. They run once for each node, and are a third of the library, so they are optimised for size.
@@ -73,8 +74,8 @@ file(GLOB lowering_sources
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
      ops/sequence.cpp ops/strings.cpp ops/lookup.cpp ops/trees.cpp
      passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
-     runtime/model/*.cpp training/*.cpp vision/detections.cpp)
-list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|passes/half_floats|passes/quantized_types|runtime/compile/ports)")
+     quantize/*.cpp quantize/*/*.cpp runtime/model/*.cpp training/*.cpp vision/detections.cpp)
+list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|quantize/loops|passes/half_floats|passes/quantized_types|runtime/compile/ports)")
 set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

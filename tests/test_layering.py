@@ -22,6 +22,7 @@ LAYERS = [
     "derive",
     "training",
     "language",
+    "quantize",
     "vision",
     "c_api",
 ]

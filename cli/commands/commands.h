@@ -17,5 +17,6 @@ void add_execute_network_command(CLI::App& app);
 void add_tune_command(CLI::App& app);
 void add_conform_command(CLI::App& app);
 void add_finetune_command(CLI::App& app);
+void add_quantize_command(CLI::App& app);
 
 }  // namespace ferrule::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <optional>
 
 #include "commands/commands.h"
 #include "ferrule/save.h"
@@ -57,9 +56,7 @@ void check_output(const FinetuneOptions& options) {
   if (!options.signature.empty()) throw UsageError("only the main entry point can be fine-tuned");
   std::error_code error;
   if (fs::equivalent(output, options.model, error)) throw UsageError("--output must not be the model that is tuned");
-  const fs::path folder = fs::absolute(output).parent_path();
-  fs::create_directories(folder, error);
-  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+  make_folder_for(options.output);
 }
 
 FineTuned tune(const Model& model, const Dataset& dataset, const FinetuneOptions& options) {
@@ -78,16 +75,10 @@ FineTuned tune(const Model& model, const Dataset& dataset, const FinetuneOptions
     return input;
   };
 
-  std::optional<Progress> bar;
-  size_t shown = 0;
+  StageProgress progress;
   FineTuningOptions tuning = options.tuning;
   tuning.seed = options.seed;
-  tuning.progress = [&](std::string_view stage, size_t done, size_t total) {
-    if (!bar) bar.emplace(std::string(stage), total);
-    bar->advance(done - shown);
-    shown = done == total ? 0 : done;
-    if (done == total) bar.reset();
-  };
+  tuning.progress = std::ref(progress);
   return finetune(model, examples, tuning, options.session);
 }
 

@@ -89,13 +89,16 @@ std::string head_of(std::istream& file, size_t count) {
   return bytes;
 }
 
+void make_folder_for(const std::string& path) {
+  const fs::path folder = fs::path(path).parent_path();
+  std::error_code error;
+  if (!folder.empty()) fs::create_directories(folder, error);
+  if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
+}
+
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
   require_not_an_input(path);
-  if (const fs::path folder = fs::path(path).parent_path(); !folder.empty()) {
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) fail("cannot make the folder {}: {}", folder.string(), error.message());
-  }
+  make_folder_for(path);
   write_atomically(path, parts, Survives::Kill);
 }
 

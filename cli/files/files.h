@@ -24,6 +24,8 @@ std::unique_ptr<std::istream> open_file(const std::string& path);
 std::string head_of(std::istream& file, size_t count);
 std::string read_file(const std::string& path);
 
+/// Makes the folder that a file is to lie in, if there is none.
+void make_folder_for(const std::string& path);
 /// The file appears whole or not at all, in a folder that is made if need be.
 void write_file(const std::string& path, std::initializer_list<std::string_view> parts);
 

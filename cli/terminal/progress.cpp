@@ -52,4 +52,11 @@ void Progress::draw(std::string_view note) {
   since_drawn_ = {};
 }
 
+void StageProgress::operator()(std::string_view stage, size_t done, size_t total) {
+  if (!bar_) bar_.emplace(std::string(stage), total);
+  bar_->advance(done - shown_);
+  shown_ = done == total ? 0 : done;
+  if (done == total) bar_.reset();
+}
+
 }  // namespace ferrule::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,16 @@ class Progress {
   bool shown_ = false;
   Stopwatch since_start_;
   Stopwatch since_drawn_;
+};
+
+/// Shows what the library reports of its stages, with a bar for each in turn.
+class StageProgress {
+ public:
+  void operator()(std::string_view stage, size_t done, size_t total);
+
+ private:
+  std::optional<Progress> bar_;
+  size_t shown_ = 0;
 };
 
 }  // namespace ferrule::cli

@@ -10,6 +10,7 @@
 #include "ferrule/training.h"
 #include "gil.h"
 #include "language.h"
+#include "quantize.h"
 #include "records.h"
 #include "shared_session.h"
 #include "training.h"
@@ -130,6 +131,7 @@ void define(nb::module_& module) {
         return records_of(self.profile(inputs, signature), step_record);
       });
   define_training(module);
+  define_quantize(module);
   define_language(module);
   define_vision(module);
 }

@@ -8,17 +8,13 @@
 #include "ferrule/save.h"
 #include "ferrule/training.h"
 #include "gil.h"
+#include "options.h"
 
 namespace ferrule::python {
 namespace {
 
 using namespace nb::literals;
 using Names = std::vector<std::string>;
-
-template <class Field>
-void read(const nb::dict& options, const char* key, Field& field) {
-  if (!nb::try_cast(options[key], field)) throw Error(nb::str("{} cannot be {!r}").format(key, options[key]).c_str());
-}
 
 TrainingOptions training_options(const nb::dict& given) {
   TrainingOptions options;
@@ -66,12 +62,7 @@ nb::tuple fine_tune(const Model& model, const Names& classes, const std::vector<
   read(given, "learning_rate", options.learning_rate);
   read(given, "held_out", options.held_out);
   read(given, "seed", options.seed);
-  if (!progress.is_none()) {
-    options.progress = [=](std::string_view stage, size_t done, size_t total) {
-      const nb::gil_scoped_acquire gil;
-      progress(stage, done, total);
-    };
-  }
+  options.progress = progress_through(progress);
   const auto example = [&](size_t index) {
     const nb::gil_scoped_acquire gil;
     nb::object array = input(index);

@@ -13,6 +13,7 @@ from ferrule._core import version as __version__
 from ferrule._custom_op import CustomOp, TensorSpec
 from ferrule._language import LanguageModel
 from ferrule._model import Model, ModelInfo, Node, Port, Precision, Signature, Source
+from ferrule._quantize import OutputAgreement, QuantizedLayer, QuantizeError, QuantizeReport, quantize
 from ferrule._session import Session, Step
 from ferrule._training import FineTuned, Trainer, finetune, gradient
 from ferrule._types import Quantization
@@ -27,9 +28,13 @@ __all__ = [
     "Model",
     "ModelInfo",
     "Node",
+    "OutputAgreement",
     "Placement",
     "Port",
     "Quantization",
+    "QuantizeError",
+    "QuantizeReport",
+    "QuantizedLayer",
     "Session",
     "Signature",
     "Step",
@@ -42,6 +47,7 @@ __all__ = [
     "finetune",
     "gradient",
     "load",
+    "quantize",
     "segment",
 ]
 

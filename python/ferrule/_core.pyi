@@ -94,6 +94,16 @@ def finetune(
     threads: int,
     /,
 ) -> tuple[Model, float, int, int]: ...
+def sample_names(model: Model, /) -> list[str]: ...
+def quantize(
+    model: Model,
+    next: Callable[[], list[Input] | None],
+    path: bytes,
+    options: dict[str, Any],
+    progress: Callable[[str, int, int], object] | None,
+    threads: int,
+    /,
+) -> tuple[Any, ...]: ...
 def load(
     path: bytes,
     content: bytes | None,

@@ -42,7 +42,11 @@ class ModelFile {
 /// Gives the file of weights that a model names.
 using ExternalData = std::function<SharedBytes(std::string_view location)>;
 
-/// Tells the format from the bytes. The optional inputs that `inputs` names follow the others.
+enum class FileFormat { Onnx, TfLite, ArmNn };
+/// Protocol buffers have no signature, so any other file counts as ONNX, whose reader rejects it.
+FileFormat format_of(std::span<const std::byte> bytes);
+
+/// The optional inputs that `inputs` names follow the others.
 std::unique_ptr<ModelFile> open_model_file(SharedBytes bytes, const ExternalData& external, const CustomOps& custom_ops,
                                            std::span<const std::string> inputs);
 

@@ -48,7 +48,10 @@ std::optional<ElementType> quantized_type(const Node& node, DataType stored, int
     if (zero_point->type != stored || !broadcasts_to(zero_point->shape, scale->shape)) return std::nullopt;
     std::ranges::copy(integers(zero_point->data.broadcast(scales.shape())), parameters.zero_points.begin());
   }
-  if (!std::ranges::all_of(parameters.scales, [](float s) { return std::isfinite(s) && s > 0; })) return std::nullopt;
+  // Only the scales of blocks that are never quantised to may be zero or negative.
+  const bool is_signed = block_size > 0 && !parameters.per_tensor() && node.as<Dequantize>();
+  if (!std::ranges::all_of(parameters.scales, [&](float s) { return std::isfinite(s) && (s > 0 || is_signed); }))
+    return std::nullopt;
   if (!parameters.per_tensor() && element_count(parameter_shape(parameters, to_shape(x->shape))) != scales.size()) {
     return std::nullopt;
   }

@@ -10,7 +10,7 @@ SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "exp
 FIXED_ROWS = 720
 
 
-class _Writer:
+class Writer:
     def __init__(self):
         self.nodes, self.constants, self.inputs, self.outputs = [], [], [], []
         self.random = np.random.default_rng(0)
@@ -33,6 +33,9 @@ class _Writer:
         return name
 
     def dense(self, x, depth, columns, level):
+        """Float for the level None."""
+        if level is None:
+            return self("MatMul", x, self.normal(columns, depth).T)
         codes = self.random.integers(0, 256, (columns, depth // 32, 16), np.uint8)
         scales = self.random.uniform(0.02, 0.04, (columns, depth // 32)).astype(np.float32)
         sizes = {"K": depth, "N": columns, "bits": 4, "block_size": 32, "accuracy_level": level}
@@ -106,7 +109,7 @@ def _remember(g, layer, x):
 
 
 def write_decoder(path, spelling="grouped", *, positions=800, level=0):
-    g = _Writer()
+    g = Writer()
     tokens = g.port(g.inputs, "input_ids", TensorProto.INT64, ["batch", "new"])
     g.port(g.inputs, "attention_mask", TensorProto.INT64, ["batch", "total"])
     g.port(g.outputs, "logits", TensorProto.FLOAT, ["batch", "new", VOCABULARY])

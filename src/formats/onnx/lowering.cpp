@@ -24,6 +24,8 @@ Lowering::Lowering(Scope& scope, const NodeProto& proto, Bindings inputs)
   }
 }
 
+bool Lowering::allows_int8_input() const { return proto_.allows_int8_input; }
+
 bool Lowering::has_input(size_t index) const {
   return index < inputs_.size() && inputs_[index].kind != Binding::Kind::Nothing;
 }

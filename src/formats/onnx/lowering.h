@@ -39,6 +39,8 @@ class Lowering {
   const int64_t opset;
   Scope& scope;
 
+  /// As MatMul::allows_int8_input.
+  bool allows_int8_input() const;
   size_t input_count() const { return inputs_.size(); }
   bool has_input(size_t index) const;
   /// Fails if the input is left out.

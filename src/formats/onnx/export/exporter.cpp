@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ferrule/ops/matmul.h"
 #include "formats/onnx/export/export.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
@@ -42,11 +43,13 @@ Ints channels_first(size_t rank) { return move_axis(rank, -1, 1); }
 
 Wires Exporter::write(Graph& graph, const Wires& inputs) {
   simplify(graph);
+  make_weights_unsigned(graph);
   for (size_t k = 0; k < inputs.size(); ++k)
     written_[graph.inputs()[k]->id] = {{inputs[k], or_plain({}, graph.inputs()[k]->rank())}};
   for (const Node* node : graph.nodes()) {
     node_ = node;
     label = node->name.substr(0, node->name.find(';'));
+    allows_int8_input = node->as<MatMul>() && node->as<MatMul>()->allows_int8_input;
     try {
       const Rule* rule = find_rule(*node);
       require(rule != nullptr, "the exporter has no rule for it");

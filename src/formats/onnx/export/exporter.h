@@ -84,6 +84,9 @@ Rules repetition_rules();
 /// Leaves only nodes that have a rule, if it can: it spells others out, and makes constants of those that are known.
 void simplify(Graph& graph);
 
+/// Gives products weights of uint8 in place of int8.
+void make_weights_unsigned(Graph& graph);
+
 /// [batch, channels, spatial...]
 Ints channels_first(size_t rank);
 

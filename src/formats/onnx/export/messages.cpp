@@ -14,7 +14,15 @@ using protozero::pbf_writer;
 // The numbers of the fields, from onnx.proto.
 enum ModelField { kIrVersion = 1, kProducer = 2, kDescription = 6, kGraph = 7, kOpset = 8, kMetadata = 14 };
 enum GraphField { kNode = 1, kGraphName = 2, kInitializer = 5, kGraphInput = 11, kGraphOutput = 12 };
-enum NodeField { kNodeInput = 1, kNodeOutput = 2, kNodeName = 3, kOpType = 4, kAttribute = 5 };
+enum NodeField {
+  kNodeInput = 1,
+  kNodeOutput = 2,
+  kNodeName = 3,
+  kOpType = 4,
+  kAttribute = 5,
+  kDomain = 7,
+  kNodeMetadata = 9
+};
 enum AttributeField { kName = 1, kFloat = 2, kInt = 3, kString = 4, kBody = 6, kInts = 8, kStrings = 9, kKind = 20 };
 enum TensorField { kDims = 1, kDataType = 2, kTensorName = 8, kRawData = 9 };
 /// ValueInfoProto, TypeProto and the messages in that, and those that pair a key with a value.
@@ -46,6 +54,16 @@ void add_value_info(std::string& graph, GraphField field, const Port& port) {
 }
 
 }  // namespace
+
+void append_field(std::string& message, const Field& field) {
+  pbf_writer out(message);
+  switch (field.encoding) {
+    case Field::Encoding::Varint: return out.add_uint64(field.number, field.bits);
+    case Field::Encoding::Fixed32: return out.add_fixed32(field.number, static_cast<uint32_t>(field.bits));
+    case Field::Encoding::Fixed64: return out.add_fixed64(field.number, field.bits);
+    case Field::Encoding::Bytes: return add_text(out, field.number, field.payload);
+  }
+}
 
 std::string FileState::claim(std::string_view wanted) {
   const std::string_view stem = wanted.size() > kLongestName ? wanted.substr(0, wanted.find(';')) : wanted;
@@ -113,7 +131,15 @@ void GraphWriter::write_node(std::string_view op, const Wires& inputs, const Att
   for (size_t k = 0; k < count; ++k) add_text(node, kNodeInput, inputs[k].name);
   for (const Wire& output : outputs) add_text(node, kNodeOutput, output.name);
   add_text(node, kNodeName, outputs[0].name);
-  add_text(node, kOpType, op);
+  const size_t dot = op.rfind('.');
+  add_text(node, kOpType, op.substr(dot + 1));
+  if (dot != std::string_view::npos) add_text(node, kDomain, op.substr(0, dot));
+  if (allows_int8_input && (op == "MatMul" || op == "Gemm")) {
+    need_opset(21);
+    pbf_writer entry(node, kNodeMetadata);
+    add_text(entry, kFirst, kAccuracyLevel);
+    add_text(entry, kSecond, kInt8Level);
+  }
   for (const auto& [name, value] : attributes) {
     const auto* integers = std::get_if<Ints>(&value);
     if (integers && integers->empty()) continue;  // An empty list stands for the default.

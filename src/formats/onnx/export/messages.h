@@ -6,6 +6,7 @@
 
 #include "ferrule/model.h"
 #include "ferrule/tensor.h"
+#include "formats/onnx/file/wire.h"
 #include "tensor/layout.h"
 
 // Writing ONNX's protocol buffers.
@@ -47,6 +48,9 @@ struct FileState {
   std::string claim(std::string_view wanted);
 };
 
+/// Writes a field as it was read.
+void append_field(std::string& message, const Field& field);
+
 class GraphWriter {
  public:
   explicit GraphWriter(FileState& file) : file(file) {}
@@ -65,19 +69,25 @@ class GraphWriter {
            std::optional<DataType> type = {});
   Wires add_node(std::string_view op, const Wires& inputs, const Attributes& attributes,
                  const std::vector<DataType>& types);
+  /// The outputs' names must be claimed already. The operator may start with its domain.
+  void write_node(std::string_view op, const Wires& inputs, const Attributes& attributes, const Wires& outputs);
   /// The wire itself if it has that type.
   Wire cast(const Wire& wire, DataType type);
   void need_opset(int64_t version) { file.opset = std::max(file.opset, version); }
 
+  /// A field of another file's graph.
+  void copy(const Field& field) { append_field(fields_, field); }
+  const std::string& fields() const { return fields_; }
   /// With this as its main graph.
   std::string model_bytes(const Metadata& metadata) const;
 
   FileState& file;
   /// What the next nodes are named after.
   std::string label;
+  /// Whether a MatMul or a Gemm gets the metadata that stands for MatMul::allows_int8_input.
+  bool allows_int8_input = false;
 
  private:
-  void write_node(std::string_view op, const Wires& inputs, const Attributes& attributes, const Wires& outputs);
   std::string graph_bytes() const;
 
   std::string fields_;

@@ -9,6 +9,7 @@
 #include "ferrule/ops/sampling.h"
 #include "formats/onnx/export/exporter.h"
 #include "ops/resize.h"
+#include "tensor/elements.h"
 #include "tensor/types.h"
 
 namespace ferrule::onnx::writing {
@@ -127,6 +128,16 @@ void scatter_nd(Exporter& out) { scatter(out, "ScatterND", out.op<ScatterNd>().m
 
 constexpr std::string_view kInterpolations[] = {"nearest", "linear", "cubic"};
 
+/// `target` has a scale or a size for each of `axes`. The other axes of `x` get the one that leaves them as they are.
+Wire for_every_axis(Exporter& out, const Wire& x, const Wire& target, const Ints& axes) {
+  const auto rank = static_cast<int64_t>(out.node().output()->rank());
+  const Wire same = target.type == DataType::Int64 ? out.add("Shape", {x}, {}, DataType::Int64)
+                                                   : out.constant(filled(DataType::Float32, {rank}, 1));
+  Ints places = iota(0, rank);
+  for (int64_t k = 0; k < std::ssize(axes); ++k) places[axes[k]] = rank + k;
+  return out.add("Gather", {out.add("Concat", {same, target}, {{"axis", 0}}), out.ints(places)});
+}
+
 void resize(Exporter& out) {
   constexpr std::string_view kCoordinates[] = {"half_pixel",        "half_pixel_symmetric", "pytorch_half_pixel",
                                                "align_corners",     "asymmetric",           "half_pixel",
@@ -143,10 +154,14 @@ void resize(Exporter& out) {
   }
   if (op.coordinates == Coordinates::HalfPixelSymmetric) out.need_opset(19);
   const bool by_scales = is_float(out.node().input(1)->type.data_type());
-  const Wires operands{out.input(0, layout), out.stored(2),
-                       by_scales ? out.cast(out.stored(1), DataType::Float32) : Wire(),
-                       by_scales ? Wire() : out.sizes(1)};
-  out.set(out.add("Resize", operands,
+  const Wire x = out.input(0, layout);
+  Wire target = by_scales ? out.cast(out.stored(1), DataType::Float32) : out.sizes(1);
+  // ONNX Runtime fails on `axes` when it moves a quantised Resize to channels-last, so all the axes are listed.
+  if (op.aspect_ratio == AspectRatio::Stretch && !out.node().input(2)) {
+    target = for_every_axis(out, x, target, op.axes);
+    op.axes = {};
+  }
+  out.set(out.add("Resize", {x, out.stored(2), by_scales ? target : Wire(), by_scales ? Wire() : target},
                   {{"axes", op.axes},
                    {"mode", kInterpolations[static_cast<int>(op.interpolation)]},
                    {"coordinate_transformation_mode", kCoordinates[static_cast<int>(op.coordinates)]},

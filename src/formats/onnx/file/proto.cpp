@@ -39,6 +39,14 @@ void add_entry(std::string_view message, Metadata& metadata) {
   metadata[key] = value;
 }
 
+bool is_entry(std::string_view message, std::string_view key, std::string_view value) {
+  int matches = 0;
+  for_each_field(message, [&](const Field& field) {
+    if (field.number <= 2) matches += field.bytes() == (field.number == 1 ? key : value);
+  });
+  return matches == 2;
+}
+
 Axis read_axis(std::string_view message) {
   Axis axis;
   for_each_field(message, [&](const Field& field) {
@@ -154,6 +162,7 @@ class Parser {
         case 5: node.attributes.push_back(read_attribute(field.bytes())); break;
         case 7: node.domain = read_domain(field); break;
         case 8: node.overload = field.bytes(); break;
+        case 9: node.allows_int8_input |= is_entry(field.bytes(), kAccuracyLevel, kInt8Level); break;
         default: break;
       }
     });

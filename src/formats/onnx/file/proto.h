@@ -41,6 +41,10 @@ struct AttributeProto {
 /// A list of floats, integers or strings as a vector, or a tensor as it is. Fails for any other attribute.
 Tensor list_in(const AttributeProto& attribute);
 
+/// A key of a node's metadata, and its value. It means what that attribute of MatMulNBits does.
+inline constexpr std::string_view kAccuracyLevel = "accuracy_level";
+inline constexpr std::string_view kInt8Level = "4";
+
 struct NodeProto {
   std::string_view name;
   std::string_view domain;
@@ -51,6 +55,8 @@ struct NodeProto {
   Names inputs;
   Names outputs;
   std::vector<AttributeProto> attributes;
+  /// Whether its metadata has kAccuracyLevel.
+  bool allows_int8_input = false;
 
   /// For messages: a node need not have a name.
   std::string_view label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }

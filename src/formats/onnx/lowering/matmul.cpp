@@ -8,7 +8,9 @@
 namespace ferrule::onnx {
 namespace {
 
-Term lower_matmul(Lowering& node) { return matrix_product(node.input(0), node.input(1)); }
+Term lower_matmul(Lowering& node) {
+  return matrix_product(node.input(0), node.input(1), {}, {node.allows_int8_input()});
+}
 
 /// The attribute alpha or beta. It becomes a constant of the type of `x`.
 float read_factor(Lowering& node, std::string_view name, Term x) {
@@ -61,8 +63,9 @@ Term gemm(Lowering& node, Term a, Term b, Term c) {
   if (node.flag("transA") && a.rank() > 1) a = a.move_axis(-1, -2);
   if (node.flag("transB")) b = b.transpose({1, 0});
   const float alpha = read_factor(node, "alpha", a);
-  if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return matrix_product(a, b, {c});
-  const Term scaled = matrix_product(a, b) * alpha;
+  const MatMul op{node.allows_int8_input()};
+  if (c && alpha == 1 && c->shape == Dims{b.dim(1)}) return matrix_product(a, b, {c}, op);
+  const Term scaled = matrix_product(a, b, {}, op) * alpha;
   return c ? scaled + c : scaled;
 }
 
