@@ -256,6 +256,18 @@ void look_up(const Map& map) {
   FERRULE_UNROLL
   for (int i = 0; i < 256; i += 16)
     store(table + i, load<__m128i>(entries + i) ^ (i % 128 == 0 ? __m128i{} : load<__m128i>(entries + i - 16)));
+  // A panel of the GEMM is half a vector wide, so two of its rows share one.
+  if (map.columns == kVectorBytes / 2) {
+    const auto in = [from = map.in[0]](int64_t r) { return load<__m128i>(from.data + r * from.stride); };
+    const Target out = map.out;
+    for (int64_t r = 0, rows = map.rows; r < rows; r += 2) {
+      const int64_t next = r + 1 < rows ? r + 1 : r;
+      const auto both = bits_as<__m256i>(look_up_vector(table, bits_as<UInt8s>(_mm256_set_m128i(in(next), in(r)))));
+      store(out.data + r * out.stride, _mm256_castsi256_si128(both));
+      store(out.data + next * out.stride, _mm256_extracti128_si256(both, 1));
+    }
+    return;
+  }
 #else
   const auto* table = static_cast<const uint8_t*>(map.constants->extra);
 #endif
