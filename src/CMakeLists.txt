@@ -72,7 +72,7 @@ file(GLOB lowering_sources
      formats/*.cpp formats/onnx/*.cpp formats/tflite/*.cpp formats/tflite/file/flex_map.cpp formats/tflite/file/records.cpp
      formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp formats/onnx/ml/*.cpp graph/print.cpp graph/unsupported.cpp
      language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
-     ops/sequence.cpp ops/strings.cpp ops/lookup.cpp ops/trees.cpp
+     ops/recurrent.cpp ops/window_gradients.cpp ops/sequence.cpp ops/strings.cpp ops/lookup.cpp ops/trees.cpp
      passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
      quantize/*.cpp quantize/*/*.cpp runtime/model/*.cpp training/*.cpp vision/detections.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/(training/optimizer|quantize/loops|passes/half_floats|passes/quantized_types|runtime/compile/ports)")
@@ -83,6 +83,14 @@ set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<N
 add_library(ferrule_shared SHARED exports.map)
 target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
 target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections)
+# Packed relocations save 120 KB. A C library that names them can load them, as glibc does since 2.36.
+include(CheckCXXSymbolExists)
+include(CheckLinkerFlag)
+check_cxx_symbol_exists(DT_RELR elf.h loads_packed_relocations)
+check_linker_flag(CXX LINKER:--fatal-warnings,-z,pack-relative-relocs links_packed_relocations)
+if(loads_packed_relocations AND links_packed_relocations)
+  target_link_options(ferrule_shared PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                                 OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

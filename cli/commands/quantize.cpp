@@ -44,6 +44,14 @@ void declare(CLI::App& command, QuantizeCommand& options) {
   add_json_flag(command, options.json);
 }
 
+/// A language model's tokenizer, settings and chat template go with it. No file is replaced.
+void copy_companions(const fs::path& from, const fs::path& to) {
+  for (const fs::path& file : fs::directory_iterator(from)) {
+    const bool belongs = extension_of(file) == ".json" || extension_of(file) == ".jinja";
+    if (belongs && !fs::exists(to / file.filename())) write_file(to / file.filename(), {read_file(file)});
+  }
+}
+
 void run(const QuantizeCommand& options) {
   if (extension_of(options.output) != ".onnx")
     throw UsageError("--output must name an .onnx file, not " + options.output);
@@ -62,6 +70,7 @@ void run(const QuantizeCommand& options) {
   try {
     const QuantizeReport report = quantize(
         model, [&] { return data.next(); }, options.output, quantizing, options.session);
+    if (is_folder && report.is_drift) copy_companions(options.model, fs::path(options.output).parent_path());
     print_quantization(report, quantizing.max_error, options.json);
     if (!options.json) fmt::print("\nwrote {}\n", options.output);
   } catch (const QuantizeFailure& failure) {
@@ -79,7 +88,7 @@ void add_quantize_command(CLI::App& app) {
   define(add_command(app, "quantize", "Quantise a float model, check its error and its speed, and save it as ONNX",
                      {"ferrule quantize resnet.onnx --data photos --mean 127.5 --std 127.5 --output resnet_int8.onnx",
                       "ferrule quantize bert.onnx --data sentences --max-error 0.02 --output bert_int8.onnx",
-                      "ferrule quantize smollm/model.onnx --data tokens --weights int4 --output small/model.onnx"}),
+                      "ferrule quantize smollm --data tokens.npy --weights int4 --output small/model.onnx"}),
          declare, run);
 }
 

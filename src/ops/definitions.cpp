@@ -58,8 +58,8 @@ Term AttentionSteps::weights() const {
     all = all.concat(3, {sinks.with_trailing_axes(3).expand(all.sizes(0, 3).concat(0, {all.ints({1})}))});
   }
   Term weights;
-  if (op.zero_masked_rows || op.zero_nan_weights) {
-    // The softmax never sees such a row, so no NaN arises to spoil a gradient.
+  if (op.zero_masked_rows) {
+    // The softmax never sees such a row, so no NaN arises.
     const Term sees_none = all.reduce(ReduceKind::Max, {3}).binary(BinaryKind::Equal, -HUGE_VAL);
     weights = sees_none.select(zero, sees_none.select(zero, all).then(Softmax{3}));
   } else {

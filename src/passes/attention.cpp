@@ -8,6 +8,7 @@
 #include "ferrule/ops/normalization.h"
 #include "ferrule/ops/reshaping.h"
 #include "ops/compose.h"
+#include "ops/reduction.h"
 #include "passes/axis_groups.h"
 #include "passes/causal_masks.h"
 #include "passes/match.h"
@@ -47,6 +48,8 @@ struct Scores {
   std::vector<Mask> masks;
   /// Where the product joins the batch and the heads into one axis, and the masks do not: the number of heads.
   int64_t joined_heads = 0;
+  /// A value on the way that may have more readers.
+  const Value* guarded = nullptr;
 };
 
 bool is_float_product(const Value* value) {
@@ -73,7 +76,8 @@ std::optional<Scores> match_masked(Value* scores, Mask mask, Scores later, int s
 
 /// Follows `value` back to the product. `later` holds what is done to it on its way to the softmax.
 std::optional<Scores> match_scores(Value* value, Scores later, int steps) {
-  if (steps-- == 0 || !is_read_once(value) || !value->producer || value->type != DataType::Float32) return std::nullopt;
+  const bool is_shared = !is_read_once(value) && value != later.guarded;
+  if (steps-- == 0 || is_shared || !value->producer || value->type != DataType::Float32) return std::nullopt;
   if (is_float_product(value)) {
     later.product = value->producer;
     return later;
@@ -157,16 +161,42 @@ Value* before_clearing_nans(const Value* value) {
   return clears && weights->uses.size() == 2 && weights->shape == value->shape ? weights : nullptr;
 }
 
+/// The softmax behind "zeros for a row that is all minus infinity", as AttentionSteps spells it; else null.
+Value* before_zeroing_masked_rows(const Value* value) {
+  const auto zeroes_where = [](const Value* x, const Value* condition) {
+    return produced_by<Select>(x) && operand(x) == condition && uniform_value(operand(x, 1)) == 0.0 &&
+           operand(x, 1)->rank() == 0;
+  };
+  if (!produced_by<Select>(value) || !zeroes_where(value, operand(value))) return nullptr;
+  const Value* sees_none = operand(value);
+  Value* weights = operand(value, 2);
+  if (!produced_by<Softmax>(weights) || !is_read_once(weights) || !is_read_once(operand(weights)) ||
+      !zeroes_where(operand(weights), sees_none) || sees_none->uses.size() != 2)
+    return nullptr;
+  const Value* scores = operand(operand(weights), 2);
+  for (const auto [top, limit] : operand_orders(sees_none, Equal)) {
+    const auto* reduce = produced_by<Reduce>(top);
+    if (reduce && reduce->kind == ReduceKind::Max && reduce->axes == Ints{std::ssize(scores->shape) - 1} &&
+        top->rank() == scores->rank() && operand(top) == scores && uniform_value(limit) == -HUGE_VAL &&
+        sees_none->shape == top->shape && scores->uses.size() == 2)
+      return weights;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Value* recognize_attention(Graph& graph, Node& node) {
   const size_t rank = node.output()->rank();
   if (!is_float_product(node.output()) || rank > 4 || !is_read_once(node.input(0))) return nullptr;
   const Value* cleared = before_clearing_nans(node.input(0));
-  const Value* weights = cleared ? cleared : node.input(0);
+  const Value* zeroed = cleared ? nullptr : before_zeroing_masked_rows(node.input(0));
+  const Value* weights = cleared ? cleared : zeroed ? zeroed : node.input(0);
   const auto* softmax = produced_by<Softmax>(weights);
   if (!softmax || softmax->log || softmax->beta <= 0 || softmax->axis + 1 != std::ssize(weights->shape)) return nullptr;
-  std::optional<Scores> scores = match_scores(operand(weights), {.scale = softmax->beta}, kMaxScoreSteps);
+  Value* all = zeroed ? operand(operand(weights), 2) : operand(weights);
+  std::optional<Scores> scores =
+      match_scores(all, {.scale = softmax->beta, .guarded = zeroed ? all : nullptr}, kMaxScoreSteps);
   if (!scores || scores->product->output()->rank() != rank) return nullptr;
 
   const Affine queries = scaled_source(scores->product->input(0));
@@ -196,6 +226,7 @@ Value* recognize_attention(Graph& graph, Node& node) {
   }
   Attention op{.scale = static_cast<float>(scores->scale * queries.scale * keys.scale * untransposed.scale),
                .causal = masks.causal,
+               .zero_masked_rows = zeroed != nullptr,
                .hidden_score = masks.hidden_score,
                .zero_nan_weights = cleared != nullptr,
                .broadcasts_queries = true};

@@ -47,6 +47,27 @@ def operators(path):
     return [node.op_type for node in onnx.load(path).graph.node]
 
 
+@pytest.mark.parametrize(
+    "attention",
+    [
+        "y = Attention(q, q, q, mask)",
+        """k = Transpose<perm = [0, 1, 3, 2]>(q)  p = MatMul(q, k)  s = Add(p, mask)  w = Softmax(s)  bad = IsNaN(w)
+           zero = Constant<value_float = 0.0>()  v = Where(bad, zero, w)  y = MatMul(v, q)""",
+    ],
+)
+def test_a_saved_attention_is_fused_again_and_gives_zeros_for_a_masked_row(tmp_path, attention):
+    graph = f"(float[1, 2, 5, 8] q, float[5, 5] mask) => (float[1, 2, 5, 8] y) {{ {attention} }}"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 11, opset_import: ["": 23]> g {graph}'), tmp_path / "a.onnx")
+    ferrule.Model(tmp_path / "a.onnx").save_onnx(tmp_path / "saved.onnx")
+    random = np.random.default_rng(0)
+    inputs = [random.standard_normal(shape, np.float32) for shape in [(1, 2, 5, 8), (5, 5)]]
+    inputs[1][3] = -np.inf
+    saved = ferrule.load(tmp_path / "saved.onnx")
+    assert [step.operators for step in saved.profile(inputs)] == ["Attention"]
+    np.testing.assert_allclose(saved.run(inputs)["y"], peer_outputs(tmp_path / "saved.onnx", inputs)[0], atol=1e-5)
+    assert not saved.run(inputs)["y"][:, :, 3].any()
+
+
 @pytest.mark.parametrize("name", GRAPHS)
 def test_a_saved_graph_gives_the_same_answers(model, tmp_path, name):
     source = ferrule.load(model(GRAPHS[name]))

@@ -51,9 +51,13 @@ def test_archives_give_several_inputs(tmp_path):
 
 def test_one_long_list_of_tokens_calibrates_a_decoder(tmp_path):
     np.save(tmp_path / "tokens.npy", np.random.default_rng(0).integers(0, VOCABULARY, 2560))
-    source = write_decoder(tmp_path / "float.onnx", level=None)
-    report = json.loads(quantize(source, tmp_path / "tokens.npy", "--weights", "int4", "--json"))
+    folder = tmp_path / "float"
+    folder.mkdir()
+    write_decoder(folder / "model.onnx", level=None)
+    (folder / "tokenizer.json").write_text("{}")
+    report = json.loads(quantize(folder, tmp_path / "tokens.npy", "--weights", "int4", "--json"))
     assert (report["is_drift"], report["calibration_samples"], report["held_out_samples"]) == (True, 8, 2)
+    assert {path.name for path in (tmp_path / "new").iterdir()} == {"model.onnx", "tokenizer.json"}
 
 
 def test_refusals(tmp_path, photos):

@@ -128,6 +128,8 @@ void pool(Backward& back) {
 void attention(Backward& back) {
   back.differentiate([&](auto in) {
     AttentionSteps steps{back.op<Attention>()};
+    // The result is the same, but no NaN arises on the way to spoil the gradient.
+    steps.op.zero_masked_rows |= steps.op.zero_nan_weights;
     std::copy_n(in.begin(), std::min(in.size(), steps.inputs.size()), steps.inputs.begin());
     return steps.result();
   });

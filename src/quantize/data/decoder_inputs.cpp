@@ -8,6 +8,17 @@ namespace ferrule::quantizer {
 
 using language::Role;
 
+DecoderInputs::DecoderInputs(const Signature& signature) : inputs_(signature.inputs), ports_(signature) {
+  // An exporter may leave the depth of a cache free on its way in.
+  for (const auto [input, output] : ports_.states) {
+    std::vector<Axis>& past = inputs_[input].shape.value();
+    const std::vector<Axis> present = signature.outputs[output].shape.value_or(past);
+    for (size_t axis = 0; axis < past.size() && past.size() == present.size(); ++axis) {
+      if (past[axis].size == Axis::kFree) past[axis] = present[axis];
+    }
+  }
+}
+
 std::optional<DecoderInputs> DecoderInputs::find(const Signature& signature) {
   try {
     return DecoderInputs(signature);

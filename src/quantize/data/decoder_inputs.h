@@ -18,7 +18,7 @@ class DecoderInputs {
   Tensors for_tokens(const Tensor& tokens) const;
 
  private:
-  explicit DecoderInputs(const Signature& signature) : inputs_(signature.inputs), ports_(signature) {}
+  explicit DecoderInputs(const Signature& signature);
 
   std::vector<Port> inputs_;
   language::DecoderPorts ports_;

@@ -10,7 +10,7 @@ namespace ferrule::quantizer {
 namespace {
 
 /// Both networks see the same samples, so few are enough.
-constexpr size_t kSamples = 48;
+constexpr size_t kSamples = 32;
 /// Each runs the network up to its layers. In a deeper one, a wave also takes away what the layers between have added.
 constexpr size_t kMostWaves = 24;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 
 namespace ferrule::quantizer {
 namespace {
@@ -40,7 +39,7 @@ void Histogram::add(const Tensor& x) {
   highest_ = highest;
 }
 
-Rounding Histogram::best_rounding(const Unary* then) const {
+Rounding Histogram::best_rounding(const Unary* then, double clipping_weight) const {
   const auto f = [&](double x) { return then ? then->apply(x) : x; };
   std::vector<Bin> bins;
   double total = 0;
@@ -56,8 +55,6 @@ Rounding Histogram::best_rounding(const Unary* then) const {
   for (const Bin& bin : bins) widest = {std::min(widest[0], bin.x), std::max(widest[1], bin.x)};
   if (std::isfinite(lowest_ - highest_)) widest = {lowest_, highest_};
 
-  // Rounding errors cancel in the sums that follow, but clipping errs one way, and just where the signal is strongest.
-  static const double kClippingWeight = getenv("QCLIP") ? atof(getenv("QCLIP")) : 8;
   const auto noise_of = [&](std::array<double, 2> range) {
     const double step = (range[1] - range[0]) / 255;
     const std::array<double, 2> ends{f(range[0]), f(range[1])};
@@ -65,7 +62,7 @@ Rounding Histogram::best_rounding(const Unary* then) const {
     for (const Bin& bin : bins) {
       const double clipped = bin.x < range[0] ? bin.y - ends[0] : bin.x > range[1] ? bin.y - ends[1] : 0;
       const double rounded = std::min(bin.x * bin.x, step * step / 12) * bin.slope * bin.slope;
-      sum += bin.count * (kClippingWeight * clipped * clipped + rounded);
+      sum += bin.count * (clipping_weight * clipped * clipped + rounded);
     }
     return sum / std::max(total, 1.0);
   };

@@ -16,8 +16,9 @@ class Histogram {
  public:
   void add(const Tensor& x);
   /// The range with the least error: a wider one has coarser steps, and a narrower one clips. If only `then` reads the
-  /// tensor, the error is that of its results, so a tail in which it is flat may be clipped.
-  Rounding best_rounding(const Unary* then) const;
+  /// tensor, the error is that of its results, so a tail in which it is flat may be clipped. The squared errors of
+  /// clipping count `clipping_weight` times.
+  Rounding best_rounding(const Unary* then, double clipping_weight) const;
 
  private:
   std::vector<uint64_t> counts_;

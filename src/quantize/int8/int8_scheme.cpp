@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "base/fail.h"
 #include "ferrule/ops/matmul.h"
@@ -85,7 +84,7 @@ class Int8Scheme final : public Scheme {
     canonicalize(graph_);
     // A node that cannot be written is an error now, and not after the work.
     write(replay(graph_, infos_of(graph_.inputs())));
-    if (!getenv("QNOEQ")) equalize(observer, graph_, samples_);
+    equalize(observer, graph_, samples_);
 
     refusals_.resize(graph_.node_count());
     for (const Node* node : graph_.nodes()) {
@@ -138,7 +137,6 @@ class Int8Scheme final : public Scheme {
   }
 
   std::optional<std::string> refined_file(const Widened& widened) const override {
-    if (getenv("QNOBIAS")) return std::nullopt;
     const Placement placement = place(widened);
     std::vector<Int8Constants> corrected = constants_;
     correct_biases(observer_, graph_, placement, ranges_, samples_, corrected);

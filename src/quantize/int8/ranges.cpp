@@ -10,6 +10,11 @@
 namespace ferrule::quantizer {
 namespace {
 
+// Rounding errors cancel in the sums that follow, but clipping errs one way, and just where the signal is strongest. In
+// a transformer, a few large activations steer all the rest. Both were tuned on the models of bench/quantize.py.
+constexpr double kClippingWeight = 2;
+constexpr double kProductClippingWeight = 64;
+
 /// The node on integers that alone reads `value`, or null.
 const Node* integer_reader(const Value* value, const Placement& placement) {
   const Node* reader = value->sole_reader();
@@ -63,7 +68,8 @@ Ranges choose_ranges(const Observer& observer, const Graph& graph, const Placeme
   Ranges ranges{std::vector<Rounding>(graph.value_count()), std::vector<std::optional<Rounding>>(graph.value_count())};
   parallel_for(observer.threads, std::ssize(owners), [&](int64_t k, int /*thread*/) {
     const Node* reader = integer_reader(owners[k], placement);
-    const Rounding fixed = histograms[k].best_rounding(reader ? reader->as<Unary>() : nullptr);
+    const Rounding fixed = histograms[k].best_rounding(
+        reader ? reader->as<Unary>() : nullptr, feeds_product(owners[k]) ? kProductClippingWeight : kClippingWeight);
     ranges.fixed[owners[k]->id] = fixed;
     // Finding a row's range costs two more passes over it.
     constexpr double kLeastGain = 2;
