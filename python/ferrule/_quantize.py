@@ -38,7 +38,7 @@ class QuantizedLayer(NamedTuple):
 
 
 class QuantizeReport(NamedTuple):
-    """`error` is the worst output's. If `is_drift`, it is a decoder's mean KL divergence, and the times are a token's."""
+    """`error` is the worst output's. If `is_drift`, it is a decoder's KL divergence, and the times are a token's."""
 
     outputs: list[OutputAgreement]
     layers: list[QuantizedLayer]

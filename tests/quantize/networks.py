@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
-
 from tiny_decoders import Writer
 
 SIDE, WIDTH = 18, 64

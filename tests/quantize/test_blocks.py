@@ -1,11 +1,11 @@
+import networks
 import numpy as np
 import onnx
 import pytest
+from tiny_decoders import VOCABULARY, first_inputs, write_decoder
 
 import ferrule
-import networks
 from check_export import peer_outputs
-from tiny_decoders import VOCABULARY, first_inputs, write_decoder
 
 
 def texts(count, seed=0):

@@ -1,11 +1,11 @@
+import networks
 import numpy as np
 import onnx
 import pytest
+from networks import pictures, sentences
 
 import ferrule
-import networks
 from check_export import peer_outputs
-from networks import pictures, sentences
 
 
 def quantize(source, samples, **options):

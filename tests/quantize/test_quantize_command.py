@@ -1,12 +1,12 @@
 import json
 
+import networks
 import numpy as np
 import pytest
 from PIL import Image
-
-import networks
-from command import Refusal, ferrule
 from tiny_decoders import VOCABULARY, write_decoder
+
+from command import Refusal, ferrule
 
 
 @pytest.fixture
