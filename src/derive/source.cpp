@@ -38,20 +38,21 @@ SourceGraph::SourceGraph(const Model& model)
   // The graph has those ports already.
   options.inputs.clear();
   options.outputs.clear();
-  require(loaded.options.states.empty(), "a model whose outputs are tied to inputs cannot be trained or saved");
+  require(loaded.options.states.empty(),
+          "a model whose outputs are tied to inputs cannot be trained, quantised or saved");
   std::vector<TensorInfo> inputs;
   for (const Port& port : signature.inputs) {
     require(port.shape.has_value(), "input '", port.name,
-            "' has no declared rank, so the model cannot be trained or saved");
+            "' has no declared rank, so the model cannot be trained, quantised or saved");
     inputs.push_back(general_info(port, port.shape->size()));
   }
   const OpenedFile opened = loaded.source.open();
   try {
     graph = within(options.limits, [&] { return opened.file->import(0, inputs); });
   } catch (const NeedsInputs& need) {
-    fail("the model cannot be trained or saved, as its graph depends on the inputs of a run: ", need.what());
+    fail("the model cannot be trained, quantised or saved, as its graph depends on the inputs of a run: ", need.what());
   }
-  require(graph.states.empty(), "a model with state cannot be trained or saved");
+  require(graph.states.empty(), "a model with state cannot be trained, quantised or saved");
   for (Node* node : graph.nodes()) {
     if (passes::is_product(*node)) give_units_to_bias(graph, *node);
   }

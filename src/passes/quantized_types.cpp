@@ -31,9 +31,7 @@ std::optional<ElementType> quantized_type(const Node& node, DataType stored, int
   if (!is_constant(scale) || scale->type != DataType::Float32 || (zero_point && !zero_point->data)) return std::nullopt;
   if (is_float(stored) || stored == DataType::Bool || bit_width(stored) > 32) return std::nullopt;
   const Tensor scales = fold(scale);
-  // Only constants have several scales, or integers that are not bytes or words.
-  const bool suits_activations = scales.size() == 1 && (bit_width(stored) == 8 || bit_width(stored) == 16);
-  if (scales.size() == 0 || (!suits_activations && !is_constant(x))) return std::nullopt;
+  if (scales.size() == 0) return std::nullopt;
 
   Quantization parameters{.axis = static_cast<int>(axis), .block_size = block_size};
   if (block_size == 0) {
@@ -52,10 +50,16 @@ std::optional<ElementType> quantized_type(const Node& node, DataType stored, int
   const bool is_signed = block_size > 0 && !parameters.per_tensor() && node.as<Dequantize>();
   if (!std::ranges::all_of(parameters.scales, [&](float s) { return std::isfinite(s) && (s > 0 || is_signed); }))
     return std::nullopt;
-  if (!parameters.per_tensor() && element_count(parameter_shape(parameters, to_shape(x->shape))) != scales.size()) {
-    return std::nullopt;
+  if (is_constant(x)) {
+    const bool fits = element_count(parameter_shape(parameters, to_shape(x->shape))) == scales.size();
+    return fits ? std::optional(ElementType(stored, std::move(parameters))) : std::nullopt;
   }
-  return ElementType(stored, std::move(parameters));
+  if (scales.size() > 1 && (block_size > 0 || x->shape[parameters.axis] != scales.size())) return std::nullopt;
+  // Only constants have scales that differ, or integers that are not bytes or words.
+  const auto is_repeated = [](const auto& all) { return std::ranges::count(all, all[0]) == std::ssize(all); };
+  if (!is_repeated(parameters.scales) || !is_repeated(parameters.zero_points)) return std::nullopt;
+  if (bit_width(stored) != 8 && bit_width(stored) != 16) return std::nullopt;
+  return ElementType(stored, parameters.scales[0], parameters.zero_points[0]);
 }
 
 /// Whether each result is one of the elements of the first input, and there are no more of them as a rule.

@@ -92,6 +92,16 @@ def fragile(path):
     return g.save(path, features=(y, ["batch", 8, SIDE, SIDE]))
 
 
+def sandwich(path):
+    """A transposed convolution, which stays float, lies between integers. One scale could not hold its weights."""
+    g = Network()
+    x = g("Relu", g.conv(g.image(), 3, 16))
+    weights = g.normal(16, 16).reshape(16, 16, 1, 1)
+    weights[:, 0] = -1000
+    y = g("Relu", g("ConvTranspose", x, weights))
+    return g.save(path, features=(g("Add", g.conv(x, 16, 8), g.conv(y, 16, 8)), ["batch", 8, SIDE, SIDE]))
+
+
 def encoder(path):
     """A transformer's block, after an embedding. A few channels of its norm are outliers, as in trained ones."""
     g = Network()

@@ -62,6 +62,15 @@ def test_the_result_leaves_nothing_to_the_reference_back_end(tmp_path):
         assert "reference" not in {step.backend for step in session.profile(next(data(1)))}
 
 
+def test_onnx_runtime_leaves_a_float_layer_between_integers_as_it_is(tmp_path):
+    source = networks.sandwich(tmp_path / "float.onnx")
+    output, report = quantize(source, pictures(20))
+    assert [layer.reason for layer in report.layers if layer.bits == 0] == ["it is a transposed convolution"]
+    [picture] = pictures(1, seed=1)
+    assert error(peer_outputs(output, [picture], optimize=True)[0].ravel(), outputs(output, [picture])) < 0.005
+    assert "Dequantize" not in {step.operators for step in ferrule.load(output).profile(picture)}
+
+
 def test_scores_that_are_joined_to_boxes_keep_their_own_precision(tmp_path):
     source = networks.detector(tmp_path / "float.onnx")
     output, _ = quantize(source, pictures(40))

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "ferrule/ops/matmul.h"
+#include "ferrule/ops/recurrent.h"
 #include "formats/onnx/export/export.h"
 #include "ops/convolution.h"
 #include "ops/product.h"
@@ -89,6 +90,7 @@ class Int8Scheme final : public Scheme {
     refusals_.resize(graph_.node_count());
     for (const Node* node : graph_.nodes()) {
       if (node->as<ConvTranspose>()) refusals_[node->id] = "it is a transposed convolution";
+      if (node->as<Rnn>() || node->as<Gru>() || node->as<Lstm>()) refusals_[node->id] = "it is a recurrent cell";
       if (!is_layer(*node) && !is_embedding(*node)) continue;
       if (are_finite(node->input(is_layer(*node) ? size_t{kWeights} : 0)->data)) {
         layers_.push_back(node);

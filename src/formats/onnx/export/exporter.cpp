@@ -3,8 +3,13 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "ferrule/ops/elementwise.h"
 #include "ferrule/ops/matmul.h"
+#include "ferrule/ops/quantization.h"
 #include "formats/onnx/export/export.h"
+#include "ops/convolution.h"
+#include "ops/pooling.h"
+#include "ops/product.h"
 #include "tensor/elements.h"
 #include "tensor/types.h"
 
@@ -36,6 +41,31 @@ bool is_plain_float(const Value* value) { return value && !value->type.quantizat
 
 /// Whether DequantizeLinear reads such numbers.
 bool is_linear(DataType type) { return !is_float(type) && (bit_width(type) <= 16 || type == DataType::Int32); }
+
+/// Whether the node is a layer with float weights, or only converts or moves what one reads.
+bool leads_to_float_layer(const Node& node) {
+  if (node.as<Conv>() || node.as<ConvTranspose>() || node.as<MatMul>())
+    return node.input(kWeights)->data && is_plain_float(node.input(kWeights)) &&
+           !produced_by<Cast>(node.input(kWeights)) && !produced_by<Dequantize>(node.input(kWeights));
+  const auto leads_on = [](const Use& use) { return use.node && use.index == 0 && leads_to_float_layer(*use.node); };
+  return (node.as<Cast>() || node.as<Pool>() || is_view(node.op)) && is_plain_float(node.output()) &&
+         std::ranges::any_of(node.output()->uses, leads_on);
+}
+
+/// ONNX Runtime rounds a float layer's weights by itself if its input has one scale. So that scale is repeated along
+/// the shortest axis that can have several, which means the same.
+ElementType with_scale_repeated(const Value* value, const Ints& layout) {
+  Quantization parameters = *value->type.quantization();
+  for (size_t axis = 0; axis < layout.size() && layout.size() == value->rank(); ++axis) {
+    const Dim size = value->shape[layout[axis]];
+    if (!size.known() || size.number() < 2 ||
+        (!parameters.per_tensor() && size.number() >= std::ssize(parameters.scales)))
+      continue;
+    parameters = {std::vector(size.number(), parameters.scales[0]),
+                  std::vector(size.number(), parameters.zero_points[0]), static_cast<int>(axis)};
+  }
+  return {value->type.data_type(), parameters};
+}
 
 }  // namespace
 
@@ -113,6 +143,10 @@ Wire Exporter::input(size_t index, const Ints& layout) {
   if (is_literal(value) && !is_linear(value->type.data_type())) {
     return constant(converted(in_layout(value->data, order), working), value->name);
   }
+  if (is_uniform(value->type) && !is_literal(value) && leads_to_float_layer(*node_)) {
+    const ElementType type = with_scale_repeated(value, or_plain(order, value->rank()));
+    return cast(with_parameters("DequantizeLinear", stored(index, layout), type, {}, DataType::Float32), working);
+  }
   // The scales follow the axes.
   const Tensor form = is_uniform(value->type) ? unbound_tensor(value->type, {})
                                               : in_layout(unbound_tensor(value->type, to_shape(value->shape)), order);
@@ -158,9 +192,11 @@ Wire Exporter::with_parameters(std::string_view op, const Wire& wire, const Elem
   if (has_blocks) attributes.push_back({"block_size", parameters.block_size});
   const Reals scales(parameters.scales.begin(), parameters.scales.end());
   const Ints zero_points(parameters.zero_points.begin(), parameters.zero_points.end());
+  // Those of a bias are zeros, which is the default.
+  const bool omits_zeros = integers == DataType::Int32 && std::ranges::count(zero_points, 0) == std::ssize(zero_points);
   return add(op,
-             {wire, constant(tensor_of_reals(DataType::Float32, grid, scales), "scale"),
-              constant(tensor_of_integers(integers, grid, zero_points), "zero_point")},
+             {wire, shared_constant(tensor_of_reals(DataType::Float32, grid, scales), "scale"),
+              omits_zeros ? Wire() : shared_constant(tensor_of_integers(integers, grid, zero_points), "zero_point")},
              attributes, to);
 }
 

@@ -99,6 +99,13 @@ Wire GraphWriter::constant(const Tensor& tensor, std::string_view name) {
   return wire;
 }
 
+Wire GraphWriter::shared_constant(const Tensor& tensor, std::string_view name) {
+  const std::string_view bytes(tensor.data<const char>(), tensor.byte_size());
+  Wire& wire = shared_[text(tensor.data_type(), tensor.shape()).append(bytes)];
+  if (!wire) wire = constant(tensor, name);
+  return wire;
+}
+
 Wire GraphWriter::scalar(DataType type, double number) { return constant(tensor_of_reals(type, {}, {number})); }
 
 Wire GraphWriter::ints(const Ints& numbers) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <variant>
 
@@ -61,6 +62,8 @@ class GraphWriter {
 
   /// Of plain numbers.
   Wire constant(const Tensor& tensor, std::string_view name = "constant");
+  /// For a contiguous tensor. Equal ones are written once.
+  Wire shared_constant(const Tensor& tensor, std::string_view name);
   Wire scalar(DataType type, double number);
   Wire ints(const Ints& numbers);
 
@@ -91,6 +94,8 @@ class GraphWriter {
   std::string graph_bytes() const;
 
   std::string fields_;
+  /// By their types, shapes and bytes.
+  std::map<std::string, Wire> shared_;
 };
 
 }  // namespace ferrule::onnx::writing
