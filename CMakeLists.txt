@@ -8,7 +8,7 @@ option(FERRULE_BUILD_BENCHMARKS "Build the benchmarks" ${FERRULE_BUILD_TESTS})
 option(FERRULE_BUILD_SANITIZED "Build a share of the tests again, with sanitizers" OFF)
 option(FERRULE_BUILD_FUZZERS "Build the libFuzzer targets, for which Clang must compile with a sanitizer" OFF)
 set(FERRULE_BUILD_PYTHON AUTO CACHE STRING "Build the Python package: ON, OFF, or AUTO for with the tests, if possible")
-set(FERRULE_BUILD_OPENCL AUTO CACHE STRING "Build the opencl plug-in: ON, OFF, or AUTO for if OpenCL is found")
+set(FERRULE_BUILD_OPENCL AUTO CACHE STRING "Build the opencl plug-in: ON, OFF, or AUTO for if OpenCL's headers are found")
 option(FERRULE_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(FERRULE_WERROR "Treat warnings as errors" OFF)
 
@@ -29,6 +29,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -ff
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/parts.cmake)
 include(cmake/precompile.cmake)
 include(cmake/plugin.cmake)
 add_subdirectory(src)

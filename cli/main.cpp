@@ -1,8 +1,12 @@
-#include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <new>
 
+#include "base/system/console.h"
+#include "build_options.h"
 #include "commands/commands.h"
+#include "ferrule/version.h"
+#include "terminal/describe.h"
 #include "terminal/style.h"
 
 namespace ferrule::cli {
@@ -14,24 +18,34 @@ constexpr int kBadUsage = 2;
 /// Called as ExecuteNetwork, the program is that one command, which shows its help if it is given nothing.
 std::vector<std::string> arguments_of(std::vector<std::string> words) {
   if (words.empty()) return words;
-  if (!("/" + words[0]).ends_with("/ExecuteNetwork")) return {words.begin() + 1, words.end()};
+  if (std::filesystem::path(words[0]).stem() != "ExecuteNetwork") return {words.begin() + 1, words.end()};
   words[0] = "execute-network";
   if (words.size() == 1) words.emplace_back("--help");
   return words;
 }
 
+std::string version_line() {
+  const std::string line = fmt::format("ferrule {}", version());
+  return built_without().empty() ? line : fmt::format("{}, built without {}", line, comma_separated(built_without()));
+}
+
 void execute(std::vector<std::string> arguments) {
   CLI::App app("Runs neural networks from ONNX, TFLite and Arm NN files.", "ferrule");
-  app.set_version_flag("--version", "ferrule " FERRULE_VERSION);
+  app.set_version_flag("--version", version_line());
   app.require_subcommand(1);
   app.footer("`ferrule COMMAND --help` has a command's options and examples.");
   app.option_defaults()->take_last();
-  for (const auto add :
-       {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,
-        add_report_command, add_inspect_command, add_devices_command, add_tune_command, add_conform_command,
-        add_execute_network_command, add_finetune_command, add_quantize_command}) {
+  for (const auto add : {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,
+                         add_report_command, add_inspect_command, add_devices_command, add_tune_command,
+                         add_conform_command, add_execute_network_command}) {
     add(app);
   }
+#if FERRULE_WITH_TRAINING
+  add_finetune_command(app);
+#endif
+#if FERRULE_WITH_QUANTIZER
+  add_quantize_command(app);
+#endif
   std::reverse(arguments.begin(), arguments.end());
   try {
     app.parse(arguments);
@@ -53,7 +67,7 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace ferrule::cli;
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on the size of files then gives an error, as a full disk does.
+  ferrule::prepare_console();
   try {
     execute(arguments_of({argv, argv + argc}));
     return 0;

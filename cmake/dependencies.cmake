@@ -2,6 +2,7 @@
 
 include(FetchContent)
 find_package(Threads REQUIRED)
+string(REGEX MATCH "(^| )-static( |$)" is_static "${CMAKE_EXE_LINKER_FLAGS}")
 
 # Defines `target` for a library that is used through its headers alone. Searching for the header, not for a CMake
 # package, lets a cross build use the host's copy. `folder` is where the release keeps its headers.
@@ -18,8 +19,16 @@ function(ferrule_header_library target header url folder)
     FetchContent_GetProperties(${name} SOURCE_DIR source)
     set(${name}_INCLUDE_DIR ${source}/${folder})
   endif()
+  set(headers ${${name}_INCLUDE_DIR})
+  # The rest of the host's /usr/include would hide the target's own C library.
+  if(CMAKE_CROSSCOMPILING AND headers STREQUAL /usr/include)
+    string(REGEX REPLACE "/.*" "" own ${header})
+    set(headers ${PROJECT_BINARY_DIR}/host_headers)
+    file(MAKE_DIRECTORY ${headers})
+    file(CREATE_LINK /usr/include/${own} ${headers}/${own} SYMBOLIC)
+  endif()
   add_library(${target} INTERFACE IMPORTED)
-  target_include_directories(${target} INTERFACE ${${name}_INCLUDE_DIR})
+  target_include_directories(${target} INTERFACE ${headers})
 endfunction()
 
 ferrule_header_library(protozero::protozero protozero/pbf_reader.hpp
@@ -53,8 +62,7 @@ if(FERRULE_BUILD_CLI)
     find_path(${name}_HEADER_DIR ${header})
     find_library(${name}_LIBRARY_FILE ${library})
     # A static program would need all that they depend on in turn.
-    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE
-       AND NOT CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-static( |$)")
+    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE AND NOT is_static)
       target_include_directories(ferrule_file_libraries SYSTEM INTERFACE ${${name}_HEADER_DIR})
       target_link_libraries(ferrule_file_libraries INTERFACE ${${name}_LIBRARY_FILE})
       target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=1)
@@ -65,13 +73,18 @@ if(FERRULE_BUILD_CLI)
   endforeach()
 endif()
 
+# The plug-in finds OpenCL's library when it runs, so it needs only the headers. A static program cannot load it.
 set(with_opencl FALSE)
-if(FERRULE_BUILD_OPENCL)
-  find_package(OpenCL 1.2)
-  set(with_opencl ${OpenCL_FOUND})
-  if(NOT with_opencl AND NOT FERRULE_BUILD_OPENCL STREQUAL AUTO)
-    message(FATAL_ERROR "The opencl plug-in needs the OpenCL headers and loader, such as Debian's ocl-icd-opencl-dev")
+if(FERRULE_BUILD_OPENCL STREQUAL AUTO)
+  find_path(opencl_INCLUDE_DIR CL/cl.h CMAKE_FIND_ROOT_PATH_BOTH)
+  if(opencl_INCLUDE_DIR AND NOT is_static)
+    set(with_opencl TRUE)
   endif()
+elseif(FERRULE_BUILD_OPENCL)
+  set(with_opencl TRUE)
+endif()
+if(with_opencl)
+  ferrule_header_library(opencl::headers CL/cl.h https://github.com/KhronosGroup/OpenCL-Headers/archive/v2023.02.06.tar.gz .)
 endif()
 
 # nanobind and NumPy come from the Python that the package is built for.

@@ -4,7 +4,7 @@ install(TARGETS ferrule ferrule_shared EXPORT ferrule INCLUDES DESTINATION ${CMA
 install(DIRECTORY include/ferrule TYPE INCLUDE)
 if(FERRULE_BUILD_CLI)
   install(TARGETS ferrule_cli)
-  install(FILES ${PROJECT_BINARY_DIR}/ExecuteNetwork TYPE BIN)
+  install(FILES ${PROJECT_BINARY_DIR}/ExecuteNetwork TYPE BIN OPTIONAL)
 endif()
 if(with_opencl)
   install(TARGETS ferrule_opencl DESTINATION ${CMAKE_INSTALL_LIBDIR}/ferrule-plugins)

@@ -1,6 +1,10 @@
 # Vector code is built once for each instruction set of the target, in a namespace of that name. src/base/isa.cpp checks
 # that the processor has all that these flags allow.
 function(add_instruction_set isa)
+  string(TOUPPER ${isa} part)
+  if(DEFINED with_${part} AND NOT with_${part})
+    return()
+  endif()
   add_library(kernels_${isa} OBJECT)
   target_include_directories(kernels_${isa} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(kernels_${isa} PRIVATE FERRULE_ISA=${isa})
@@ -21,28 +25,39 @@ function(add_kernels)
   endforeach()
 endfunction()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+# Zig takes no -march.
+if(FERRULE_ZIG)
+  set(armv82 -mcpu=generic+v8_2a)
+  set(fp16 fullfp16)
+  set(level -mcpu=x86_64_v)
+else()
+  set(armv82 -march=armv8.2-a)
+  set(fp16 fp16)
+  set(level -march=x86-64-v)
+endif()
+
+if(architecture STREQUAL aarch64)
   # The first scheduling pass hoists a tile's loads until its accumulators spill. Renaming frees the second to
   # interleave, which an in-order core needs.
   set(neon "$<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns;-frename-registers>")
   add_instruction_set(neon "${neon}")
-  add_instruction_set(neondot "${neon}" -march=armv8.2-a+dotprod+fp16)
-  add_instruction_set(neoni8mm "${neon}" -march=armv8.2-a+dotprod+i8mm)
-  add_instruction_set(neonbf16 "${neon}" -march=armv8.2-a+bf16)
+  add_instruction_set(neondot "${neon}" ${armv82}+dotprod+${fp16})
+  add_instruction_set(neoni8mm "${neon}" ${armv82}+dotprod+i8mm)
+  add_instruction_set(neonbf16 "${neon}" ${armv82}+bf16)
 else()
   add_instruction_set(portable)
 endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+if(architecture STREQUAL arm)
   # This NEON always flushes denormals, so GCC uses it for floats only under the first of these flags. The others take
   # back all else that it would allow.
   set(flushes -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros -ftrapping-math)
   add_instruction_set(neon32 -march=armv7-a -mfpu=neon "$<$<CXX_COMPILER_ID:GNU>:${flushes};-fno-schedule-insns>")
 endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  set(avx2 -march=x86-64-v3 -mtune=haswell)
-  set(avx512 -march=x86-64-v4 -mtune=skylake-avx512 -mprefer-vector-width=512)
+if(architecture STREQUAL x86_64)
+  set(avx2 ${level}3 -mtune=haswell)
+  set(avx512 ${level}4 -mtune=skylake-avx512 -mprefer-vector-width=512)
   add_instruction_set(avx2 ${avx2})
   add_instruction_set(avxvnni ${avx2} -mavxvnni)
   add_instruction_set(avx512 ${avx512})

@@ -1,8 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(ferrule_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(ferrule_core PRIVATE ferrule Python::NumPy)
-target_compile_definitions(ferrule_core PRIVATE FERRULE_VERSION="${PROJECT_VERSION}")
-target_link_options(ferrule_core PRIVATE LINKER:--exclude-libs,ALL)
+target_include_directories(ferrule_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
+ferrule_export_only(ferrule_core PyInit__core)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ferrule)
 set_target_properties(ferrule_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 

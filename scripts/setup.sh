@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing of the named groups: build, test, lint, docs, cross, fuzz.
+# Installs what is missing of the named groups: build, test, lint, docs, cross, fuzz, systems, wine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,6 +11,8 @@ declare -A packages=(
   [docs]="doxygen"
   [cross]="g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user googletest"
   [fuzz]="clang-22 libclang-rt-22-dev llvm-22"
+  [systems]="python3-venv googletest"
+  [wine]="wine wine64"
 )
 
 missing=()
@@ -34,4 +36,9 @@ if [[ " $* " == *" test "* ]] && ! cmp -s requirements-dev.txt .venv/requirement
   python3 -m venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
   cp requirements-dev.txt .venv/
+fi
+
+if [[ " $* " == *" systems "* && ! -x .venv-zig/bin/python-zig ]]; then
+  python3 -m venv .venv-zig
+  .venv-zig/bin/pip install --quiet --disable-pip-version-check ziglang==0.17.1
 fi

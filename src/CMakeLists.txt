@@ -1,5 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends/cpu/kernels|backends/opencl)/")
+list(FILTER sources EXCLUDE REGEX "/src/(simd/kernels|gemm/microkernels|backends/cpu/kernels|backends/opencl)/|${other_systems}")
+foreach(part ONNX:formats/onnx TFLITE:formats/tflite ARMNN:formats/armnn TRAINING:training TRAINING:passes/gradients QUANTIZER:quantize)
+  string(REGEX MATCH "(.+):(.+)" ignored ${part})
+  if(NOT with_${CMAKE_MATCH_1})
+    list(FILTER sources EXCLUDE REGEX "/src/${CMAKE_MATCH_2}/")
+  endif()
+endforeach()
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
@@ -12,15 +18,15 @@ target_include_directories(ferrule_engine PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(ferrule_engine PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(ferrule PRIVATE Threads::Threads ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:protozero::protozero>
                                       $<BUILD_INTERFACE:flatbuffers::headers>)
-# A library that holds the engine stays loaded, since the engine's threads outlive its last use.
-target_link_options(ferrule INTERFACE LINKER:-z,nodelete)
-set_source_files_properties(c_api/handles.cpp PROPERTIES COMPILE_DEFINITIONS FERRULE_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(backends/plugins/registry.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                                     FERRULE_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
+# A library that holds the engine stays loaded, since the engine's threads outlive its last use. On macOS one with
+# thread-local variables does so anyway, and on Windows the first thread sees to it.
+if(NOT WIN32 AND NOT APPLE)
+  target_link_options(ferrule INTERFACE LINKER:-z,nodelete)
+endif()
 
 target_include_directories(engine_objects PRIVATE ${PROJECT_SOURCE_DIR}/include)
 foreach(target engine_objects ferrule)
-  target_include_directories(${target} PRIVATE .)
+  target_include_directories(${target} PRIVATE . ${generated_headers})
   # Outside the kernels, padding code to cache lines gains nothing, and the shared library drops what it does not call.
   target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections
                          "$<$<CXX_COMPILER_ID:GNU>:-falign-functions=1;-falign-jumps=1;-falign-labels=1;-fno-inline-functions>")
@@ -81,19 +87,35 @@ set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS $<$<N
 
 # The shared library is the static one linked whole, so that the sources compile once.
 add_library(ferrule_shared SHARED exports.map)
-target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
-target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections)
-# Packed relocations save 120 KB. A C library that names them can load them, as glibc does since 2.36.
-include(CheckCXXSymbolExists)
-include(CheckLinkerFlag)
-check_cxx_symbol_exists(DT_RELR elf.h loads_packed_relocations)
-check_linker_flag(CXX LINKER:--fatal-warnings,-z,pack-relative-relocs links_packed_relocations)
-if(loads_packed_relocations AND links_packed_relocations)
-  target_link_options(ferrule_shared PRIVATE LINKER:-z,pack-relative-relocs)
-endif()
-set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                                                OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
+set_target_properties(ferrule_shared PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ferrule VERSION ${PROJECT_VERSION}
                                                 SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(WIN32)
+  # Each compiler there has its own C++ ABI, so the DLL has only the C API. C++ programs link the static library.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ferrule/ferrule.h)
+  file(READ ${PROJECT_SOURCE_DIR}/include/ferrule/ferrule.h c_header)
+  string(REGEX MATCHALL "FERRULE_API [^(;]*ferrule_[a-z0-9_]+\\(" c_functions "${c_header}")
+  list(TRANSFORM c_functions REPLACE ".*(ferrule_[a-z0-9_]+)\\($" "\\1")
+  ferrule_export_only(ferrule_shared ${c_functions})
+  target_link_libraries(ferrule_shared PRIVATE ferrule)
+  set_target_properties(ferrule_shared PROPERTIES PREFIX "")
+  set_target_properties(ferrule PROPERTIES OUTPUT_NAME ferrule_static)
+else()
+  target_link_libraries(ferrule_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,ferrule>)
+endif()
+if(APPLE)
+  target_link_options(ferrule_shared PRIVATE LINKER:-dead_strip)
+elseif(NOT WIN32)
+  target_link_options(ferrule_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections)
+  set_target_properties(ferrule_shared PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  # Packed relocations save 120 KB. A C library that names them can load them, as glibc does since 2.36.
+  include(CheckCXXSymbolExists)
+  include(CheckLinkerFlag)
+  check_cxx_symbol_exists(DT_RELR elf.h loads_packed_relocations)
+  check_linker_flag(CXX LINKER:--fatal-warnings,-z,pack-relative-relocs links_packed_relocations)
+  if(loads_packed_relocations AND links_packed_relocations)
+    target_link_options(ferrule_shared PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
+endif()
 
 foreach(library ferrule ferrule_shared)
   target_include_directories(${library} BEFORE PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

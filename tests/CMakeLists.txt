@@ -1,4 +1,5 @@
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER support_sources EXCLUDE REGEX "${other_systems}")
 add_library(ferrule_test_support STATIC ${support_sources})
 target_include_directories(ferrule_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ferrule_test_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -12,7 +13,7 @@ precompile(ferrule_test_support <random> <gtest/gtest.h>)
 # One program for each layer, so that a change relinks little.
 foreach(layer base gemm tensor graph ops formats passes partition backends runtime language random)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/tests/(formats/armnn|backends/opencl|backends/plugins)/")
+  list(FILTER sources EXCLUDE REGEX "/tests/(formats/armnn|backends/opencl|backends/plugins)/|${other_systems}")
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE ferrule_test_support GTest::gtest_main
@@ -28,7 +29,8 @@ endforeach()
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/generator docs)
 add_subdirectory(formats/armnn)
 
-if(with_opencl)
+find_package(OpenCL 1.2)
+if(with_opencl AND OpenCL_FOUND)
   add_executable(opencl_tests backends/opencl/opencl_test.cpp)
   target_link_libraries(opencl_tests PRIVATE ferrule_test_support GTest::gtest_main ferrule OpenCL::OpenCL)
   add_dependencies(opencl_tests ferrule_opencl)
@@ -42,8 +44,10 @@ target_compile_options(ferrule_plain PRIVATE -O0)
 set_target_properties(ferrule_plain PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-plugins)
 
 function(prepare_runtime_tests target)
-  # See runtime/intrusions.cpp.
-  target_link_options(${target} PRIVATE LINKER:--wrap=pthread_mutex_lock)
+  # See runtime/linux/watch.cpp.
+  if(NOT WIN32 AND NOT APPLE)
+    target_link_options(${target} PRIVATE LINKER:--wrap=pthread_mutex_lock)
+  endif()
   target_compile_definitions(${target} PRIVATE FERRULE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 endfunction()
 prepare_runtime_tests(runtime_tests)

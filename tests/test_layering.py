@@ -63,5 +63,18 @@ def test_the_runtime_includes_only_earlier_phases(phase):
 def test_clients_use_only_the_public_api(client):
     forbidden = {"..", *LAYERS[1:]}
     private = {header for _, header in includes(ROOT / client) if header.split("/")[0] in forbidden}
-    # The writer of whole files is plumbing, too subtle to have twice and no business of the public API.
-    assert private <= {"base/output_file.h"}
+    # The calls to the system are plumbing, too subtle to have twice and no business of the public API.
+    assert [header for header in private if not re.fullmatch(r"base/system/\w+\.h", header)] == []
+
+
+def test_only_one_folder_knows_the_system():
+    pattern = re.compile(
+        r"_WIN32|__APPLE__|__linux__|__ANDROID__|__GLIBC__|#include <(sys/|unistd|pthread|dlfcn|windows)"
+    )
+    sources = [
+        file for name in ("src", "include", "cli", "delegate", "python") for file in (ROOT / name).rglob("*.[hc]*")
+    ]
+    outside = [
+        file for file in sources if file.suffix in (".h", ".cpp") and ROOT / "src/base/system" not in file.parents
+    ]
+    assert [file for file in outside if pattern.search(file.read_text())] == []

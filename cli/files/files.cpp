@@ -1,9 +1,5 @@
 #include "files/files.h"
 
-#include <glob.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -16,7 +12,7 @@
 #include <set>
 #include <sstream>
 
-#include "base/output_file.h"
+#include "base/system/output_file.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -25,19 +21,18 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// A device and an inode.
-using FileIdentity = std::pair<dev_t, ino_t>;
-
-/// None for what is not a regular file: a terminal or a pipe may well be both read and written.
-std::optional<FileIdentity> identity_of(const std::string& path) {
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return FileIdentity(status.st_dev, status.st_ino);
-}
-
 std::set<FileIdentity>& inputs() {
   static std::set<FileIdentity> all;
   return all;
+}
+
+std::string read_rest(std::FILE* file, const std::string& path) {
+  // In pieces, since a pipe has no size to ask for.
+  std::string bytes;
+  std::array<char, 1 << 16> piece;
+  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file)) bytes.append(piece.data(), count);
+  if (std::ferror(file)) fail("cannot read {}: {}", path, std::strerror(errno));
+  return bytes;
 }
 
 }  // namespace
@@ -51,22 +46,20 @@ void require_not_an_input(const std::string& path) {
   if (identity && inputs().contains(*identity)) fail("cannot write {}: it is an input of this command", path);
 }
 
-bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+bool exists(const std::string& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
+}
 
 std::string read_file(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) fail("cannot open {}: {}", path, std::strerror(errno));
   protect_input(path);
-  // In pieces, since a pipe has no size to ask for.
-  std::string bytes;
-  std::array<char, 1 << 16> piece;
-  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) bytes.append(piece.data(), count);
-  if (std::ferror(file.get())) fail("cannot read {}: {}", path, std::strerror(errno));
-  return bytes;
+  return read_rest(file.get(), path);
 }
 
 std::string extension_of(const std::string& path) {
-  std::string extension = fs::path(path).extension();
+  std::string extension = fs::path(path).extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return extension;
 }
@@ -77,6 +70,11 @@ std::unique_ptr<std::istream> open_file(const std::string& path) {
   if (!*file) fail("cannot open {}: {}", path, std::strerror(errno));
   protect_input(path);
   return file;
+}
+
+std::unique_ptr<std::istream> open_standard_input() {
+  if (identity_of(kStandardInput)) return open_file(kStandardInput);
+  return std::make_unique<std::istringstream>(read_rest(stdin, "standard input"));
 }
 
 std::string head_of(std::istream& file, size_t count) {
@@ -111,19 +109,12 @@ std::vector<std::string> files_under(const std::string& folder) {
     if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (!entry->is_directory(unreadable)) {
-      paths.push_back(entry->path());
+      paths.push_back(entry->path().generic_string());
     }
   }
   if (error) fail("cannot read the folder {}: {}", folder, error.message());
   std::ranges::sort(paths);
   return paths;
-}
-
-std::vector<std::string> paths_matching(const std::string& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, globfree);
-  if (glob(pattern.c_str(), 0, nullptr, &found) == GLOB_NOSPACE) throw std::bad_alloc();
-  return {found.gl_pathv, found.gl_pathv + found.gl_pathc};
 }
 
 }  // namespace ferrule::cli

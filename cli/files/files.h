@@ -20,6 +20,9 @@ std::string extension_of(const std::string& path);
 
 /// A stream that can seek. A pipe cannot, so it is read whole.
 std::unique_ptr<std::istream> open_file(const std::string& path);
+/// Where the system has this path, it shows whether standard input is a file, which must not be written over.
+inline constexpr const char* kStandardInput = "/dev/stdin";
+std::unique_ptr<std::istream> open_standard_input();
 /// Up to `count` bytes from the start of the stream, which is left there.
 std::string head_of(std::istream& file, size_t count);
 std::string read_file(const std::string& path);
@@ -31,7 +34,5 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 
 /// The paths of the files in a folder and in those below it, sorted. Hidden ones are left out.
 std::vector<std::string> files_under(const std::string& folder);
-/// As a shell expands `*`, `?` and `[...]`; sorted.
-std::vector<std::string> paths_matching(const std::string& pattern);
 
 }  // namespace ferrule::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/system/console.h"
 #include "files/files.h"
 #include "files/strays.h"
 #include "terminal/describe.h"

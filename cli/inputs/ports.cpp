@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/system/console.h"
 #include "files/files.h"
 #include "files/npz.h"
 #include "terminal/describe.h"

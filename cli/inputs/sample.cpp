@@ -76,7 +76,7 @@ Sample::Sample(const std::vector<Port>& ports, const PerPort& values, const Imag
       tensors_.emplace_back();
       naming(*value, [&] { video_ = {Video(*value, ports[k], image, stream), k, *value}; });
     } else {
-      std::unique_ptr<std::istream> file = open_file(*value == "-" ? "/dev/stdin" : *value);
+      std::unique_ptr<std::istream> file = *value == "-" ? open_standard_input() : open_file(*value);
       naming(*value, [&] { add_file(std::move(file), *value, ports[k], image, stream); });
     }
   }

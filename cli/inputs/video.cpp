@@ -12,7 +12,7 @@ namespace ferrule::cli {
 Video::Video(const std::string& path, Port port, ImageOptions image, const StreamOptions& stream)
     : port_(std::move(port)), image_(std::move(image)), shape_{stream.frame_height, stream.frame_width, 3} {
   check_pixel_count(shape_[0], shape_[1], kMostPixels);
-  const std::string source = path == "-" ? "/dev/stdin" : path;
+  const std::string source = path == "-" ? kStandardInput : path;
   std::FILE* file = path == "-" ? stdin : std::fopen(source.c_str(), "rb");
   if (!file) fail("cannot open it: {}", std::strerror(errno));
   file_.reset(file, std::fclose);

@@ -1,10 +1,8 @@
 #include "terminal/progress.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <cstdio>
 
+#include "base/system/console.h"
 #include "terminal/describe.h"
 #include "terminal/style.h"
 
@@ -15,10 +13,7 @@ constexpr size_t kBarWidth = 24;
 constexpr double kSecondsBetweenDraws = 0.1;
 constexpr const char* kClearLine = "\r\x1b[K";
 
-size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
+size_t terminal_width() { return console_columns() > 0 ? console_columns() : 80; }
 
 }  // namespace
 

@@ -1,9 +1,8 @@
 #include "terminal/style.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
+#include "base/system/console.h"
 #include "terminal/describe.h"
 
 namespace ferrule::cli {
@@ -16,7 +15,7 @@ std::string_view variable(const char* name) {
 
 }  // namespace
 
-bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0 && variable("TERM") != "dumb"; }
+bool is_terminal(std::FILE* stream) { return is_console(stream) && variable("TERM") != "dumb"; }
 
 std::string styled(std::string_view text, Style style, std::FILE* stream) {
   if (!is_terminal(stream) || !variable("NO_COLOR").empty()) return std::string(text);

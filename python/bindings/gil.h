@@ -1,10 +1,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <ctime>
+#include <chrono>
+#include <thread>
+
+#include "base/system/threads.h"
 
 namespace ferrule::python {
 
@@ -20,7 +22,7 @@ class GilReleased {
       PyEval_RestoreThread(state_);
     } catch (...) {
       // At exit, Python before 3.14 ends a daemon thread by unwinding its stack, which here would abort the process.
-      while (true) pause();
+      while (true) std::this_thread::sleep_for(std::chrono::hours(24));
     }
   }
 
@@ -38,17 +40,15 @@ inline thread_local const StopFlag* current_stop_flag = nullptr;
 /// Runs Python's signal handlers now and then, so that Ctrl-C stops a run. A handler's exception stays pending.
 /// It heeds a StopFlag too.
 struct SignalWatch {
-  static constexpr int64_t kMilliseconds = 50;
-  int64_t next = 0;
+  static constexpr std::chrono::milliseconds kInterval{50};
+  std::chrono::steady_clock::time_point next;
 
   bool operator()() {
     if (current_stop_flag && current_stop_flag->is_set) return true;
-    timespec time{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    const int64_t now = int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
+    const auto now = std::chrono::steady_clock::now();
     if (now < next) return false;
-    next = now + kMilliseconds;
-    if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
+    next = now + kInterval;
+    if (!is_main_thread()) return false;  // Only the main thread runs handlers.
     const nanobind::gil_scoped_acquire gil;
     return PyErr_CheckSignals() != 0;
   }

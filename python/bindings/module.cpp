@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "ferrule/training.h"
+#include "ferrule/version.h"
 #include "gil.h"
 #include "language.h"
 #include "quantize.h"
@@ -90,7 +91,7 @@ void define(nb::module_& module) {
       PyErr_NewExceptionWithDoc("ferrule.Error", "Every failure that ferrule reports.", PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(error_class);
   nb::register_exception_translator(translate, error_class);
-  module.attr("version") = FERRULE_VERSION;
+  module.attr("version") = ferrule::version();
 
   module.def("load", load, "path"_a, "content"_a.none(), "backends"_a.none(), "states"_a, "custom_ops"_a, "fast"_a,
              "threads"_a, "outputs"_a, "plugins"_a, "settings"_a, "map_files"_a.none(), "limits"_a,

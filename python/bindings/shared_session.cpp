@@ -1,11 +1,10 @@
 #include "shared_session.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
+#include "base/system/threads.h"
 #include "records.h"
 
 namespace ferrule::python {
@@ -14,7 +13,7 @@ namespace {
 int forks = 0;
 
 [[gnu::constructor]] void count_forks() {
-  pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  on_fork(nullptr, nullptr, [] { ++forks; });
 }
 
 template <class Action>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/core_traits.h"
+#include "base/system/processors.h"
 
 namespace ferrule {
 

@@ -7,8 +7,6 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 namespace ferrule {
@@ -50,18 +48,12 @@ CoreTraits identify_arm_core(uint64_t midr) {
   return traits;
 }
 
-CoreTraits identify_own_core() {
+CoreTraits identify_x86_core() {
 #if defined(__x86_64__)
   std::array<uint32_t, 4> vendor{};
   __cpuid(0, vendor[0], vendor[1], vendor[2], vendor[3]);
   // Sapphire Rapids takes twice as long over bfloat16 as over float32, and Zen 4 half as long.
   return {.kind = vendor[1] == signature_AMD_ebx ? CoreKind::FastBfloat16 : CoreKind::Any};
-#elif defined(__aarch64__)
-  // Linux then answers for the register, which only it may read.
-  if ((getauxval(AT_HWCAP) & HWCAP_CPUID) == 0) return {};
-  uint64_t midr = 0;
-  asm volatile("mrs %0, midr_el1" : "=r"(midr));
-  return identify_arm_core(midr);
 #else
   return {};
 #endif

@@ -27,9 +27,4 @@ struct CoreTraits {
   bool operator==(const CoreTraits&) const = default;
 };
 
-/// Of the cores that this process prefers, found once. On a part with several kinds, those of the biggest.
-const CoreTraits& core_traits();
-/// Of one processor, read from the /sys below `root`.
-CoreTraits find_core_traits(int processor, const std::string& root);
-
 }  // namespace ferrule

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/memory.h"
+#include "base/system/pages.h"
 #include "base/thread_pool.h"
 
 namespace ferrule {
@@ -64,7 +65,7 @@ bool FileCopy::is_large() const { return size_ > kLargeFile; }
 void FileCopy::discard(std::span<const std::byte> range) {
   const size_t offset = reinterpret_cast<uintptr_t>(range.data()) - reinterpret_cast<uintptr_t>(memory_.get());
   if (!is_large() || offset >= size_ || range.size() > size_ - offset) return;
-  if (is_whole_) stop_merging_pages({memory_.get(), size_});
+  if (is_whole_) allow_huge_pages({memory_.get(), size_}, false);
   if (discard_pages({memory_.get() + offset, range.size()})) is_whole_ = false;
 }
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "base/input_file.h"
+#include "base/system/input_file.h"
 
 namespace ferrule {
 

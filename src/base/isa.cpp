@@ -6,11 +6,11 @@
 
 #include "base/fail.h"
 #include "base/made_once.h"
+#include "base/system/processors.h"
+#include "build_options.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) || defined(__arm__)
-#include <sys/auxv.h>
 #endif
 
 namespace ferrule {
@@ -20,20 +20,21 @@ struct Definition {
   std::string_view name;
   /// The set that it adds to.
   Isa base;
+  bool is_built = true;
 };
 
 constexpr std::array<Definition, kIsaCount> kDefinitions{{
     {"portable", Isa::Portable},
-    {"avx2", Isa::Portable},
-    {"avxvnni", Isa::Avx2},
-    {"avx512", Isa::Avx2},
-    {"avx512vnni", Isa::Avx512},
-    {"avx512bf16", Isa::Avx512Vnni},
-    {"neon32", Isa::Portable},
+    {"avx2", Isa::Portable, FERRULE_WITH_AVX2},
+    {"avxvnni", Isa::Avx2, FERRULE_WITH_AVXVNNI},
+    {"avx512", Isa::Avx2, FERRULE_WITH_AVX512},
+    {"avx512vnni", Isa::Avx512, FERRULE_WITH_AVX512VNNI},
+    {"avx512bf16", Isa::Avx512Vnni, FERRULE_WITH_AVX512BF16},
+    {"neon32", Isa::Portable, FERRULE_WITH_NEON32},
     {"neon", Isa::Portable},
-    {"neondot", Isa::Neon},
-    {"neoni8mm", Isa::NeonDot},
-    {"neonbf16", Isa::NeonI8mm},
+    {"neondot", Isa::Neon, FERRULE_WITH_NEONDOT},
+    {"neoni8mm", Isa::NeonDot, FERRULE_WITH_NEONI8MM},
+    {"neonbf16", Isa::NeonI8mm, FERRULE_WITH_NEONBF16},
 }};
 
 #if defined(__x86_64__)
@@ -77,6 +78,33 @@ X86Features read_features() {
 }
 #endif
 
+std::vector<Isa> isas_of_processor() {
+  std::vector<Isa> isas{Isa::Portable};
+#if defined(__x86_64__)
+  // A virtual machine takes tens of microseconds over each CPUID.
+  const X86Features& features = made_once([] { return read_features(); });
+  if (!features.has(kLevel3)) return isas;
+  isas.push_back(Isa::Avx2);
+  if (features.has(kAvxVnni)) isas.push_back(Isa::AvxVnni);
+  if (!features.has(kLevel4)) return isas;
+  isas.push_back(Isa::Avx512);
+  if (!features.has(kAvx512Vnni)) return isas;
+  isas.push_back(Isa::Avx512Vnni);
+  if (features.has(kAvx512Bf16)) isas.push_back(Isa::Avx512Bf16);
+#elif defined(__aarch64__)
+  isas.push_back(Isa::Neon);
+  const ArmFeatures features = arm_features();
+  if (!features.dot_product) return isas;
+  isas.push_back(Isa::NeonDot);
+  if (!features.int8_matrices) return isas;
+  isas.push_back(Isa::NeonI8mm);
+  if (features.bfloat16) isas.push_back(Isa::NeonBf16);
+#elif defined(__arm__)
+  if (arm_features().neon) isas.push_back(Isa::Neon32);
+#endif
+  return isas;
+}
+
 }  // namespace
 
 std::string_view name_of(Isa isa) { return kDefinitions[static_cast<size_t>(isa)].name; }
@@ -98,31 +126,8 @@ bool extends(Isa isa, Isa other) {
 }
 
 std::vector<Isa> available_isas() {
-  std::vector<Isa> isas{Isa::Portable};
-#if defined(__x86_64__)
-  // A virtual machine takes tens of microseconds over each CPUID.
-  const X86Features& features = made_once([] { return read_features(); });
-  if (!features.has(kLevel3)) return isas;
-  isas.push_back(Isa::Avx2);
-  if (features.has(kAvxVnni)) isas.push_back(Isa::AvxVnni);
-  if (!features.has(kLevel4)) return isas;
-  isas.push_back(Isa::Avx512);
-  if (!features.has(kAvx512Vnni)) return isas;
-  isas.push_back(Isa::Avx512Vnni);
-  if (features.has(kAvx512Bf16)) isas.push_back(Isa::Avx512Bf16);
-#elif defined(__aarch64__)
-  isas.push_back(Isa::Neon);
-  // The first three come with Armv8.2, which the kernels are built for.
-  constexpr uint64_t kDotProduct =
-      HWCAP_ATOMICS | HWCAP_CRC32 | HWCAP_ASIMDRDM | HWCAP_FPHP | HWCAP_ASIMDHP | HWCAP_ASIMDDP;
-  if ((getauxval(AT_HWCAP) & kDotProduct) != kDotProduct) return isas;
-  isas.push_back(Isa::NeonDot);
-  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) == 0) return isas;
-  isas.push_back(Isa::NeonI8mm);
-  if (getauxval(AT_HWCAP2) & HWCAP2_BF16) isas.push_back(Isa::NeonBf16);
-#elif defined(__arm__)
-  if (getauxval(AT_HWCAP) & HWCAP_ARM_NEON) isas.push_back(Isa::Neon32);
-#endif
+  std::vector<Isa> isas = isas_of_processor();
+  std::erase_if(isas, [](Isa isa) { return !kDefinitions[static_cast<size_t>(isa)].is_built; });
   return isas;
 }
 

@@ -17,7 +17,7 @@ Isa isa_named(std::string_view name);
 /// Whether every processor that has `isa` can run the kernels of `other`.
 bool extends(Isa isa, Isa other);
 
-/// Those that this processor and operating system can run, the preferred one last.
+/// Those of the build that this processor and operating system can run, the preferred one last.
 std::vector<Isa> available_isas();
 /// The preferred one, up to the cap in the environment variable FERRULE_ISA. Fails if that names none.
 Isa chosen_isa();

@@ -1,9 +1,9 @@
 #include "base/locks.h"
 
-#include <pthread.h>
-
 #include <memory>
 #include <utility>
+
+#include "base/system/threads.h"
 
 namespace ferrule {
 namespace {
@@ -18,7 +18,7 @@ void start_child() {
   unlock_tables();
 }
 
-[[gnu::constructor]] void watch_forks() { pthread_atfork(lock_tables, unlock_tables, start_child); }
+[[gnu::constructor]] void watch_forks() { on_fork(lock_tables, unlock_tables, start_child); }
 
 }  // namespace
 

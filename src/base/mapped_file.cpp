@@ -1,13 +1,11 @@
 #include "base/mapped_file.h"
 
-#include <sys/mman.h>
-
-#include <cerrno>
 #include <map>
 
-#include "base/input_file.h"
 #include "base/locks.h"
 #include "base/made_once.h"
+#include "base/system/input_file.h"
+#include "base/system/pages.h"
 
 namespace ferrule {
 namespace {
@@ -34,16 +32,13 @@ SharedBytes map_file(const std::string& path) {
   if (size == 0) return {};
 
   auto& sizes = mappings();
-  void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (address == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
-  if (address == MAP_FAILED) fail_with_errno("map");
-  const auto* first = static_cast<const std::byte*>(address);
-  std::shared_ptr<const void> owner(address, [&sizes, first, size](void* mapping) {
+  const std::byte* first = file.map(size);
+  std::shared_ptr<const void> owner(first, [&sizes, first, size](const void* /*mapping*/) {
     {
       const TableLock lock;
       sizes.erase(first);
     }
-    munmap(mapping, size);
+    unmap_file({first, size});
   });
   const TableLock lock;
   sizes[first] = size;
@@ -52,8 +47,8 @@ SharedBytes map_file(const std::string& path) {
 
 void release_pages(const void* first, size_t size) {
   if (!is_mapped(static_cast<const std::byte*>(first), size)) return;
-  const size_t into_page = reinterpret_cast<uintptr_t>(first) % static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  madvise(static_cast<std::byte*>(const_cast<void*>(first)) - into_page, into_page + size, MADV_DONTNEED);
+  const size_t into_page = reinterpret_cast<uintptr_t>(first) % page_size();
+  evict_mapped({static_cast<const std::byte*>(first) - into_page, into_page + size});
 }
 
 }  // namespace ferrule

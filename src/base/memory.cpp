@@ -1,13 +1,11 @@
 #include "base/memory.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <array>
 #include <cstdint>
 #include <cstdio>
 #include <new>
+
+#include "base/system/pages.h"
 
 namespace ferrule {
 
@@ -49,31 +47,23 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   const std::align_val_t alignment{bytes >= kHugePage ? kHugePage : kAlignment};
   void* memory = ::operator new(bytes, alignment, std::nothrow);
   if (!memory) throw OutOfMemory(bytes);
-  if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (bytes >= kHugePage) allow_huge_pages({static_cast<std::byte*>(memory), bytes / kHugePage * kHugePage}, true);
   return {static_cast<std::byte*>(memory), [alignment](std::byte* block) { ::operator delete(block, alignment); }};
 }
 
 std::shared_ptr<std::byte> allocate_pages(size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw OutOfMemory(bytes);
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), [bytes](std::byte* block) { munmap(block, bytes); }};
+  std::byte* memory = take_pages(bytes);
+  if (!memory) throw OutOfMemory(bytes);
+  allow_huge_pages({memory, bytes}, true);
+  return {memory, [bytes](std::byte* block) { free_pages({block, bytes}); }};
 }
 
 bool discard_pages(std::span<std::byte> part) {
-  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t page = page_size();
   const size_t before = -reinterpret_cast<uintptr_t>(part.data()) % page;
   if (part.size() < before + page) return false;
-  madvise(&part[before], (part.size() - before) / page * page, MADV_DONTNEED);
+  clear_pages(part.subspan(before, (part.size() - before) / page * page));
   return true;
 }
-
-void trim_heap() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
-void stop_merging_pages(std::span<std::byte> memory) { madvise(memory.data(), memory.size(), MADV_NOHUGEPAGE); }
 
 }  // namespace ferrule

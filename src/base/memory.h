@@ -16,11 +16,6 @@ std::shared_ptr<std::byte> allocate(size_t bytes);
 std::shared_ptr<std::byte> allocate_pages(size_t bytes);
 /// Gives back the pages that lie wholly within a part of such memory, and says whether any did. They read as zeros.
 bool discard_pages(std::span<std::byte> part);
-/// Keeps the system from filling discarded pages in again, as it does to make huge pages.
-void stop_merging_pages(std::span<std::byte> memory);
-
-/// Gives the system back the heap's free pages, where the C library would otherwise keep those between live blocks.
-void trim_heap();
 
 /// Memory that is kept from run to run, and replaced only when it is too small.
 class Buffer {

@@ -1,21 +1,19 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <thread>
 
-#include "base/cores.h"
 #include "base/fail.h"
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "base/system/processors.h"
+#include "base/system/threads.h"
 
 namespace ferrule {
 namespace {
@@ -132,23 +130,6 @@ class alignas(kAlignment) Worker {
   std::atomic<int> asleep_ = 0;
 };
 
-/// Threads that start while it lives take no signal that is sent to the process, which its owner may mean to wait for.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) sigdelset(&blocked, own);
-    pthread_sigmask(SIG_BLOCK, &blocked, &saved_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  sigset_t saved_{};
-};
-
 class Pool {
  public:
   /// Starts workers until there are `count`, or the system refuses more. Returns how many there are.
@@ -158,24 +139,26 @@ class Pool {
     if (Clock::now() < next_try_) return started_;
     try {
       const Cores& cores = usable_cores();
-      const SignalsBlocked inherited;
       for (; started_ < count; ++started_) {
         const bool on_big_core = cores.mixed && started_ + 1 < std::ssize(cores.preferred);
-        std::thread([&cores, on_big_core, worker = &workers[started_]] {
-          if (on_big_core) run_on(cores.preferred);
-          worker->serve();
-        }).detach();
+        if (!start_thread(on_big_core ? serve_on_big_core : serve, &workers[started_])) break;
       }
-    } catch (const std::exception&) {
-      // Trying in every loop would take longer than the loops do.
-      next_try_ = Clock::now() + std::chrono::milliseconds(100);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the threads that there are do the work.
     }
+    // Trying in every loop would take longer than the loops do.
+    if (started_ < count) next_try_ = Clock::now() + std::chrono::milliseconds(100);
     return started_;
   }
 
   std::array<Worker, kMaxThreads - 1> workers;
 
  private:
+  static void serve(void* worker) { static_cast<Worker*>(worker)->serve(); }
+  static void serve_on_big_core(void* worker) {
+    run_on(usable_cores().preferred);
+    serve(worker);
+  }
+
   std::atomic<int> started_ = 0;
   std::mutex starting_;
   Clock::time_point next_try_;
@@ -186,7 +169,7 @@ constinit Pool pool;
 
 /// A forked child has none of the threads, so it starts afresh.
 [[gnu::constructor]] void watch_forks() {
-  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool); });
+  on_fork(nullptr, nullptr, [] { std::construct_at(&pool); });
 }
 
 }  // namespace

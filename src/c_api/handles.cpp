@@ -1,5 +1,7 @@
 #include "c_api/handles.h"
 
+#include "ferrule/version.h"
+
 #include <algorithm>
 
 namespace ferrule::c_api {
@@ -63,7 +65,7 @@ TensorSpec checked_spec(const ferrule_spec& spec) {
 using namespace ferrule;
 using namespace ferrule::c_api;
 
-const char* ferrule_version() { return FERRULE_VERSION; }
+const char* ferrule_version() { return ferrule::version(); }
 const char* ferrule_last_error() { return last_error.c_str(); }
 
 ferrule_status ferrule_tensor_new(const ferrule_spec* spec, void* memory, ferrule_tensor** tensor) {

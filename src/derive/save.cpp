@@ -1,6 +1,7 @@
 #include "ferrule/save.h"
 
-#include "base/output_file.h"
+#include "base/system/output_file.h"
+#include "build_options.h"
 #include "derive/source.h"
 #include "formats/onnx/export/export.h"
 #include "passes/rewrite.h"
@@ -11,12 +12,16 @@ namespace ferrule {
 
 void save_onnx(const Model& model, const std::string& path) {
   require(!is_same_file(path, origin_of(model)), "cannot write ", path, ": it is the file that the model came from");
-  const std::string bytes = public_call(origin_of(model), [&] {
+  const std::string bytes = public_call(origin_of(model), [&]() -> std::string {
+#if FERRULE_WITH_ONNX
     SourceGraph source(model);
     // Other engines would pay for the clamps that a quantised type makes idle.
     constexpr passes::Rule kRules[] = {passes::skip_no_op};
     passes::sweep(source.graph, kRules);
     return onnx::export_model(source.graph, source.signature, source.metadata);
+#else
+    fail("it cannot be saved, since ferrule was built without ONNX");
+#endif
   });
   public_call("", [&] { write_atomically(path, {bytes}, Survives::PowerCut); });
 }

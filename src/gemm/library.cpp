@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/made_once.h"
+#include "base/system/processors.h"
 
 namespace ferrule::gemm {
 namespace {

@@ -1,5 +1,7 @@
 #include "gemm/microkernel.h"
 
+#include "build_options.h"
+
 namespace ferrule::gemm {
 
 #define MICROKERNEL(isa, file, name, ...) \

@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "base/fail.h"
+#include "base/system/pages.h"
 #include "base/thread_pool.h"
 #include "runtime/model/packed_constants.h"
 #include "tensor/types.h"
@@ -68,7 +69,7 @@ void Decoder::make_room(int64_t length) {
     const size_t bytes = std::max<size_t>(byte_size(state.form.type, element_count(shape)), 1);
     check_working_bytes(workspace_.limits, all_bytes += static_cast<double>(bytes));
     std::shared_ptr<std::byte> memory = allocate_pages(bytes);
-    stop_merging_pages({memory.get(), bytes});
+    allow_huge_pages({memory.get(), bytes}, false);
     for (int64_t head = 0; head < shape[1] && length_ > 0; ++head) {
       std::memcpy(memory.get() + head * room * row_bytes, state.cache.get() + head * old_room * row_bytes,
                   length_ * row_bytes);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/fail.h"
+#include "base/system/paths.h"
 #include "formats/foreign_files.h"
 #include "runtime/compile/ports.h"
 
@@ -65,15 +66,15 @@ DecoderPorts::DecoderPorts(const Signature& signature) {
 std::string find_decoder_file(const std::string& path) {
   namespace fs = std::filesystem;
   std::error_code unreadable;
-  if (!fs::is_directory(path, unreadable)) return path;
+  if (!fs::is_directory(path_of(path), unreadable)) return path;
   std::vector<std::string> models;
   std::vector<std::string> foreign;
-  for (const fs::path& folder : {fs::path(path), fs::path(path) / "onnx"}) {
-    if (fs::exists(folder / "model.onnx", unreadable)) return folder / "model.onnx";
+  for (const fs::path& folder : {path_of(path), path_of(path) / "onnx"}) {
+    if (fs::exists(folder / "model.onnx", unreadable)) return utf8_of(folder / "model.onnx");
     for (const fs::path& file : fs::directory_iterator(folder, unreadable)) {
-      if (file.filename().string().starts_with('.')) continue;
-      if (file.extension() == ".onnx") models.push_back(file);
-      if (file.extension() == ".gguf" || file.extension() == ".safetensors") foreign.push_back(file);
+      if (utf8_of(file.filename()).starts_with('.')) continue;
+      if (file.extension() == ".onnx") models.push_back(utf8_of(file));
+      if (file.extension() == ".gguf" || file.extension() == ".safetensors") foreign.push_back(utf8_of(file));
     }
   }
   std::ranges::sort(models);

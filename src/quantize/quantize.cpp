@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/output_file.h"
+#include "base/system/output_file.h"
+#include "base/system/paths.h"
 #include "ferrule/ops/quantization.h"
 #include "quantize/blocks/block_scheme.h"
 #include "quantize/budget.h"
@@ -27,8 +28,8 @@ void check(const Model& model, const NextSample& samples, const std::string& pat
   for (const std::string& own : model.paths())
     require(!is_same_file(path, own), "cannot write ", path, ": it is a file that the model came from");
   std::error_code error;
-  require(std::filesystem::is_directory(std::filesystem::absolute(path, error).parent_path(), error), "cannot write ",
-          path, ": its folder does not exist");
+  require(std::filesystem::is_directory(std::filesystem::absolute(path_of(path), error).parent_path(), error),
+          "cannot write ", path, ": its folder does not exist");
 }
 
 void require_float(const SourceGraph& source) {
@@ -49,7 +50,7 @@ size_t size_of(const Model& model) {
   size_t bytes = 0;
   for (const std::string& path : model.paths()) {
     std::error_code error;
-    const auto size = static_cast<size_t>(std::filesystem::file_size(path, error));
+    const auto size = static_cast<size_t>(std::filesystem::file_size(path_of(path), error));
     bytes += error ? 0 : size;
   }
   return bytes > 0 ? bytes : model.weight_bytes();

@@ -1,6 +1,7 @@
 #include "simd/moves.h"
 
 #include "base/isa.h"
+#include "build_options.h"
 
 namespace ferrule::simd {
 
@@ -16,10 +17,12 @@ const MoveKernels& move_kernels([[maybe_unused]] Isa isa) {
 #if defined(__aarch64__)
   return neon::kMoves;
 #else
-#if defined(__x86_64__)
+#if FERRULE_WITH_AVX512
   if (extends(isa, Isa::Avx512)) return avx512::kMoves;
+#endif
+#if FERRULE_WITH_AVX2
   if (extends(isa, Isa::Avx2)) return avx2::kMoves;
-#elif defined(__arm__)
+#elif FERRULE_WITH_NEON32
   if (isa == Isa::Neon32) return neon32::kMoves;
 #endif
   return portable::kMoves;

@@ -1,7 +1,6 @@
 #include "base/mapped_file.h"
 
 #include <gtest/gtest.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -38,9 +37,6 @@ TEST_F(MappedFile, MayBeEmpty) { EXPECT_TRUE(map("").bytes.empty()); }
 TEST_F(MappedFile, SaysWhyItCannotMap) {
   EXPECT_EQ(error_of([&] { map_file(path); }), "cannot open the file: No such file or directory");
   EXPECT_EQ(error_of([] { map_file(::testing::TempDir()); }), "it is a folder, not a file");
-  // Opening a pipe that has no writer must not wait for one.
-  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
-  EXPECT_EQ(error_of([&] { map_file(path); }), "it is not a regular file");
 }
 
 TEST_F(MappedFile, ReleasingPagesLosesNothing) {

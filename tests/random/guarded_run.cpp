@@ -1,14 +1,14 @@
 #include "random/guarded_run.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
 #include <deque>
 
 #include "base/arithmetic.h"
 #include "base/float_mode.h"
+#include "base/system/pages.h"
 #include "runtime/run/execution.h"
+#include "support/system.h"
 
 namespace ferrule::testing {
 namespace {
@@ -25,13 +25,13 @@ Round current_round = kRounds[0];
 class Fenced {
  public:
   Fenced() {
-    void* mapping = mmap(nullptr, kBytes + 2 * kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    require(mapping != MAP_FAILED, "there is no address space left");
-    first_ = static_cast<std::byte*>(mapping) + kPage;
-    require(mprotect(first_, kBytes, PROT_READ | PROT_WRITE) == 0, "there is no memory left");
+    std::byte* all = take_pages(kBytes + 2 * kPage);
+    require(all != nullptr, "there is no memory left");
+    first_ = all + kPage;
+    require(forbid_pages(all, kPage) && forbid_pages(first_ + kBytes, kPage), "the fences cannot be put up");
   }
   Fenced(const Fenced&) = delete;
-  ~Fenced() { munmap(first_ - kPage, kBytes + 2 * kPage); }
+  ~Fenced() { free_pages({first_ - kPage, kBytes + 2 * kPage}); }
 
   /// Poisoned memory, with a guard page at one end and a poisoned margin at the other.
   std::byte* take(size_t bytes) {

@@ -61,11 +61,11 @@ std::string report(uint64_t seed, const std::vector<Engine>& engines) {
 }
 
 uint64_t current_seed = 0;
-struct sigaction earlier_handler;
+void (*earlier_handler)(int) = nullptr;
 
 /// The access is then made again, and ends the process as it would have.
 void name_the_seed(int signal) {
-  sigaction(signal, &earlier_handler, nullptr);
+  std::signal(signal, earlier_handler);
   std::cerr << "Seed " << current_seed << ": a stray access\n" << listing(generate(current_seed).graph);
 }
 
@@ -76,12 +76,7 @@ std::pair<uint64_t, uint64_t> seed_range() {
 }
 
 void check_seeds(const std::vector<Engine>& engines) {
-  const struct sigaction handler = [] {
-    struct sigaction action {};
-    action.sa_handler = name_the_seed;
-    return action;
-  }();
-  sigaction(SIGSEGV, &handler, &earlier_handler);
+  earlier_handler = std::signal(SIGSEGV, name_the_seed);
   const auto [first, last] = seed_range();
   size_t nodes = 0;
   int64_t elements = 0;
@@ -97,7 +92,7 @@ void check_seeds(const std::vector<Engine>& engines) {
     }
     if (!first_fault(sample, current_seed, engines).empty()) ADD_FAILURE() << report(current_seed, engines);
   }
-  sigaction(SIGSEGV, &earlier_handler, nullptr);
+  std::signal(SIGSEGV, earlier_handler);
   std::cout << text(last - first + 1, " graphs, ", nodes, " nodes, ", elements, " results, of which ", telling,
                     " are finite and tightly bounded\n");
   // Slack that grew out of hand would let anything pass.

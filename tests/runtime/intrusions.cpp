@@ -1,17 +1,12 @@
 #include "runtime/intrusions.h"
 
-#include <linux/seccomp.h>
-#include <pthread.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+
+#include "support/system.h"
 
 namespace {
 
@@ -28,15 +23,14 @@ void* counted_allocation(size_t bytes, size_t alignment) noexcept {
   ++seen.allocations;
   const int64_t number = numbered.fetch_add(1, std::memory_order_relaxed);
   if (number >= first_to_fail && number < end_of_failing) return nullptr;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0) return nullptr;
-  living.fetch_add(1, std::memory_order_relaxed);
+  void* memory = ferrule::testing::aligned_block(std::max<size_t>(bytes, 1), alignment);
+  if (memory) living.fetch_add(1, std::memory_order_relaxed);
   return memory;
 }
 
 void counted_release(void* memory) noexcept {
   if (memory) living.fetch_sub(1, std::memory_order_relaxed);
-  std::free(memory);
+  ferrule::testing::free_aligned_block(memory);
 }
 
 }  // namespace
@@ -62,13 +56,6 @@ void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignmen
   counted_release(memory);
 }
 
-// The linker sends the library's calls here.
-extern "C" int __real_pthread_mutex_lock(pthread_mutex_t* mutex);
-extern "C" int __wrap_pthread_mutex_lock(pthread_mutex_t* mutex) {
-  ++seen.locks;
-  return __real_pthread_mutex_lock(mutex);
-}
-
 namespace ferrule::testing {
 
 Intrusions count_intrusions(FunctionRef<void()> action) {
@@ -88,20 +75,5 @@ Shortage::Shortage(int64_t first, bool lasts) {
 Shortage::~Shortage() { end_of_failing = 0; }
 
 bool Shortage::has_struck() { return numbered > first_to_fail; }
-
-bool makes_system_calls([[maybe_unused]] FunctionRef<void()> action) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  return false;  // The sanitizers make their own.
-#else
-  const pid_t child = fork();
-  if (child == 0) {
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0) action();
-    syscall(SYS_exit, 0);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status != 0;
-#endif
-}
 
 }  // namespace ferrule::testing

@@ -9,7 +9,6 @@ namespace ferrule::testing {
 
 struct Intrusions {
   int allocations = 0;
-  int locks = 0;
 };
 
 /// Of this thread.
@@ -28,8 +27,5 @@ class Shortage {
 
   static bool has_struck();
 };
-
-/// Does `action` in a child process that any system call kills. Where the system cannot do that, the answer is no.
-bool makes_system_calls(FunctionRef<void()> action);
 
 }  // namespace ferrule::testing

@@ -9,7 +9,7 @@ function(add_sanitized name)
   file(GLOB tests CONFIGURE_DEPENDS ${_TESTS})
 
   add_library(${name}_objects OBJECT ${sources})
-  target_include_directories(${name}_objects PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${name}_objects PRIVATE ${PROJECT_SOURCE_DIR}/src ${generated_headers})
   target_compile_options(${name}_objects PUBLIC -O0 -g1 ${_FLAGS})
   target_link_options(${name}_objects PUBLIC ${_FLAGS})
   target_link_libraries(${name}_objects PUBLIC ferrule PRIVATE protozero::protozero flatbuffers::headers)
@@ -25,14 +25,17 @@ endfunction()
 add_sanitized(
   asan
   FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS
-  SOURCES base/*.cpp tensor/*.cpp formats/*/file/*.cpp formats/flat_table.cpp formats/armnn/records.cpp
+  SOURCES base/*.cpp base/system/posix/*.cpp base/system/linux/*.cpp
+          tensor/*.cpp formats/*/file/*.cpp formats/flat_table.cpp formats/armnn/records.cpp
           runtime/plan/*.cpp runtime/run/*.cpp runtime/model/*.cpp runtime/session/*.cpp
-  TESTS tensor/*.cpp runtime/*.cpp)
+  TESTS tensor/*.cpp runtime/*.cpp runtime/linux/*.cpp)
 add_sanitized(
   tsan
   FLAGS -fsanitize=thread
-  SOURCES base/*.cpp runtime/run/*.cpp runtime/model/*.cpp runtime/session/*.cpp
-  TESTS base/threads_test.cpp runtime/threads_test.cpp runtime/eventful_model.cpp runtime/intrusions.cpp)
+  SOURCES base/*.cpp base/system/posix/*.cpp base/system/linux/*.cpp
+          runtime/run/*.cpp runtime/model/*.cpp runtime/session/*.cpp
+  TESTS base/threads_test.cpp runtime/threads_test.cpp runtime/eventful_model.cpp runtime/intrusions.cpp
+        runtime/linux/watch.cpp)
 
 # .ci/run gives it the tests of bad files.
 add_executable(ferrule_asan $<TARGET_OBJECTS:ferrule_cli>)

@@ -27,7 +27,7 @@ std::string describe_microkernels(const gemm::Library& library) {
 
 }  // namespace
 
-std::vector<std::string> describe(const Cores& cores, Isa isa, const std::string& root) {
+std::vector<std::string> describe(const Cores& cores, Isa isa, CoreTraits (*traits_for)(int processor)) {
   struct Cluster {
     CoreTraits traits;
     bool is_used;
@@ -36,7 +36,7 @@ std::vector<std::string> describe(const Cores& cores, Isa isa, const std::string
   std::vector<Cluster> clusters;
   CoreKind kind = CoreKind::Any;
   for (const int processor : cores.allowed) {
-    const CoreTraits traits = find_core_traits(processor, root);
+    const CoreTraits traits = traits_for(processor);
     const bool is_used = std::ranges::count(cores.preferred, processor) > 0;
     if (is_used) kind = traits.kind;
     if (clusters.empty() || clusters.back().traits != traits || clusters.back().is_used != is_used)

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/families.h"
 #include "base/made_once.h"
+#include "build_options.h"
 #include "gemm/library.h"
 
 FERRULE_DECLARE_KERNELS(portable)
@@ -48,25 +49,34 @@ const Kernels& table(const Kernels& base) {
 const Kernels& kernels_for(Isa isa) {
   using enum Isa;
   switch (isa) {
-#if defined(__aarch64__)
+#if FERRULE_WITH_NEONDOT
     case NeonBf16: return table<NeonBf16>(kernels_for(NeonI8mm));
     case NeonI8mm: return table<NeonI8mm>(kernels_for(NeonDot));
     case NeonDot:
       return table<NeonDot, neondot::add_byte_depthwise, neondot::add_dot_depthwise, neondot::add_half_layers>(
           kernels_for(Neon));
-    default: return table<Neon, FERRULE_EVERY_FAMILY(neon), neon::add_short_depthwise>({});
-#else
-#if defined(__x86_64__)
+#endif
+#if FERRULE_WITH_AVX512VNNI
     case Avx512Bf16: return table<Avx512Bf16>(kernels_for(Avx512Vnni));
     case Avx512Vnni: return table<Avx512Vnni, avx512vnni::add_byte_depthwise>(kernels_for(Avx512));
+#endif
+#if FERRULE_WITH_AVX512
     case Avx512: return table<Avx512, FERRULE_MAIN_FAMILIES(avx512)>(wider_than(kernels_for(Avx2)));
+#endif
+#if FERRULE_WITH_AVXVNNI
     case AvxVnni: return table<AvxVnni, avxvnni::add_byte_depthwise>(kernels_for(Avx2));
+#endif
+#if FERRULE_WITH_AVX2
     case Avx2: return table<Avx2, FERRULE_EVERY_FAMILY(avx2)>(wider_than(kernels_for(Portable)));
-#elif defined(__arm__)
+#endif
+#if FERRULE_WITH_NEON32
     case Neon32:
       return table<Neon32, neon32::add_depthwise, neon32::add_short_depthwise, neon32::add_winograd, neon32::add_planar,
                    neon32::add_recurrent, neon32::add_probe>(kernels_for(Portable));
 #endif
+#if defined(__aarch64__)
+    default: return table<Neon, FERRULE_EVERY_FAMILY(neon), neon::add_short_depthwise>({});
+#else
     default: return table<Portable, FERRULE_EVERY_FAMILY(portable)>({});
 #endif
   }

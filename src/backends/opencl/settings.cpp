@@ -1,7 +1,8 @@
 #include "settings.h"
 
 #include <charconv>
-#include <cstdlib>
+
+#include "base/system/shared_library.h"
 
 namespace ferrule::opencl {
 namespace {
@@ -9,8 +10,8 @@ namespace {
 std::string default_cache() {
   // Programs are loaded from there, so a privileged process must not heed its environment.
   for (const auto& [variable, below] : {std::pair{"FERRULE_CACHE", ""}, std::pair{"XDG_CACHE_HOME", "/ferrule"},
-                                        std::pair{"HOME", "/.cache/ferrule"}}) {
-    if (const char* folder = secure_getenv(variable); folder && *folder) return text(folder, below);
+                                        std::pair{"LOCALAPPDATA", "/ferrule"}, std::pair{"HOME", "/.cache/ferrule"}}) {
+    if (const std::string folder = trusted_variable(variable); !folder.empty()) return text(folder, below);
   }
   return {};
 }

@@ -7,12 +7,14 @@
 #include <sstream>
 
 #include "backends/cpu/description.h"
-#include "base/cores.h"
 #include "base/fail.h"
 #include "base/isa.h"
 #include "base/locks.h"
 #include "base/made_once.h"
-#include "base/shared_library.h"
+#include "base/system/paths.h"
+#include "base/system/processors.h"
+#include "base/system/shared_library.h"
+#include "build_options.h"
 
 namespace ferrule {
 namespace {
@@ -53,15 +55,16 @@ std::shared_ptr<backend::Context> find_context(const OpenContext& wanted) {
 }
 
 std::vector<fs::path> folders_to_search(std::span<const std::string> named) {
-  std::vector<fs::path> folders(named.begin(), named.end());
+  std::vector<fs::path> folders;
   std::error_code ignored;
   for (const std::string& folder : named) {
-    require(fs::is_directory(folder, ignored), "there is no folder of plug-ins at '", folder, "'");
+    require(fs::is_directory(folders.emplace_back(path_of(folder)), ignored), "there is no folder of plug-ins at '",
+            folder, "'");
   }
   std::istringstream variable(trusted_variable("FERRULE_PLUGINS"));
   variable.exceptions(std::ios::badbit);  // A stream would swallow a failed allocation.
-  for (std::string folder; std::getline(variable, folder, ':');) folders.emplace_back(folder);
-  if (const fs::path binary = own_binary(); !binary.empty()) {
+  for (std::string folder; std::getline(variable, folder, kFolderSeparator);) folders.push_back(path_of(folder));
+  if (const fs::path binary = path_of(own_binary()); !binary.empty()) {
     folders.push_back(binary.parent_path() / "ferrule-plugins");
     folders.push_back(binary.parent_path().parent_path() / FERRULE_LIBRARY_FOLDER / "ferrule-plugins");
   }
@@ -76,12 +79,12 @@ std::map<std::string, std::string> catalogue(std::span<const std::string> plugin
     for (const auto& [name, backend] : registry().registered) files[name];
   }
   for (const fs::path& folder : folders_to_search(plugin_folders)) {
-    for (const std::string& entry : names_in_folder(folder)) {
-      const fs::path file = folder / entry;
-      const std::string stem = file.stem();
-      if (!stem.starts_with(kFilePrefix) || file.extension() != ".so") continue;
+    for (const std::string& entry : names_in_folder(utf8_of(folder))) {
+      const fs::path file = folder / path_of(entry);
+      const std::string stem = utf8_of(file.stem());
+      if (!stem.starts_with(kFilePrefix) || file.extension() != kLibrarySuffix) continue;
       if (const std::string name = stem.substr(kFilePrefix.size()); !is_built_in(name))
-        files.emplace(name, file.string());
+        files.emplace(name, utf8_of(file));
     }
   }
   return files;
@@ -93,7 +96,7 @@ std::string file_of(const std::string& name, std::span<const std::string> plugin
   std::string choices = "cpu";
   for (const auto& [other, file] : files) choices += ", " + other;
   fail("there is no back end '", name, "'; the choices are ", choices, " and reference. No folder of plug-ins has ",
-       kFilePrefix, name, ".so");
+       kFilePrefix, name, kLibrarySuffix);
 }
 
 const backend::Backend& load_backend(const std::string& name, const std::string& file) {
@@ -145,7 +148,7 @@ void backend::register_backend(const std::string& name, std::shared_ptr<const Ba
 }
 
 std::vector<BackendInfo> list_backends(ListView<std::string> plugin_folders) {
-  std::vector<BackendInfo> all{{.name = "cpu", .devices = cpu::describe(usable_cores(), chosen_isa(), "")},
+  std::vector<BackendInfo> all{{.name = "cpu", .devices = cpu::describe(usable_cores(), chosen_isa())},
                                {.name = "reference", .devices = {"1 core"}}};
   for (const auto& [name, file] : catalogue(plugin_folders)) {
     BackendInfo& info = all.emplace_back(BackendInfo{name, file});

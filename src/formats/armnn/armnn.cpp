@@ -76,12 +76,6 @@ class ArmnnFile final : public ModelFile {
 }  // namespace
 
 /// A FlatBuffer starts with a small offset. No protocol buffer does, since the zeros in it would be an invalid tag.
-bool is_armnn(std::span<const std::byte> bytes) {
-  uint32_t root = 0;
-  if (bytes.size() >= sizeof(root)) std::memcpy(&root, bytes.data(), sizeof(root));
-  return root > 0 && root < 256 && root % 4 == 0;
-}
-
 std::unique_ptr<ModelFile> open(SharedBytes bytes, const CustomOps& custom_ops) {
   return std::make_unique<ArmnnFile>(std::move(bytes), custom_ops);
 }

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/system/output_file.h"
 
 namespace ferrule::quantizer {
 namespace {
@@ -14,7 +15,7 @@ void check(bool worked) {
 
 }  // namespace
 
-TensorStore::TensorStore() : file_(std::tmpfile(), std::fclose) { check(file_ != nullptr); }
+TensorStore::TensorStore() : file_(open_temporary_file(), std::fclose) { check(file_ != nullptr); }
 
 size_t TensorStore::add(const Tensors& tensors) {
   Record& record = records_.emplace_back();

@@ -1,25 +1,15 @@
 #include "backends/cpu/description.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
-
-#include "base/text.h"
+#include "base/core_identity.h"
 
 namespace ferrule::testing {
 namespace {
 
 TEST(CpuDescription, NamesBigAndLittleCores) {
-  const std::string root = text(::testing::TempDir(), "ferrule_description_", getpid());
-  for (int processor = 0; processor < 3; ++processor) {
-    const std::string folder = text(root, "/sys/devices/system/cpu/cpu", processor, "/regs/identification");
-    std::filesystem::create_directories(folder);
-    std::ofstream(folder + "/midr_el1") << (processor < 2 ? "0x412fd050" : "0x414fd0b1");
-  }
-  const std::vector<std::string> lines = cpu::describe({{0, 1, 2}, {2}, true, 1}, chosen_isa(), root);
-  std::filesystem::remove_all(root);
+  const auto traits = [](int processor) { return identify_arm_core(processor < 2 ? 0x412fd050 : 0x414fd0b1); };
+  const std::vector<std::string> lines = cpu::describe({{0, 1, 2}, {2}, true, 1}, chosen_isa(), traits);
   ASSERT_EQ(lines.size(), 4);
   EXPECT_EQ(lines[1], "2 x Cortex-A55, each with 32 KiB of L1 and 128 KiB of L2 cache, left idle as the slower kind");
   EXPECT_EQ(lines[2], "1 x Cortex-A76, each with 32 KiB of L1 and 512 KiB of L2 cache");

@@ -1,21 +1,19 @@
 #pragma once
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-
 #include <memory>
 #include <type_traits>
 
 #include "basics.h"
+#include "device/loader.h"
 
 // OpenCL's C interface, with handles that release themselves and errors that throw.
 namespace ferrule::opencl {
 
-template <auto Release>
+template <auto& Release>
 struct Releaser {
   void operator()(auto* handle) const { Release(handle); }
 };
-template <class Handle, auto Release>
+template <class Handle, auto& Release>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Releaser<Release>>;
 
 using ContextHandle = Owned<cl_context, clReleaseContext>;

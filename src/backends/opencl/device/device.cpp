@@ -44,6 +44,7 @@ bool is_usable(cl_device_id device) {
 }
 
 std::vector<cl_device_id> usable_devices() {
+  load_opencl();
   const auto platforms = list<cl_platform_id>(clGetPlatformIDs);
   if (platforms.empty()) fail("no OpenCL driver is installed; the GPU's maker supplies one");
   std::vector<cl_device_id> devices;
@@ -85,6 +86,7 @@ std::vector<std::string> describe_devices() {
 }
 
 Device::Device(const Settings& settings, const BackendOptions& options) : allocator_(options.allocator) {
+  load_opencl();
   if (options.queue) {
     if (settings.device) fail("a queue has its own device, so none can be chosen");
     adopt(static_cast<cl_command_queue>(options.queue));

@@ -4,7 +4,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "base/output_file.h"
+#include "base/system/output_file.h"
+#include "base/system/paths.h"
 #include "ferrule/error.h"
 
 namespace ferrule::opencl {
@@ -27,7 +28,7 @@ std::string DiskCache::path_of(std::string_view kind, const std::string& key) co
 
 std::optional<std::string> DiskCache::read(std::string_view kind, const std::string& key) const {
   if (folder_.empty()) return std::nullopt;
-  std::ifstream file(path_of(kind, key), std::ios::binary);
+  std::ifstream file(ferrule::path_of(path_of(kind, key)), std::ios::binary);
   std::string checksum;
   std::ostringstream rest;
   if (!std::getline(file, checksum) || !(rest << file.rdbuf())) return std::nullopt;
@@ -39,9 +40,9 @@ std::optional<std::string> DiskCache::read(std::string_view kind, const std::str
 
 bool DiskCache::write(std::string_view kind, const std::string& key, std::string_view contents) const {
   if (folder_.empty()) return false;
-  const std::filesystem::path path = path_of(kind, key);
+  const std::string path = path_of(kind, key);
   std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
+  std::filesystem::create_directories(ferrule::path_of(path).parent_path(), ignored);
   const std::string body = body_of(key, contents);
   try {
     write_atomically(path, {digest(body), "\n", body}, Survives::Kill);

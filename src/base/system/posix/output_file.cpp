@@ -1,7 +1,8 @@
-#include "base/output_file.h"
+#include "base/system/output_file.h"
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -11,7 +12,7 @@
 #include <system_error>
 
 #include "base/fail.h"
-#include "base/open_file.h"
+#include "base/system/posix/open_file.h"
 
 namespace ferrule {
 namespace {
@@ -28,7 +29,7 @@ void write_all(const OpenFile& file, Parts parts) {
   check(bool(file));
   for (std::string_view rest : parts) {
     while (!rest.empty()) {
-      const ssize_t count = write(file.descriptor(), rest.data(), rest.size());
+      const ssize_t count = write(file.descriptor(), rest.data(), std::min<size_t>(rest.size(), INT32_MAX));
       check(count >= 0 || errno == EINTR);
       if (count > 0) rest.remove_prefix(count);
     }
@@ -52,15 +53,20 @@ void replace(const fs::path& path, Parts parts, std::optional<mode_t> permission
   };
   const std::string draft = draft_in(path.parent_path());
   try {
-    // A file that has no name yet vanishes with a writer that is killed. Not every file system offers one.
-    const OpenFile nameless(path.parent_path(), O_WRONLY | O_TMPFILE);
-    const std::string handle = text("/proc/self/fd/", nameless.descriptor());
-    const auto link_as = [&](const char* name) {
-      return linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-    };
-    if (nameless) fill(nameless);
-    if (nameless && link_as(path.c_str())) return;
-    if (!nameless || !link_as(draft.c_str())) fill(OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
+    bool has_draft = false;
+#ifdef O_TMPFILE
+    // A file that has no name yet vanishes with a writer that is killed. Only Linux has those, and not on every disk.
+    if (const OpenFile nameless(path.parent_path(), O_WRONLY | O_TMPFILE); nameless) {
+      const std::string handle = text("/proc/self/fd/", nameless.descriptor());
+      const auto link_as = [&](const char* name) {
+        return linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+      };
+      fill(nameless);
+      if (link_as(path.c_str())) return;
+      has_draft = link_as(draft.c_str());
+    }
+#endif
+    if (!has_draft) fill(OpenFile(draft, O_WRONLY | O_CREAT | O_EXCL));
     check(std::rename(draft.c_str(), path.c_str()) == 0);
   } catch (const std::exception&) {
     unlink(draft.c_str());
@@ -75,17 +81,28 @@ void write_atomically(const std::string& path, Parts parts, Survives survives) {
     struct stat old {};
     if (stat(path.c_str(), &old) != 0) return replace(fs::absolute(path), parts, std::nullopt, survives);
     if (!S_ISREG(old.st_mode)) return write_all(OpenFile(path, O_WRONLY), parts);
-    replace(fs::canonical(path), parts, old.st_mode & ACCESSPERMS, survives);
+    replace(fs::canonical(path), parts, old.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO), survives);
   } catch (const std::system_error& error) {
     fail("cannot write ", path, ": ", error.code().message());
   }
 }
 
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first {};
-  struct stat second {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
+std::FILE* open_temporary_file() {
+  // tmpfile does not heed TMPDIR, and /tmp may be in memory.
+  std::error_code ignored;
+  const std::string draft = draft_in(fs::temp_directory_path(ignored));
+  const int descriptor = open(draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) return nullptr;
+  unlink(draft.c_str());
+  std::FILE* file = fdopen(descriptor, "w+b");
+  if (!file) close(descriptor);
+  return file;
+}
+
+std::optional<FileIdentity> identity_of(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return FileIdentity(status.st_dev, status.st_ino);
 }
 
 }  // namespace ferrule

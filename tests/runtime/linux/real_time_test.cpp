@@ -4,6 +4,7 @@
 
 #include "ferrule/frame.h"
 #include "runtime/intrusions.h"
+#include "runtime/linux/watch.h"
 #include "runtime/model_files.h"
 #include "runtime/models.h"
 #include "tensor/types.h"
@@ -13,9 +14,7 @@ namespace {
 
 void expect_real_time(FunctionRef<void()> action) {
   EXPECT_FALSE(makes_system_calls(action));
-  const Intrusions seen = count_intrusions(action);
-  EXPECT_EQ(seen.allocations, 0);
-  EXPECT_EQ(seen.locks, 0);
+  EXPECT_EQ(count_intrusions([&] { EXPECT_EQ(count_locks(action), 0); }).allocations, 0);
 }
 
 /// Streams through a session that has been prepared but has never run, and compares it with one that just runs.
@@ -41,12 +40,8 @@ void expect_real_time_stream(const Model& model, const Tensors& inputs) {
 
 TEST(RealTime, TheWatchSeesWhatItShould) {
   std::mutex mutex;
-  const Intrusions seen = count_intrusions([&] {
-    const std::lock_guard lock(mutex);
-    Tensor(kFloat, {1});
-  });
-  EXPECT_EQ(seen.locks, 1);
-  EXPECT_GE(seen.allocations, 1);
+  EXPECT_EQ(count_locks([&] { const std::lock_guard lock(mutex); }), 1);
+  EXPECT_GE(count_intrusions([] { Tensor(kFloat, {1}); }).allocations, 1);
   if (!makes_system_calls([] { getppid(); })) GTEST_SKIP() << "system calls cannot be watched here";
 }
 

@@ -8,8 +8,10 @@ namespace ferrule {
 /// A library that stays loaded as long as the process runs.
 class SharedLibrary {
  public:
-  /// Throws an Error with the system's reason, which names any other library that is missing.
+  /// Throws an Error with the system's reason. A bare name is looked for where the system keeps libraries.
   explicit SharedLibrary(const std::string& path);
+  /// The program, with the libraries that it was started with.
+  SharedLibrary();
   /// Null if there is no such function.
   template <class Function>
   Function* find(const char* name) const {
@@ -21,6 +23,13 @@ class SharedLibrary {
 
   void* handle_;
 };
+
+/// Of a plug-in's file, such as ".so".
+extern const char* const kLibrarySuffix;
+/// Between the folders in an environment variable.
+extern const char kFolderSeparator;
+/// Where the system's OpenCL library may be, in the order to try.
+std::vector<std::string> opencl_libraries();
 
 /// The program or library that ferrule's own code lies in; empty if the system does not tell.
 std::string own_binary();

@@ -1,13 +1,12 @@
-#include "base/cores.h"
-
-#include <sched.h>
+#include "base/system/linux/sysfs.h"
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <fstream>
 
 #include "base/arithmetic.h"
-#include "base/made_once.h"
+#include "base/core_identity.h"
 #include "base/text.h"
 
 namespace ferrule {
@@ -51,15 +50,20 @@ int64_t cgroup_quota(const std::string& root) {
   return quota;
 }
 
-std::vector<int> allowed_processors() {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  sched_getaffinity(0, sizeof set, &set);
-  std::vector<int> processors;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) processors.push_back(cpu);
-  }
-  return processors;
+/// Empty if the file is missing.
+std::string read_word(const std::string& path) {
+  std::string word;
+  std::ifstream file(path);
+  file.exceptions(file ? std::ios::badbit : std::ios::goodbit);  // A stream would swallow a failed allocation.
+  file >> word;
+  return word;
+}
+
+/// Of a mask in hexadecimal digits.
+int count_processors(const std::string& mask) {
+  int count = 0;
+  for (const char digit : mask) count += std::popcount(std::strtoul(std::string(1, digit).c_str(), nullptr, 16));
+  return std::max(count, 1);
 }
 
 }  // namespace
@@ -81,15 +85,21 @@ Cores find_cores(const std::vector<int>& allowed, const std::string& root) {
   return cores;
 }
 
-const Cores& usable_cores() {
-  return made_once([] { return find_cores(allowed_processors(), ""); });
-}
-
-void run_on(const std::vector<int>& processors) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : processors) CPU_SET(cpu, &set);
-  sched_setaffinity(0, sizeof set, &set);
+CoreTraits find_core_traits(int processor, const CoreTraits& own, const std::string& root) {
+  const std::string folder = text(root, "/sys/devices/system/cpu/cpu", processor);
+  const std::string midr = read_word(folder + "/regs/identification/midr_el1");
+  CoreTraits traits = midr.empty() ? own : identify_arm_core(std::strtoull(midr.c_str(), nullptr, 16));
+  if (traits.name.empty()) traits.name = brand_of_own_core();
+  const int threads_in_a_core = count_processors(read_word(folder + "/topology/thread_siblings"));
+  for (int index = 0; index < 4; ++index) {
+    const auto entry = [&](const char* name) { return read_word(text(folder, "/cache/index", index, "/", name)); };
+    const int64_t bytes = std::strtoll(entry("size").c_str(), nullptr, 10) << 10;
+    if (bytes <= 0 || entry("type") == "Instruction") continue;
+    const int cores = std::max(count_processors(entry("shared_cpu_map")) / threads_in_a_core, 1);
+    if (entry("level") == "1") traits.level1_bytes = bytes;
+    if (entry("level") == "2") traits.level2_bytes = bytes / cores;
+  }
+  return traits;
 }
 
 }  // namespace ferrule

@@ -1,0 +1,5 @@
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(triple x86_64-linux-musl)
+set(CMAKE_CROSSCOMPILING_EMULATOR env)
+include(${CMAKE_CURRENT_LIST_DIR}/zig.cmake)
