@@ -33,6 +33,7 @@ void execute(std::vector<std::string> arguments) {
   CLI::App app("Runs neural networks from ONNX, TFLite and Arm NN files.", "ferrule");
   app.set_version_flag("--version", version_line());
   app.require_subcommand(1);
+  app.allow_windows_style_options(false);  // A path may start with a slash there too.
   app.footer("`ferrule COMMAND --help` has a command's options and examples.");
   app.option_defaults()->take_last();
   for (const auto add : {add_run_command, add_eval_command, add_compare_command, add_bench_command, add_profile_command,

@@ -9,7 +9,7 @@ endforeach()
 
 # The engine is everything but the importers. Apart, it lets the back ends' tests be cross-built without them.
 set(engine_sources ${sources})
-list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|quantize|language|c_api|vision)/")
+list(FILTER engine_sources EXCLUDE REGEX "/src/(formats/armnn|formats/onnx|formats/tflite|derive|training|quantize|language|c_api|vision)/|/flat_table")
 list(REMOVE_ITEM sources ${engine_sources})
 add_library(engine_objects OBJECT ${engine_sources})
 add_library(ferrule_engine STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:engine_objects>)

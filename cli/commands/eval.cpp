@@ -90,7 +90,7 @@ void eval(const EvalOptions& options) {
   const Labels labels = read_labels(options.labels, model);
   const std::vector<Port> ports = with_shapes(model.inputs(options.signature), options.runs[0].shapes);
   PerPort values = bind_to_ports(ports, options.runs[0].files);
-  const auto vacant = std::ranges::find(values, false, &std::optional<std::string>::has_value);
+  const auto vacant = std::ranges::find(values, std::optional<std::string>());
   if (vacant == values.end()) fail("the model has no input left for the examples");
   *vacant = "";
   if (extension_of(dataset.examples[0].path) != ".npz") require_all(ports, values, model.outputs(options.signature));

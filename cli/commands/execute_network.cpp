@@ -72,7 +72,7 @@ class Executor {
     introduce(session_.run(sets_[0]));
     session_.reset_state();
     if (options_.saves_graph)
-      write_file(fs::path(options_.model).replace_extension("dot"), {dot_of(step_graph(model_))});
+      write_file(fs::path(options_.model).replace_extension("dot").string(), {dot_of(step_graph(model_))});
     if (options_.prints_layers || options_.saves_layers) show_layers();
     const Tensors first = run(0);
     for (size_t iteration = 1; iteration < options_.iterations; ++iteration) run(iteration);
@@ -184,7 +184,7 @@ class Executor {
         print_json(Json::object({{"layerName", name}, {"shape", shape}, {"data", stored_numbers(results[k])}}));
       }
       std::ranges::replace(name, '/', '_');
-      if (options_.saves_layers) write_npy(folder / fmt::format("{}_{:.200}.npy", k, name), results[k]);
+      if (options_.saves_layers) write_npy((folder / fmt::format("{}_{:.200}.npy", k, name)).string(), results[k]);
     }
     if (options_.saves_layers) say("Info: The layers' outputs are in {}", folder.string());
   }

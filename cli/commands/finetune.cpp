@@ -103,7 +103,7 @@ void run(const FinetuneOptions& options) {
   check_output(options);
   const Model model = load_model(options);
   const Dataset dataset = read_dataset(options.data);
-  const std::string labels = fs::path(options.output).replace_extension(".labels.txt");
+  const std::string labels = fs::path(options.output).replace_extension(".labels.txt").string();
   for (const std::string& path : {options.output, labels}) require_not_an_input(path);
   const FineTuned result = tune(model, dataset, options);
 

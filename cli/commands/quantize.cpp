@@ -47,8 +47,9 @@ void declare(CLI::App& command, QuantizeCommand& options) {
 /// A language model's tokenizer, settings and chat template go with it. No file is replaced.
 void copy_companions(const fs::path& from, const fs::path& to) {
   for (const fs::path& file : fs::directory_iterator(from)) {
-    const bool belongs = extension_of(file) == ".json" || extension_of(file) == ".jinja";
-    if (belongs && !fs::exists(to / file.filename())) write_file(to / file.filename(), {read_file(file)});
+    const bool belongs = file.extension() == ".json" || file.extension() == ".jinja";
+    if (belongs && !fs::exists(to / file.filename()))
+      write_file((to / file.filename()).string(), {read_file(file.string())});
   }
 }
 

@@ -23,7 +23,7 @@ void declare(CLI::App& command, ReportOptions& options) {
 void report(const ReportOptions& options) {
   Session session(load_model(options), options.session);
   const ProfileReport profile = measure_steps(session, options);
-  const Json data = page_data(std::filesystem::path(options.model).filename(), session, profile,
+  const Json data = page_data(std::filesystem::path(options.model).filename().string(), session, profile,
                               options.signature.empty() ? step_graph(session.model()) : std::vector<Vertex>());
   const std::string path = options.page.empty() && !options.json ? "report.html" : options.page;
   if (!path.empty()) write_file(path, {page_of(data)});

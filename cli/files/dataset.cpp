@@ -25,7 +25,7 @@ std::vector<Entry> folder_entries(const std::string& folder) {
   std::vector<Entry> entries;
   for (const std::string& path : data_files_under(folder)) {
     const fs::path within = fs::path(path).lexically_relative(folder);
-    if (within.has_parent_path()) entries.push_back({path, *within.begin()});
+    if (within.has_parent_path()) entries.push_back({path, within.begin()->string()});
   }
   if (entries.empty()) fail("{} has no examples: it needs a folder of files for each class", folder);
   return entries;
@@ -42,10 +42,10 @@ std::optional<Entry> parse_entry(const std::string& line, const fs::path& folder
   for (size_t gap = 0; (gap = line.find_first_of(kSeparators, gap + 1)) != std::string::npos;) {
     const std::string first = bare(line.substr(0, gap));
     const std::string second = bare(line.substr(gap));
-    entry = {folder / first, second};
+    entry = {(folder / first).string(), second};
     std::error_code missing;
     if (fs::is_regular_file(entry->path, missing)) break;
-    if (fs::is_regular_file(folder / second, missing)) return Entry{folder / second, first};
+    if (fs::is_regular_file(folder / second, missing)) return Entry{(folder / second).string(), first};
   }
   return entry;
 }
@@ -126,7 +126,7 @@ std::vector<Entry> table_entries(const std::vector<std::string>& lines, const st
     for (const Fields& row : std::span(rows).subspan(has_heading ? 1 : 0)) {
       if (row.size() <= std::max(paths, classes) || row[classes].empty())
         fail("{}: the row '{}' lacks a path or a class", list, comma_separated(row));
-      entries.push_back({folder / row[paths], row[classes]});
+      entries.push_back({(folder / row[paths]).string(), row[classes]});
     }
     return entries;
   }

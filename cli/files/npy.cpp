@@ -114,7 +114,7 @@ Tensor decode_strings(std::string_view description, const Shape& shape, std::str
   std::vector<std::string> strings;
   while (!bytes.empty()) {
     std::string& string = strings.emplace_back(take(bytes, width));
-    if (letter == 4) string = recoded(string, description[0] == '>' ? "UTF-32BE" : "UTF-32LE");
+    if (letter == 4) string = from_utf32(string, description[0] == '>' ? std::endian::big : std::endian::little);
     string.resize(string.find_last_not_of('\0') + 1);
   }
   return string_tensor(shape, std::move(strings));
@@ -135,7 +135,7 @@ std::string header_of(std::string_view description, const Shape& shape) {
 void write_strings(const std::string& path, const Tensor& tensor) {
   std::vector<std::string> strings = strings_of(tensor);
   size_t width = 4;
-  for (std::string& string : strings) width = std::max(width, (string = recoded(string, "UTF-8", "UTF-32LE")).size());
+  for (std::string& string : strings) width = std::max(width, (string = to_utf32(string)).size());
   std::string elements;
   for (const std::string& string : strings) elements.append(string).append(width - string.size(), '\0');
   write_file(path, {header_of(fmt::format("<U{}", width / 4), tensor.shape()), elements});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,8 +9,9 @@ namespace ferrule::cli {
 
 /// Whether the bytes could be text: UTF-8, or UTF-16 with a byte-order mark.
 bool is_text(std::string_view bytes);
-/// Between encodings, by iconv's names for them. Fails if the bytes are not valid in the first.
-std::string recoded(std::string bytes, const char* from, const char* to = "UTF-8");
+/// To and from UTF-8, which both fail if the text is not valid. The second is in this machine's byte order.
+std::string from_utf32(std::string_view bytes, std::endian order);
+std::string to_utf32(std::string_view text);
 /// In UTF-8, without a byte-order mark or the white space around each line. A line may end in LF, CRLF or CR.
 std::vector<std::string> decode_lines(std::string_view bytes);
 std::vector<std::string> read_lines(const std::string& path);

@@ -40,7 +40,7 @@ Paths names_of(const Paths& files) {
     while (*whole(file).lexically_relative(root).begin() == "..") root = root.parent_path();
   }
   Paths names;
-  for (const std::string& file : files) names.push_back(whole(file).lexically_relative(root));
+  for (const std::string& file : files) names.push_back(whole(file).lexically_relative(root).generic_string());
   return names;
 }
 
@@ -48,7 +48,7 @@ Paths names_of(const Paths& files) {
 
 std::vector<BatchItem> expand_batch(const PerPort& values, const std::vector<std::string>& more) {
   if (values.empty() && !more.empty()) fail("the model has no inputs");
-  const auto vacant = std::ranges::find(values, false, &std::optional<std::string>::has_value);
+  const auto vacant = std::ranges::find(values, std::optional<std::string>());
   const size_t taker = vacant == values.end() ? values.size() - 1 : vacant - values.begin();
 
   std::vector<BatchItem> items;

@@ -49,8 +49,7 @@ PerPort bind_to_ports(const std::vector<Port>& ports, const std::vector<std::str
   if (arguments.size() > ports.size()) {
     fail("{} inputs are given, but the model has {}: {}", arguments.size(), ports.size(), names_of(ports));
   }
-  for (const std::string& value : bare)
-    *std::ranges::find(bound, false, &std::optional<std::string>::has_value) = value;
+  for (const std::string& value : bare) *std::ranges::find(bound, std::optional<std::string>()) = value;
   return bound;
 }
 

@@ -11,7 +11,8 @@
 namespace ferrule {
 
 void save_onnx(const Model& model, const std::string& path) {
-  require(!is_same_file(path, origin_of(model)), "cannot write ", path, ": it is the file that the model came from");
+  const bool is_origin = public_call("", [&] { return is_same_file(path, origin_of(model)); });
+  require(!is_origin, "cannot write ", path, ": it is the file that the model came from");
   const std::string bytes = public_call(origin_of(model), [&]() -> std::string {
 #if FERRULE_WITH_ONNX
     SourceGraph source(model);

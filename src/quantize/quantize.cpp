@@ -103,7 +103,7 @@ std::vector<Port> sample_ports(const Model& model) {
 
 QuantizeReport quantize(const Model& model, const NextSample& samples, const std::string& path,
                         const QuantizeOptions& options, const SessionOptions& session) {
-  check(model, samples, path, options);
+  public_call("", [&] { check(model, samples, path, options); });
   const Candidate result = public_call("", [&] { return make_candidate(model, samples, options, session); });
   if (const std::string fault = fault_of(result.report, options); !fault.empty())
     throw QuantizeFailure(fault + ", so nothing was written", result.report);

@@ -127,6 +127,8 @@ TEST(Faults, ABackEndThrowsFromEachCall) {
 }
 
 #if defined(__x86_64__) || defined(__ARM_FP)
+// Not every C library can show the mode, or set traps.
+#ifdef FE_DFL_MODE
 std::string float_mode() {
   femode_t mode{};
   fegetmode(&mode);
@@ -169,6 +171,7 @@ TEST(CallersFloatMode, IsKeptByARunThatFails) {
   const Tensor x = eventful_input(1);
   in_a_strange_mode([&] { EXPECT_TRUE(is_struck([&] { session.run({x}); }, 3)); });
 }
+#endif
 
 TEST(Denormals, AreZeroOnEveryThreadOfARun) {
   Builder builder;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "ferrule/ferrule.h"
@@ -162,7 +164,7 @@ TEST(OutOfMemory, Saving) {
   builder.output("y", builder.add(Pool{.kernel = {2, 2}}, {builder.input("x", kFloat, {1, 4, 4, 2})}));
   const Model model = builder.build();
   const std::filesystem::path folder = text(::testing::TempDir(), "ferrule_saving_", getpid());
-  const std::string path = folder / "saved.onnx";
+  const std::string path = (folder / "saved.onnx").string();
   std::filesystem::create_directory(folder);
   for_each_allocation([&](Attempt attempt) {
     const bool saved = attempt([&] { save_onnx(model, path); });

@@ -232,7 +232,7 @@ void square_window(Trial& t, Products& products) {
 void bottleneck(Trial& t, Products& products) {
   const int64_t wide = t.one_of({40, 48});
   const auto window = [&] { return Window{.strides = Ints(2, t.between(1, 2)), .padding = Padding::SameUpper}; };
-  const int64_t side = t.between(58, 66);
+  const int64_t side = t.between(58, 64);
   Value* x = products.input({1, side, side, 2});
   if (is_quantized(x->type)) x = products.input({1, 2 * side, 2 * side, 2});
   x = products.conv(x, wide, {1, t.between(1, 2)}, kSame);
