@@ -19,7 +19,9 @@ ONES = np.ones((1, 1, 2), np.float32)
 
 
 def test_the_versions_agree():
-    assert ferrule.__version__ == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    # The package's metadata takes it from the same line, by this pattern.
+    source = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["scikit-build"]["metadata"]["version"]
+    assert ferrule.__version__ == re.search(source["regex"], (ROOT / source["input"]).read_text())["value"]
 
 
 def test_ports_and_metadata(model):
