@@ -253,15 +253,16 @@ void run(const RunOptions& options) {
 }  // namespace
 
 void add_run_command(CLI::App& app) {
-  define(add_command(app, "run", "Run a model on tensors, photos or sounds",
-                     {"ferrule run model.onnx -i input.npy -o out",
-                      "ferrule run mobilenet.tflite photos/ --labels labels.txt --json > results.jsonl",
-                      "ferrule run yolox.onnx -i pets.jpg --bgr --letterbox --labels coco.txt --draw found.png",
-                      "ffmpeg -v error -i clip.mp4 -f rawvideo -pix_fmt rgb24 -s 640x360 - | ferrule run ssd.tflite -i "
-                      "- --frames 640x360 --detect",
-                      "ferrule run vad.onnx -i talk.wav --rate 16000 -i sr=16000 "
-                      "--state stateN=state --chunk 512 --context 64 --spans"}),
-         declare, run);
+  define(
+      add_command(app, "run", "Run a model on tensors, photos or sounds",
+                  {"ferrule run model.onnx -i input.npy -o out",
+                   "ferrule run mobilenet.tflite photos/ --labels labels.txt --json > results.jsonl",
+                   "ferrule run yolox.onnx -i pets.jpg --bgr --letterbox --labels coco.txt --draw found.png",
+                   ("ffmpeg -v error -i clip.mp4 -f rawvideo -pix_fmt rgb24 -s 640x360 - | ferrule run ssd.tflite -i "
+                    "- --frames 640x360 --detect"),
+                   ("ferrule run vad.onnx -i talk.wav --rate 16000 -i sr=16000 "
+                    "--state stateN=state --chunk 512 --context 64 --spans")}),
+      declare, run);
 }
 
 }  // namespace ferrule::cli

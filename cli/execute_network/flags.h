@@ -1,10 +1,10 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <string>
 #include <vector>
 
 #include "ferrule/model.h"
-#include "flags.h"
 
 namespace ferrule::cli {
 

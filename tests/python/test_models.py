@@ -20,7 +20,7 @@ ONES = np.ones((1, 1, 2), np.float32)
 
 def test_the_versions_agree():
     # The package's metadata takes it from the same line, by this pattern.
-    source = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["scikit-build"]["metadata"]["version"]
+    [source] = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["dynamic-metadata"]
     assert ferrule.__version__ == re.search(source["regex"], (ROOT / source["input"]).read_text())["value"]
 
 
