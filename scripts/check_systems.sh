@@ -10,12 +10,15 @@ declare -A folders=(
   [x86_64-linux-musl]="posix linux"
   [aarch64-linux-musl]="posix linux"
 )
+objects=$(mktemp -d)
+trap 'rm -r "$objects"' EXIT
 zig=$(echo .venv-zig/lib/*/site-packages/ziglang/zig)
 
 for target in "${!folders[@]}"; do
   echo "src/base for $target"
   sources=(src/base/*.cpp)
   for folder in ${folders[$target]}; do sources+=("src/base/system/$folder"/*.cpp); done
+  for folder in ${folders[$target]}; do mkdir -p "$objects/src/base/system/$folder"; done
   printf '%s\n' "${sources[@]}" | xargs -P "$(nproc)" -I FILE "$zig" c++ -target "$target" -std=c++20 -O1 -g0 -Wall -Wextra \
-    -Werror -Wno-missing-field-initializers -Iinclude -Isrc -Ibuild/generated -c FILE -o /dev/null
+    -Werror -Wno-missing-field-initializers -Iinclude -Isrc -Ibuild/generated -c FILE -o "$objects/FILE.o"
 done
