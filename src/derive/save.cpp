@@ -2,7 +2,7 @@
 
 #include "base/system/output_file.h"
 #include "build_options.h"
-#include "derive/source.h"
+#include "derive/save.h"
 #include "formats/onnx/export/export.h"
 #include "passes/rewrite.h"
 #include "passes/rules.h"
@@ -10,19 +10,23 @@
 
 namespace ferrule {
 
+std::string onnx_file_of([[maybe_unused]] Graph& graph, [[maybe_unused]] const SourceGraph& source) {
+#if FERRULE_WITH_ONNX
+  // Other engines would pay for the clamps that a quantised type makes idle.
+  constexpr passes::Rule kRules[] = {passes::skip_no_op};
+  passes::sweep(graph, kRules);
+  return onnx::export_model(graph, source.signature, source.metadata);
+#else
+  fail("it cannot be saved, since ferrule was built without ONNX");
+#endif
+}
+
 void save_onnx(const Model& model, const std::string& path) {
   const bool is_origin = public_call("", [&] { return is_same_file(path, origin_of(model)); });
   require(!is_origin, "cannot write ", path, ": it is the file that the model came from");
-  const std::string bytes = public_call(origin_of(model), [&]() -> std::string {
-#if FERRULE_WITH_ONNX
+  const std::string bytes = public_call(origin_of(model), [&] {
     SourceGraph source(model);
-    // Other engines would pay for the clamps that a quantised type makes idle.
-    constexpr passes::Rule kRules[] = {passes::skip_no_op};
-    passes::sweep(source.graph, kRules);
-    return onnx::export_model(source.graph, source.signature, source.metadata);
-#else
-    fail("it cannot be saved, since ferrule was built without ONNX");
-#endif
+    return onnx_file_of(source.graph, source);
   });
   public_call("", [&] { write_atomically(path, {bytes}, Survives::PowerCut); });
 }

@@ -16,7 +16,8 @@ FileFormat format_of(std::span<const std::byte> bytes) {
   if (content.size() >= 8 && content.substr(4, 4) == "TFL3") return FileFormat::TfLite;
   uint32_t root = 0;
   if (bytes.size() >= sizeof root) std::memcpy(&root, bytes.data(), sizeof root);
-  // Arm NN writes no identifier, so only the small offset of its root table tells.
+  // Arm NN writes no identifier, but a FlatBuffer starts with a small offset. No protocol buffer does, since the zeros
+  // in it would be an invalid tag.
   return root > 0 && root < 256 && root % 4 == 0 ? FileFormat::ArmNn : FileFormat::Onnx;
 }
 

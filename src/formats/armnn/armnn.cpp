@@ -75,7 +75,6 @@ class ArmnnFile final : public ModelFile {
 
 }  // namespace
 
-/// A FlatBuffer starts with a small offset. No protocol buffer does, since the zeros in it would be an invalid tag.
 std::unique_ptr<ModelFile> open(SharedBytes bytes, const CustomOps& custom_ops) {
   return std::make_unique<ArmnnFile>(std::move(bytes), custom_ops);
 }

@@ -4,15 +4,14 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "derive/save.h"
 #include "ferrule/ops/matmul.h"
 #include "ferrule/ops/recurrent.h"
-#include "formats/onnx/export/export.h"
 #include "ops/convolution.h"
 #include "ops/product.h"
 #include "ops/replay.h"
 #include "passes/match.h"
 #include "passes/passes.h"
-#include "passes/rules.h"
 #include "quantize/int8/bias_correction.h"
 #include "quantize/int8/equalize.h"
 #include "quantize/weights/rounding.h"
@@ -212,11 +211,8 @@ class Int8Scheme final : public Scheme {
   }
 
   std::string write(Graph graph) const {
-    // Other engines would pay for the clamps that a quantised type makes idle.
-    constexpr passes::Rule kRules[] = {passes::skip_no_op};
     graph.tidy();
-    passes::sweep(graph, kRules);
-    return onnx::export_model(graph, observer_.source.signature, observer_.source.metadata);
+    return onnx_file_of(graph, observer_.source);
   }
 
   const Observer& observer_;
