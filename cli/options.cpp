@@ -28,10 +28,6 @@ void add_model_flags(CLI::App& command, Options& options) {
     if (equals == std::string::npos) throw UsageError("expected OUT=IN, not " + pair);
     options.load.states.push_back({pair.substr(0, equals), pair.substr(equals + 1)});
   };
-  const auto set_precision = [&options](const std::string& name) {
-    if (name != "exact" && name != "fast") throw UsageError("expected exact or fast, not " + name);
-    options.load.precision = name == "fast" ? Precision::Fast : Precision::Exact;
-  };
   const auto limit = [&options](const std::string& pair) { set_limit(options.load.limits, pair); };
   const auto fix_shape = [&options](const std::string& pair) {
     const size_t equals = pair.rfind('=');
@@ -47,8 +43,7 @@ void add_model_flags(CLI::App& command, Options& options) {
   const auto set_threads = [&options](int count) { options.load.threads = options.session.threads = count; };
   command.add_option_function<int>("--threads", set_threads, "The most threads to use (default: one for each core)")
       ->check(between(0, 4096));
-  add_action(command, "--precision", "exact|fast", "Fast lets a back end multiply in 16 bits (default: exact)",
-             set_precision);
+  add_precision_flag(command, options.load);
   add_action(command, "--map", "", "Map the model's files, which then must not change while it runs",
              [&options](const std::string&) { options.load.map_files = true; });
   add_action(command, "--no-map", "", "Keep all of the model's files in memory, even the weights that have been packed",
@@ -87,6 +82,14 @@ void add_stream_flags(CLI::App& command, StreamOptions& options) {
   };
   add_action(command, "--frames", "WIDTHxHEIGHT",
              "Take the input `-`, or else the first file, as raw RGB video of this size", set_frames);
+}
+
+void add_precision_flag(CLI::App& command, LoadOptions& options) {
+  add_action(command, "--precision", "exact|fast", "Fast lets a back end multiply in 16 bits (default: exact)",
+             [&options](const std::string& name) {
+               if (name != "exact" && name != "fast") throw UsageError("expected exact or fast, not " + name);
+               options.precision = name == "fast" ? Precision::Fast : Precision::Exact;
+             });
 }
 
 void add_plugin_folder_flag(CLI::App& command, LoadOptions& options) {

@@ -60,6 +60,7 @@ inline bool is_plugin(std::string_view backend) {
 void add_model_flags(CLI::App& command, Options& options);
 /// `--input` and `--then`, with the flags for images and streams.
 void add_input_flags(CLI::App& command, Options& options);
+void add_precision_flag(CLI::App& command, LoadOptions& options);
 void add_plugin_folder_flag(CLI::App& command, LoadOptions& options);
 /// `--plugins` and `--backend-option`.
 void add_plugin_flags(CLI::App& command, LoadOptions& options);

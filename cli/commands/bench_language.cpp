@@ -19,12 +19,14 @@ void bench_language(const TimingOptions& options) {
   // The lengths that other engines' benchmarks use too.
   constexpr int64_t kPromptTokens = 512;
   constexpr int64_t kNewTokens = 128;
-  if (options.load.backends != LoadOptions().backends) throw Error("a language model runs only on the CPU");
   LanguageBenchReport report{};
   const Stopwatch loading;
-  LanguageModel model(
-      options.model,
-      {.threads = options.session.threads, .precision = options.load.precision, .limits = options.load.limits});
+  LanguageModel model(options.model, {.threads = options.session.threads,
+                                      .precision = options.load.precision,
+                                      .limits = options.load.limits,
+                                      .backends = options.load.backends,
+                                      .plugin_folders = options.load.plugin_folders,
+                                      .backend_options = options.load.backend_options});
   report.load_ms = loading.seconds() * 1e3;
   const int64_t half = std::max<int64_t>(model.context().value_or(INT64_MAX) / 2, 1);
   report.prompt_tokens = std::min(kPromptTokens, half);

@@ -26,6 +26,7 @@ void declare(CLI::App& command, ConformOptions& options) {
   as_list(command.add_option("backends", options.load.backends, "The back end to test, or several to share the work"))
       ->required();
   add_plugin_flags(command, options.load);
+  add_precision_flag(command, options.load);
   as_list(command.add_option("--cases", options.cases, "Only these (default: all)"));
   command.add_option("--trials", options.trials, "Random models for each case (default: 20)")->check(between(1, 1e6));
   command.add_option("--seed", options.seed, "That of the first trial (default: 0)")->check(between(0, 1e9));
@@ -40,13 +41,15 @@ std::vector<double> numbers_of(const Tensor& tensor) {
 }
 
 /// Throws an Error that names the first element that differs by too much.
-void check_output(size_t index, const Tensor& actual, const Tensor& expected, const Case& family) {
+void check_output(size_t index, const Tensor& actual, const Tensor& expected, const Case& family, Precision precision) {
   const std::vector<double> got = numbers_of(actual);
   const std::vector<double> wanted = numbers_of(expected);
   double largest = 1;
   for (const double number : wanted) largest = std::isfinite(number) ? std::max(largest, std::fabs(number)) : largest;
   const DataType type = expected.data_type();
-  const double share = type == DataType::Float32 ? 2e-5 : type == DataType::Float16 ? 2e-3 : 0;
+  // Fast precision may round every operand and partial sum to 16 bits.
+  const bool is_float = type == DataType::Float32 || type == DataType::Float16;
+  const double share = !is_float ? 0 : precision == Precision::Fast ? 1e-2 : type == DataType::Float32 ? 2e-5 : 2e-3;
   const double allowed = expected.type().quantization() ? family.steps : share * largest;
   for (size_t k = 0; k < wanted.size(); ++k) {
     const bool same = got[k] == wanted[k] || (std::isnan(got[k]) && std::isnan(wanted[k]));
@@ -82,7 +85,7 @@ bool run_trial(const Case& family, int seed, const LoadOptions& options) {
     const std::vector<Tensor> inputs = trial.inputs();
     const std::vector<Tensor> actual = tested.run(inputs);
     const std::vector<Tensor> expected = reference.run(inputs);
-    for (size_t k = 0; k < expected.size(); ++k) check_output(k, actual[k], expected[k], family);
+    for (size_t k = 0; k < expected.size(); ++k) check_output(k, actual[k], expected[k], family, options.precision);
   }
   return true;
 }

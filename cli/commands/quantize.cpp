@@ -76,7 +76,7 @@ void run(const QuantizeCommand& options) {
     if (!options.json) fmt::print("\nwrote {}\n", options.output);
   } catch (const QuantizeFailure& failure) {
     print_quantization(failure.report(), quantizing.max_error, options.json);
-    const bool is_slower = std::string_view(failure.what()).find("slower") != std::string_view::npos;
+    const bool is_slower = failure.cause() == QuantizeFailure::Cause::Slower;
     fail("{}; {}", failure.what(), is_slower ? "--allow-slower keeps it" : "--max-error sets the budget");
   } catch (const Error& error) {
     fail("{}", data.with_file_named(error.what()));

@@ -104,21 +104,6 @@ void scans(Trial& trial) {
   trial.keep(trial.add(CumSum{any_axis(trial, x), trial.chance(), trial.chance()}, {x}));
 }
 
-void attention(Trial& trial) {
-  const Shape keys{trial.between(1, 2), trial.between(1, 2), trial.between(1, 21), trial.channels()};
-  const Shape queries{keys[0], keys[1] * trial.between(1, 2), trial.between(1, 9), keys[3]};
-  const Term q = trial.strided_input(kFloat, queries);
-  const Term k = trial.strided_input(kFloat, keys);
-  const Term v = trial.input(kFloat, {keys[0], keys[1], keys[2], trial.channels()});
-  const Shape scores{keys[0], queries[1], queries[2], keys[2]};
-  std::vector<Term> inputs{q, k, v};
-  if (trial.chance()) {
-    inputs.push_back(trial.input(kFloat, broadcast_source(trial, scores)));
-    if (trial.chance()) inputs.push_back(trial.input(DataType::Bool, broadcast_source(trial, scores)));
-  }
-  trial.keep(trial.add(Attention{0.5F, trial.chance(), trial.chance(), trial.between(-1, 3)}, inputs));
-}
-
 void rotary(Trial& trial) {
   const Shape angles{trial.between(1, 5), trial.between(1, 6)};
   const Term x = trial.strided_input(kFloat, {trial.between(1, 3), angles[0], 2 * angles[1] + trial.between(0, 2)});
@@ -193,6 +178,7 @@ const std::vector<Case>& conformance_cases() {
       {"8-bit matrix product", matrix_product<Bytes>, 0},
       {"integer product", integer_product},
       {"narrow weights", narrow_weights},
+      {"wide product", wide_product, 0},
       {"fused chain", fused_chain},
       {"8-bit fused chain", fused_bytes},
       {"unary", unary},
@@ -205,6 +191,7 @@ const std::vector<Case>& conformance_cases() {
       {"reduce", reduce},
       {"scan", scans},
       {"attention", attention},
+      {"cache update", cache_update},
       {"rotary", rotary},
       {"resize", resize},
       {"pad", pad},

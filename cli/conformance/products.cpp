@@ -41,6 +41,8 @@ struct Sliding {
 /// Bytes with one scale and any zero point, or with a scale for each index along `axis`.
 ElementType weight_type(Trial& trial, const Shape& shape, size_t axis) {
   if (trial.chance(3)) return trial.quantized();
+  if (trial.chance(6))
+    return {trial.one_of({DataType::Int4, DataType::UInt4}), 0.125F, static_cast<int32_t>(trial.between(0, 7))};
   Quantization scales{.zero_points = std::vector<int32_t>(shape[axis]), .axis = static_cast<int>(axis)};
   for (int64_t k = 0; k < shape[axis]; ++k) scales.scales.push_back(static_cast<float>(trial.between(50, 150)) / 12800);
   return {DataType::Int8, scales};
@@ -59,7 +61,8 @@ Term add_product(Trial& trial, const Op& op, Operands operands, const ProductSha
   const bool bytes = operands == Operands::Bytes;
   const Term x = trial.strided_input(bytes ? trial.quantized() : kFloat, shapes.input);
   const ElementType type = bytes ? weight_type(trial, shapes.weights, shapes.channel_axis) : kFloat;
-  const bool varies = (!bytes || type.quantization()->per_tensor()) && trial.chance(3);
+  const bool varies =
+      (!bytes || (type.quantization()->per_tensor() && bit_width(type.data_type()) == 8)) && trial.chance(3);
   const Term weights = varies ? trial.strided_input(type, shapes.weights) : trial.constant(type, shapes.weights);
   const Term bias = trial.chance(4) ? Term() : trial.constant(bytes ? DataType::Int32 : kFloat, {shapes.channels});
   const float span = 2 * std::sqrt(static_cast<float>(shapes.terms));
@@ -128,13 +131,52 @@ void integer_product(Trial& trial) {
   trial.keep(trial.add(MatMul{}, {a, b, Term(), zero_point(a), zero_point(b)}));
 }
 
+/// Floats by weights of 16 bits or fewer, which a back end may keep so and widen as it goes.
 void narrow_weights(Trial& trial) {
-  const Shape shape{8 * trial.between(1, 4), trial.channels()};
-  const auto blocks = static_cast<size_t>(element_count(shape) / 8);
-  const Quantization in_blocks{std::vector<float>(blocks, 0.125F), std::vector<int32_t>(blocks, 8), 0, 8};
-  const auto type =
-      trial.one_of<ElementType>({DataType::Float16, weight_type(trial, shape, 1), {DataType::UInt4, in_blocks}});
-  trial.keep(trial.add(MatMul{}, {trial.input(kFloat, {trial.between(1, 6), shape[0]}), trial.constant(type, shape)}));
+  const DataType stored =
+      trial.one_of({DataType::UInt4, DataType::Int4, DataType::Int8, DataType::UInt8, DataType::Int16});
+  const auto parameters = [&](int64_t count, size_t axis, int64_t block) {
+    Quantization quantization{.axis = static_cast<int>(axis), .block_size = block};
+    const bool is_symmetric = trial.chance();
+    const int64_t middle = stored == DataType::UInt4 ? 8 : stored == DataType::UInt8 ? 128 : 0;
+    const float step = (bit_width(stored) == 4 ? 0x1p-7F : 0x1p-11F) * trial.one_of({1.0F, 1.1F});
+    for (int64_t k = 0; k < count; ++k) {
+      quantization.scales.push_back(static_cast<float>(trial.between(8, 24)) * step);
+      quantization.zero_points.push_back(static_cast<int32_t>(middle + (is_symmetric ? 0 : trial.between(-7, 7))));
+    }
+    return ElementType(stored, quantization);
+  };
+  const auto by_column = [&](const Shape& shape, size_t axis) -> ElementType {
+    if (trial.chance(4)) return trial.one_of({DataType::Float16, DataType::BFloat16});
+    return parameters(trial.chance(3) ? 1 : shape[axis], axis, 0);
+  };
+  if (trial.chance(3)) {
+    const Sliding sliding(trial, trial.channels());
+    const Shape shape = sliding.weights(trial.channels(), sliding.image.back());
+    return trial.keep(trial.add(Conv{sliding.window},
+                                {trial.input(kFloat, sliding.image), trial.constant(by_column(shape, 0), shape)}));
+  }
+  const int64_t block = trial.one_of({2, 8, 12, 32});
+  const Shape shape{trial.chance(4) ? trial.between(1, 70) : block * trial.between(1, 5), trial.channels()};
+  const int64_t blocks = (shape[0] + block - 1) / block * shape[1];
+  const ElementType type = trial.chance(3) ? by_column(shape, 1) : parameters(blocks, 0, block);
+  trial.keep(trial.add(MatMul{}, {trial.input(kFloat, {trial.one_of<int64_t>({1, trial.between(2, 11)}), shape[0]}),
+                                  trial.constant(type, shape)}));
+}
+
+/// Wider than a tile that a whole group of work-items shares.
+void wide_product(Trial& trial) {
+  const Operands operands = trial.one_of({Operands::Floats, Operands::Bytes});
+  const int64_t depth = trial.between(1, 24);
+  const int64_t columns = trial.between(65, 140);
+  if (trial.chance()) {
+    const Shape weights{trial.between(1, 2), depth, columns};
+    return trial.keep(
+        add_product(trial, MatMul{}, operands, {{2, trial.between(60, 140), depth}, weights, 2, columns, depth}));
+  }
+  const Window window{.padding = Padding::SameUpper};
+  const Shape image{1, trial.between(9, 12), trial.between(9, 17), depth};
+  trial.keep(add_product(trial, Conv{window}, operands, {image, {columns, 2, 2, depth}, 0, columns, 4 * depth}));
 }
 
 void pool(Trial& trial) {

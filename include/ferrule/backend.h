@@ -23,7 +23,7 @@ inline const void* Op::as<void>() const {
 namespace ferrule::backend {
 
 /// Changes whenever this interface does, or a type or descriptor that it shows. A plug-in must match it exactly.
-inline constexpr int kVersion = 1;
+inline constexpr int kVersion = 2;
 
 /// A tensor that a node reads or makes.
 struct Value {
@@ -86,7 +86,8 @@ struct Subgraph {
 struct Step {
   /// Positions in Subgraph::nodes.
   std::vector<size_t> nodes;
-  /// For work that has no nodes: what it is, such as "Upload", and how much it moves.
+  /// For work that has no nodes: what it is, such as "Upload", and how much it moves. With nodes, a label may say
+  /// which kernel ran.
   std::string label;
   size_t bytes = 0;
   double flops = 0;
@@ -96,7 +97,8 @@ struct Step {
 /// The contiguous elements of one of a subgraph's inputs or outputs.
 struct Memory {
   void* host = nullptr;
-  /// The handle that the caller gave to `device_tensor`. If there is one, `host` is not to be used.
+  /// The handle that the caller gave to `device_tensor`, or one from Context::allocate. If there is one, `host` is not
+  /// to be used. The cache of an UpdateCache and its result may have the same.
   void* device = nullptr;
 };
 
@@ -105,6 +107,8 @@ struct Call {
   std::span<const Memory> outputs;
   /// If set, the run may add its steps, with their times.
   std::vector<Step>* profile = nullptr;
+  /// If set, the run must make it true if an UpdateCache stores a float16 that is not finite in a device's memory.
+  bool* cache_overflowed = nullptr;
 };
 
 /// A subgraph for one set of sizes. It belongs to one session, so it has one caller at a time.
@@ -120,7 +124,7 @@ class Compiled {
  public:
   virtual ~Compiled() = default;
   /// `sized` is the subgraph again, and outlives the plan. All its sizes are numbers, and the inputs that decide them
-  /// are constants. No tensor is empty but those, and perhaps a part of a Concat.
+  /// are constants. No tensor is empty but those, and perhaps a part of a Concat or the cache of an UpdateCache.
   virtual std::unique_ptr<Plan> plan(const Subgraph& sized) const = 0;
   /// How the nodes are fused. Without this, they are shown as one step.
   virtual std::vector<Step> steps() const { return {}; }
@@ -142,6 +146,12 @@ class Context {
 
   /// Whether its plans heed Memory::device.
   virtual bool takes_device_memory() const { return false; }
+  /// Memory in which a state can stay on the device from run to run, as a handle for Memory::device. A back end that
+  /// gives none has its states copied to and from the host.
+  virtual std::shared_ptr<void> allocate(size_t /*bytes*/) { return {}; }
+  /// Between such memory and the host's, or more of it. The bytes have arrived when it returns.
+  virtual void copy(const Memory& /*from*/, size_t /*from_offset*/, const Memory& /*to*/, size_t /*to_offset*/,
+                    size_t /*bytes*/) {}
   /// Called before a model's first subgraph is compiled, and after its last is destroyed. No two have the same number.
   virtual void model_loaded(uint64_t /*model*/) {}
   virtual void model_unloaded(uint64_t /*model*/) noexcept {}

@@ -172,8 +172,8 @@ FERRULE_API ferrule_status ferrule_session_reset_state(ferrule_session* session)
 
 /* Language models, each for one thread at a time */
 
-/* Of `options`, which may be NULL, the threads, the precision and the limits count. A `context` of 0 is the model's
- * own, and `cache` is FERRULE_FLOAT16 or FERRULE_FLOAT32. */
+/* Of `options`, which may be NULL, the threads, the precision, the limits and the back ends count. A `context` of 0 is
+ * the model's own, and `cache` is FERRULE_FLOAT16 or FERRULE_FLOAT32. */
 FERRULE_API ferrule_status ferrule_language_model_load(const char* path, const ferrule_options* options,
                                                        int64_t context, ferrule_type cache,
                                                        ferrule_language_model** model);

@@ -28,6 +28,10 @@ struct LanguageOptions {
   Limits limits;
   /// If set, it is asked on the caller's thread, before each step and within a long one. A yes throws Cancelled.
   std::function<bool()> cancelled;
+  /// These three are as in LoadOptions. With "opencl" first, the weights and the KV cache stay on the GPU.
+  std::vector<std::string> backends = {"cpu", "reference"};
+  std::vector<std::string> plugin_folders;
+  std::map<std::string, BackendOptions> backend_options;
 };
 
 /// How tokens are chosen. The filters apply in this order: top-k, top-p, min-p, and then the temperature.

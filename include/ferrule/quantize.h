@@ -68,11 +68,15 @@ struct QuantizeReport {
 /// The result is over the budget or slower, so no file was written.
 class FERRULE_API QuantizeFailure : public Error {
  public:
-  QuantizeFailure(const std::string& message, QuantizeReport report)
-      : Error(message), report_(std::make_shared<QuantizeReport>(std::move(report))) {}
+  enum class Cause : uint8_t { OverBudget, Slower };
+
+  QuantizeFailure(const std::string& message, Cause cause, QuantizeReport report)
+      : Error(message), cause_(cause), report_(std::make_shared<QuantizeReport>(std::move(report))) {}
+  Cause cause() const { return cause_; }
   const QuantizeReport& report() const { return *report_; }
 
  private:
+  Cause cause_;
   std::shared_ptr<const QuantizeReport> report_;
 };
 

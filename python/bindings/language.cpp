@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
@@ -17,13 +18,17 @@ using namespace nb::literals;
 using Tokens = std::vector<Token>;
 
 void load(LanguageModel* self, const nb::bytes& path, int threads, int64_t context, const std::string& cache, bool fast,
-          const std::vector<std::pair<std::string, uint64_t>>& limits) {
+          const std::vector<std::pair<std::string, uint64_t>>& limits,
+          const std::optional<std::vector<std::string>>& backends,
+          const std::vector<std::tuple<std::string, std::string, std::string>>& settings) {
   LanguageOptions options{.threads = threads,
                           .context = context,
                           .cache = data_type_named(cache),
                           .precision = fast ? Precision::Fast : Precision::Exact,
                           .cancelled = SignalWatch()};
   for (const auto& [name, value] : limits) options.limits.set(name, value);
+  if (backends) options.backends = *backends;
+  for (const auto& [backend, name, value] : settings) options.backend_options[backend].settings[name] = value;
   const std::string name(path.c_str(), path.size());
   const GilReleased released;
   new (self) LanguageModel(name, options);
@@ -48,7 +53,8 @@ void start(Generation* self, LanguageModel& model, const Tokens& prompt, float t
 
 void define_language(nb::module_& module) {
   nb::class_<LanguageModel>(module, "LanguageModel")
-      .def("__init__", load)
+      .def("__init__", load, "path"_a, "threads"_a, "context"_a, "cache"_a, "fast"_a, "limits"_a, "backends"_a.none(),
+           "settings"_a)
       .def("vocabulary", &LanguageModel::vocabulary)
       .def("context", &LanguageModel::context)
       .def("tokens", &LanguageModel::tokens)

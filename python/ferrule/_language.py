@@ -1,11 +1,11 @@
 import operator
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, SupportsIndex
 
 from ferrule import _core
-from ferrule._model import Precision, is_fast
+from ferrule._model import Precision, is_fast, settings_of
 from ferrule._types import Array
 
 
@@ -24,7 +24,8 @@ class LanguageModel:
     """A decoder, with the tokens that it has read so far. `path` is an ONNX file, or a folder with one.
 
     `context` is the most tokens that it holds; 0 is as many as the model has positions for. `cache` is how the KV cache
-    is stored. Threads that share a model take turns, and a call that fails or is interrupted leaves it usable.
+    is stored. `backends` and their options are as for `Model`. Threads that share a model take turns, and a call that
+    fails or is interrupted leaves it usable.
     """
 
     def __init__(
@@ -36,9 +37,11 @@ class LanguageModel:
         cache: Literal["float16", "float32"] = "float16",
         precision: Precision = "exact",
         limits: Mapping[str, int] | None = None,
+        backends: Sequence[str] | None = None,
+        backend_options: Mapping[str, Mapping[str, object]] | None = None,
     ) -> None:
         self._core = _core.LanguageModel(
-            os.fsencode(path), threads, context, cache, is_fast(precision), list((limits or {}).items())
+            os.fsencode(path), threads, context, cache, is_fast(precision), list((limits or {}).items()), backends, settings_of(backend_options)
         )
         self._turn = threading.Lock()
 

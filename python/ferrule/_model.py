@@ -14,6 +14,10 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 Precision: TypeAlias = Literal["exact", "fast"]
 
 
+def settings_of(backend_options: Mapping[str, Mapping[str, object]] | None) -> list[tuple[str, str, str]]:
+    return [(backend, name, str(value)) for backend, own in (backend_options or {}).items() for name, value in own.items()]
+
+
 def is_fast(precision: Precision) -> bool:
     if precision not in ("exact", "fast"):
         raise _core.Error(f"there is no precision {precision!r}; the choices are 'exact' and 'fast'")
@@ -107,11 +111,7 @@ class Model:
         }
         options["outputs"] = [outputs] if isinstance(outputs, str) else list(outputs)
         options["plugins"] = [os.fspath(plugins)] if plugins else []
-        options["settings"] = [
-            (backend, name, str(value))
-            for backend, own in (backend_options or {}).items()
-            for name, value in own.items()
-        ]
+        options["settings"] = settings_of(backend_options)
         options["shapes"] = [
             (name, [-1 if size is None else operator.index(size) for size in sizes])
             for name, sizes in (shapes or {}).items()

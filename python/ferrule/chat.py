@@ -8,7 +8,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
@@ -77,7 +77,7 @@ class Chat:
     """A conversation. `messages` is what has been said, and may be edited between turns."""
 
     def __init__(
-        self, path: str | os.PathLike[str], *, system: str | None = None, threads: int = 0, context: int = 0
+        self, path: str | os.PathLike[str], *, system: str | None = None, threads: int = 0, context: int = 0, backends: Sequence[str] | None = None
     ) -> None:
         path = Path(path)
         near = [path] if path.is_dir() else [path.parent, path.parent.parent]
@@ -85,7 +85,7 @@ class Chat:
         configs = [_read_json(folder / "genai_config.json").get("model", {})]
         configs += [_read_json(folder / name) for name in ("generation_config.json", "config.json")]
         trained = configs[0].get("context_length") or configs[-1].get("max_position_embeddings") or 0
-        self.model = LanguageModel(path, threads=threads, context=context or trained)
+        self.model = LanguageModel(path, threads=threads, context=context or trained, backends=backends)
         if not hasattr(Tokenizer, "compile"):
             raise Error(
                 "this needs version 1 of tokenizers, and transformers may have replaced it: pip install -U tokenizers"
@@ -171,6 +171,7 @@ def main() -> int:
     parser.add_argument("--prompt", help="ask only this")
     parser.add_argument("--system", help="the system message")
     parser.add_argument("--threads", type=int, default=0, help="default: one for each core")
+    parser.add_argument("--backends", type=lambda names: names.split(","), help="such as opencl,cpu,reference")
     parser.add_argument("--context", type=int, default=0, help="the most tokens; default: the model's own limit")
     kinds = {"temperature": float, "top_k": int, "top_p": float, "min_p": float, "seed": int, "max_tokens": int}
     for name, kind in kinds.items():
@@ -178,7 +179,7 @@ def main() -> int:
     options = parser.parse_args()
     sampling = {name: getattr(options, name) for name in kinds if getattr(options, name) is not None}
     try:
-        chat = Chat(options.folder, system=options.system, threads=options.threads, context=options.context)
+        chat = Chat(options.folder, system=options.system, threads=options.threads, context=options.context, backends=options.backends)
         if options.prompt is None:
             _converse(chat, sampling)
         else:

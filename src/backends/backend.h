@@ -16,6 +16,10 @@
 // once for each set of sizes, and a step runs every time.
 namespace ferrule {
 
+namespace backend {
+class Context;
+}
+
 /// The strides that a compiled op can work with, from the strictest to the freest.
 enum class Layout : uint8_t {
   /// Row-major, with no gaps.
@@ -64,6 +68,8 @@ struct Call {
   UndoLog* undo = nullptr;
   /// For the runtime's own steps on strings and sequences.
   RunObjects* objects = nullptr;
+  /// See backend::Call.
+  bool* cache_overflowed = nullptr;
 
   /// For a step that may take long: see Cancellation::check_after.
   void may_stop_after(int64_t work) const {
@@ -169,6 +175,8 @@ class Backend {
   virtual std::string objection(const Subgraph& /*subgraph*/) const { return {}; }
   /// Whether its steps can work on Call::device_handles.
   virtual bool takes_device_memory() const { return false; }
+  /// What can allocate and copy the memory of states that stay on the device; null if they cannot.
+  virtual std::shared_ptr<backend::Context> state_keeper() const { return {}; }
   /// The one that makes the runtime's own copies, in the host's memory.
   virtual const Backend& host() const { return *this; }
 };

@@ -32,8 +32,15 @@ ferrule_status ferrule_language_model_load(const char* path, const ferrule_optio
     *present(model, "model") = nullptr;
     require(cache == FERRULE_FLOAT16 || cache == FERRULE_FLOAT32, "the cache must be float16 or float32");
     const LoadOptions given = options ? options->options : LoadOptions();
-    *model = new ferrule_language_model(
-        present(path, "path"), {given.threads, context, static_cast<DataType>(cache), given.precision, given.limits});
+    *model = new ferrule_language_model(present(path, "path"), {given.threads,
+                                                                context,
+                                                                static_cast<DataType>(cache),
+                                                                given.precision,
+                                                                given.limits,
+                                                                {},
+                                                                given.backends,
+                                                                given.plugin_folders,
+                                                                given.backend_options});
   });
 }
 

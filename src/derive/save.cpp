@@ -21,9 +21,15 @@ std::string onnx_file_of([[maybe_unused]] Graph& graph, [[maybe_unused]] const S
 #endif
 }
 
+void require_new_file(const Model& model, const std::string& path) {
+  std::vector<std::string> own = model.paths();
+  own.push_back(origin_of(model));
+  for (const std::string& file : own)
+    require(!is_same_file(path, file), "cannot write ", path, ": it is a file that the model came from");
+}
+
 void save_onnx(const Model& model, const std::string& path) {
-  const bool is_origin = public_call("", [&] { return is_same_file(path, origin_of(model)); });
-  require(!is_origin, "cannot write ", path, ": it is the file that the model came from");
+  public_call("", [&] { require_new_file(model, path); });
   const std::string bytes = public_call(origin_of(model), [&] {
     SourceGraph source(model);
     return onnx_file_of(source.graph, source);

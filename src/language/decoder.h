@@ -31,14 +31,16 @@ class Decoder {
   struct State {
     DecoderGraph::State form;
     Binding now;
+    StateKeeper keeper;
     /// For one that grows. Any other is `current`, and a run that cannot update that in place writes `next`.
-    std::shared_ptr<std::byte> cache;
+    std::shared_ptr<void> cache;
     HeldTensor current;
     HeldTensor next;
     bool is_replaced = false;
   };
 
   void make_room(int64_t length);
+  void grow(State& state, int64_t room) const;
   void start_afresh(State& state);
   Binding memory_for_state(size_t index, const Shape& shape);
   bool has_overflowed(const State& state, int64_t end) const;

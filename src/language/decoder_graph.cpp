@@ -224,7 +224,7 @@ class Rewriter {
 
 }  // namespace
 
-DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
+DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type, bool is_on_host) {
   const DecoderPorts ports(file.signatures()[0]);
   const Dim fresh = Dim::fresh();
   Graph source = import_decoder(file, ports, fresh);
@@ -258,7 +258,8 @@ DecoderGraph::DecoderGraph(const ModelFile& file, DataType cache_type) {
   }
   const std::vector<bool> tail = find_tail(source, ports.logits, fresh);
   for (const Node* node : source.nodes()) {
-    if (const Value* table = tail[node->id] ? find_float_table(*node) : nullptr) rewriter.tie(table, node);
+    if (const Value* table = is_on_host && tail[node->id] ? find_float_table(*node) : nullptr)
+      rewriter.tie(table, node);
   }
   for (const Node* node : source.nodes()) rewriter.rewrite(*node, tail[node->id]);
 

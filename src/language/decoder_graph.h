@@ -38,8 +38,9 @@ struct DecoderGraph {
     bool is_narrowed = false;
   };
 
-  /// Fails if the file is no decoder.
-  DecoderGraph(const ModelFile& file, DataType cache_type);
+  /// Fails if the file is no decoder. On the host, a tied embedding's floats are held once, by an operator that devices
+  /// lack.
+  DecoderGraph(const ModelFile& file, DataType cache_type, bool is_on_host = true);
 
   Graph graph;
   std::vector<State> states;

@@ -9,7 +9,8 @@ namespace {
 
 using ReadyNodes = std::priority_queue<size_t, std::vector<size_t>, std::greater<>>;
 
-std::vector<Subgraph> select_subgraphs(const Graph& graph, std::span<const size_t> backend_of) {
+std::vector<Subgraph> select_subgraphs(const Graph& graph, std::span<const size_t> backend_of,
+                                       std::span<const size_t> devices) {
   const std::vector<Node*> nodes = graph.nodes();
   if (nodes.empty()) return {};
   std::vector<ReadyNodes> ready(*std::max_element(backend_of.begin(), backend_of.end()) + 1);
@@ -19,8 +20,11 @@ std::vector<Subgraph> select_subgraphs(const Graph& graph, std::span<const size_
     if (awaited[node->id] == 0) ready[backend_of[node->id]].push(node->id);
   }
 
-  const auto starts_earlier = [](const ReadyNodes& a, const ReadyNodes& b) {
-    return !a.empty() && (b.empty() || a.top() < b.top());
+  const auto turn_of = [&](const ReadyNodes& own) {
+    return std::pair(std::ranges::count(devices, static_cast<size_t>(&own - ready.data())), own.top());
+  };
+  const auto starts_earlier = [&](const ReadyNodes& a, const ReadyNodes& b) {
+    return !a.empty() && (b.empty() || turn_of(a) < turn_of(b));
   };
   std::vector<Subgraph> subgraphs;
   for (;;) {
@@ -65,8 +69,9 @@ void find_boundaries(const Graph& graph, std::vector<Subgraph>& subgraphs) {
 
 }  // namespace
 
-std::vector<Subgraph> partition(const Graph& graph, std::span<const size_t> backend_of) {
-  std::vector<Subgraph> subgraphs = select_subgraphs(graph, backend_of);
+std::vector<Subgraph> partition(const Graph& graph, std::span<const size_t> backend_of,
+                                std::span<const size_t> devices) {
+  std::vector<Subgraph> subgraphs = select_subgraphs(graph, backend_of, devices);
   find_boundaries(graph, subgraphs);
   return subgraphs;
 }

@@ -22,6 +22,8 @@ struct Subgraph {
 ///
 /// It takes the ready nodes of one back end until none is left, earliest in the graph's order first, and then switches
 /// to the back end of the earliest ready node. So no cycle can arise, and the result is the same every time.
-std::vector<Subgraph> partition(const Graph& graph, std::span<const size_t> backend_of);
+/// The back ends in `devices` wait until no other has a ready node, so that the host interrupts them less.
+std::vector<Subgraph> partition(const Graph& graph, std::span<const size_t> backend_of,
+                                std::span<const size_t> devices = {});
 
 }  // namespace ferrule

@@ -5,6 +5,7 @@
 
 #include "base/system/output_file.h"
 #include "base/system/paths.h"
+#include "derive/save.h"
 #include "ferrule/ops/quantization.h"
 #include "quantize/blocks/block_scheme.h"
 #include "quantize/budget.h"
@@ -25,8 +26,7 @@ void check(const Model& model, const NextSample& samples, const std::string& pat
   require(options.max_error > 0, "the error budget must be positive, not ", options.max_error);
   require(options.held_out > 0 && options.held_out < 1, "the held-out share must be between 0 and 1, not ",
           options.held_out);
-  for (const std::string& own : model.paths())
-    require(!is_same_file(path, own), "cannot write ", path, ": it is a file that the model came from");
+  require_new_file(model, path);
   std::error_code error;
   require(std::filesystem::is_directory(std::filesystem::absolute(path_of(path), error).parent_path(), error),
           "cannot write ", path, ": its folder does not exist");
@@ -57,13 +57,18 @@ size_t size_of(const Model& model) {
 }
 
 /// Empty if there is none.
-std::string fault_of(const QuantizeReport& report, const QuantizeOptions& options) {
+void require_gain(const QuantizeReport& report, const QuantizeOptions& options) {
+  using enum QuantizeFailure::Cause;
+  const auto refuse = [&](QuantizeFailure::Cause cause, const auto&... reason) {
+    throw QuantizeFailure(text(reason..., ", so nothing was written"), cause, report);
+  };
   const auto is_narrow = [](const QuantizedLayer& layer) { return layer.bits > 0; };
   if (report.error > options.max_error || std::ranges::none_of(report.layers, is_narrow))
-    return text("no quantised model keeps to the error budget of ", options.max_error);
-  if (report.seconds <= report.float_seconds || options.allow_slower) return "";
-  return text("the quantised model is slower on this machine, by ",
-              static_cast<int>(100 * report.seconds / report.float_seconds) - 99, "%");
+    refuse(OverBudget, "no quantised model keeps to the error budget of ", options.max_error);
+  if (report.seconds > report.float_seconds && !options.allow_slower) {
+    refuse(Slower, "the quantised model is slower on this machine, by ",
+           static_cast<int>(100 * report.seconds / report.float_seconds) - 99, "%");
+  }
 }
 
 Candidate make_candidate(const Model& model, const NextSample& samples, const QuantizeOptions& options,
@@ -105,8 +110,7 @@ QuantizeReport quantize(const Model& model, const NextSample& samples, const std
                         const QuantizeOptions& options, const SessionOptions& session) {
   public_call("", [&] { check(model, samples, path, options); });
   const Candidate result = public_call("", [&] { return make_candidate(model, samples, options, session); });
-  if (const std::string fault = fault_of(result.report, options); !fault.empty())
-    throw QuantizeFailure(fault + ", so nothing was written", result.report);
+  require_gain(result.report, options);
   public_call("", [&] { write_atomically(path, {result.file}, Survives::PowerCut); });
   return result.report;
 }

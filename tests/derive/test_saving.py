@@ -107,10 +107,18 @@ def test_refusals_leave_no_file(model, tmp_path):
     (tmp_path / "folder").mkdir()
     unique = ferrule.Model(model("(float[3] x) => (float[n] y) { y = Unique(x) }"))
     before = set(tmp_path.iterdir())
-    with pytest.raises(ferrule.Error, match="the file that the model came from"):
+    with pytest.raises(ferrule.Error, match="a file that the model came from"):
         ferrule.Trainer(ferrule.Model(source)).model().save_onnx(tmp_path / "link.onnx")
     with pytest.raises(ferrule.Error, match=r"cannot write .*folder: Is a directory"):
         ferrule.Model(source).save_onnx(tmp_path / "folder")
     with pytest.raises(ferrule.Error, match="cannot be saved as ONNX:\n  Unique"):
         unique.save_onnx(tmp_path / "unique.onnx")
     assert set(tmp_path.iterdir()) == before
+
+
+def test_external_data_is_never_replaced(tmp_path):
+    onnx.save(onnx.load(DIGITS), tmp_path / "source.onnx", save_as_external_data=True, location="weights.onnx")
+    weights = (tmp_path / "weights.onnx").read_bytes()
+    with pytest.raises(ferrule.Error, match="a file that the model came from"):
+        ferrule.Model(tmp_path / "source.onnx").save_onnx(tmp_path / "weights.onnx")
+    assert (tmp_path / "weights.onnx").read_bytes() == weights

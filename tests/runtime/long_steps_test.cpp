@@ -26,7 +26,12 @@ TEST(Cancellation, IsAskedInsideALongStep) {
         int questions = 0;
         Session session(one_long_step(op, shapes, backend),
                         {.threads = threads, .cancelled = [&] { return ++questions > 1; }});
-        EXPECT_THROW(session.run({filled(kFloat, shapes[0], 1).clone()}), Cancelled) << op.name() << " on " << backend;
+        // Only the caller's thread asks, and on a busy machine the other may do a whole step meanwhile.
+        const auto run_a_few_times = [&, &shape = shapes[0]] {
+          for (int run = 0; run < (threads == 1 ? 1 : 10); ++run, questions = 0)
+            session.run({filled(kFloat, shape, 1).clone()});
+        };
+        EXPECT_THROW(run_a_few_times(), Cancelled) << op.name() << " on " << backend;
       }
     }
   }

@@ -27,6 +27,29 @@ Place CommandWriter::constant(const Constant& constant) {
   return add_block({.bytes = constant.view.byte_size(), .constant = constant.buffer}, constant.view, true);
 }
 
+Place CommandWriter::input_or(const Node& node, size_t index, DataType type, double absent) {
+  return node.input(index) ? place(*node.input(index)) : number(type, absent);
+}
+
+Place CommandWriter::number(DataType type, double value) {
+  Place& known = numbers_[{type, value}];
+  if (!known) known = constant(upload(device_, Tensor(DataType::Float64, {}, &value), type));
+  return known;
+}
+
+Place CommandWriter::image_of(const Place& place) {
+  const Buffer image = device_.image_of(commands_.blocks[place.block].constant, place.view.data_type());
+  Place texels = add_block({.bytes = commands_.blocks[place.block].bytes, .constant = image}, place.view, true);
+  texels.is_image = true;
+  return texels;
+}
+
+Pointer CommandWriter::faults() {
+  const Tensor flags(DataType::Int32, {kFaultCount}, nullptr);
+  if (!faults_) faults_ = add_block({.bytes = flags.byte_size(), .holds_faults = true}, flags);
+  return {faults_.block, 0, sizeof(int32_t)};
+}
+
 Place CommandWriter::temporary(const ElementType& type, const Shape& shape) {
   const Tensor view(type, shape, nullptr);
   return add_block({view.byte_size()}, view);
@@ -59,6 +82,14 @@ void CommandWriter::copy(const Place& from, const Place& to) {
   const auto walk = [](const Place& place) { return runs_of(place.view, 0, place.view.rank()); };
   if (from.block == to.block && from.view.offset() == to.view.offset() && walk(from) == walk(to)) return;
   map(from, Epilogue::store(to), to.padded ? Frame::of(to.shape()) : Frame());
+}
+
+void CommandWriter::copy_unless_same(const Place& from, const Place& to) {
+  const size_t before = commands_.launches.size();
+  copy(from, to);
+  const bool lie_alike = from.view.offset() == to.view.offset() && from.view.strides() == to.view.strides();
+  if (lie_alike && commands_.launches.size() > before)
+    commands_.launches.back().needless_if_same = {from.block, to.block};
 }
 
 Place CommandWriter::dense(const Place& from) {

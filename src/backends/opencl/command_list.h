@@ -5,13 +5,18 @@
 
 namespace ferrule::opencl {
 
+/// What a kernel can tell the host. Each is an int in the block of faults, which is 0 until a kernel raises it.
+enum Fault : uint8_t { kRowsDoNotFit, kCacheOverflowed, kFaultCount };
+
 /// Device memory that launches use.
 struct Block {
   size_t bytes = 0;
   /// For one of the subgraph's inputs or outputs: its position, counting through the inputs and then the outputs.
   std::optional<size_t> port;
-  /// For a constant. A block with neither is a temporary.
+  /// For a constant.
   Buffer constant;
+  /// A block that is none of these three is a temporary.
+  bool holds_faults = false;
 };
 
 /// A subgraph for one set of sizes, as launches on blocks that have no addresses yet.
@@ -37,6 +42,12 @@ class CommandWriter {
   /// The dense block of an input or an output.
   Place port(size_t position, const Value& value);
   Place constant(const Constant& constant);
+  /// An optional input, or a constant in its place.
+  Place input_or(const Node& node, size_t index, DataType type, double absent);
+  Place number(DataType type, double value);
+  /// The same elements as `place`, which is a constant with aligned rows.
+  Place image_of(const Place& place);
+  Pointer faults();
   Place temporary(const ElementType& type, const Shape& shape);
   /// A temporary whose rows start aligned, however long the last axis is.
   Place padded_temporary(const ElementType& type, const Shape& shape);
@@ -46,6 +57,8 @@ class CommandWriter {
   void add(Launch launch, double flops = 0);
   /// Gives the epilogue the elements of `from`.
   void map(const Place& from, const Epilogue& epilogue, const Frame& frame = {});
+  /// Copies a port to the same elements of another, unless a run has the two in one buffer.
+  void copy_unless_same(const Place& from, const Place& to);
   /// Converts as `copy` does. It adds nothing if the places are the same.
   void copy(const Place& from, const Place& to);
   /// A copy in a temporary.
@@ -63,6 +76,8 @@ class CommandWriter {
   /// By a value's id.
   std::vector<Place> places_;
   std::vector<size_t> nodes_;
+  std::map<std::pair<DataType, double>, Place> numbers_;
+  Place faults_;
 };
 
 /// With `halves`, the float32 results of products with packed weights are stored as float16.

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "operators/operators.h"
+#include "operators/product_weights.h"
 
 namespace ferrule::opencl {
 namespace {
@@ -47,6 +47,14 @@ Tensor converted(const Tensor& tensor, const ElementType& type) {
   return result;
 }
 
+size_t PackedProduct::bytes() const {
+  size_t sum = 0;
+  for (const auto* part : {&weights, &zero_points, &scales, &offsets, &bias, &multipliers}) {
+    if (*part) sum += query<size_t>(clGetMemObjectInfo, (*part)->buffer.get(), CL_MEM_SIZE);
+  }
+  return sum;
+}
+
 Constants::Constants(const Device& device, const Subgraph& subgraph, bool halves) : device_(device) {
   for (size_t position = 0; position < subgraph.nodes.size(); ++position) {
     const Node& node = subgraph.nodes[position];
@@ -64,7 +72,7 @@ const Constant& Constants::uploaded(const Value& value) const {
 
 size_t Constants::packed_bytes() const {
   size_t bytes = 0;
-  for (const auto& [node, product] : packed_) bytes += product.weights ? product.weights->view.byte_size() : 0;
+  for (const auto& [node, product] : packed_) bytes += product.bytes();
   return bytes;
 }
 

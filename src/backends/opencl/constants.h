@@ -31,7 +31,17 @@ Tensor converted(const Tensor& tensor, const ElementType& type);
 
 /// What a convolution or a matrix product has ready. Each is absent where the node has no such constant.
 struct PackedProduct {
+  size_t bytes() const;
+
+  /// These four are laid out as kernels/product_operands.cl says.
   std::optional<Constant> weights;
+  std::optional<Constant> zero_points;
+  std::optional<Constant> scales;
+  std::optional<Constant> offsets;
+  int64_t packed_bits = 0;
+  int64_t block_quads = 0;
+  bool is_asymmetric = false;
+
   std::optional<Constant> bias;
   std::optional<Constant> multipliers;
 };

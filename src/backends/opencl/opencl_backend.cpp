@@ -70,6 +70,28 @@ class OpenClContext final : public backend::Context {
 
   bool takes_device_memory() const override { return true; }
 
+  std::shared_ptr<void> allocate(size_t bytes) override {
+    const std::lock_guard lock(context_.workspace.mutex);
+    return context_.workspace.allocate_state(bytes);
+  }
+
+  void copy(const backend::Memory& from, size_t from_offset, const backend::Memory& to, size_t to_offset,
+            size_t bytes) override {
+    const cl_command_queue queue = context_.device.queue();
+    const auto source = static_cast<cl_mem>(from.device);
+    const auto target = static_cast<cl_mem>(to.device);
+    const auto host = [](const backend::Memory& memory, size_t offset) {
+      return static_cast<std::byte*>(memory.host) + offset;
+    };
+    check(!source ? clEnqueueWriteBuffer(queue, target, CL_FALSE, to_offset, bytes, host(from, from_offset), 0, nullptr,
+                                         nullptr)
+          : !target ? clEnqueueReadBuffer(queue, source, CL_FALSE, from_offset, bytes, host(to, to_offset), 0, nullptr,
+                                          nullptr)
+                    : clEnqueueCopyBuffer(queue, source, target, from_offset, to_offset, bytes, 0, nullptr, nullptr),
+          "copy a state");
+    check(clFinish(queue), "copy a state");
+  }
+
  private:
   DeviceContext context_;
 };

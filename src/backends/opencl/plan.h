@@ -9,8 +9,8 @@ namespace ferrule::opencl {
 struct DeviceContext {
   DeviceContext(const BackendOptions& options, Precision precision)
       : settings(options.settings),
-        device(settings, options),
-        programs(device, settings.cache),
+        device(settings, options, precision),
+        programs(device, settings),
         workspace(device),
         tune(options.tune),
         halves(precision == Precision::Fast) {}

@@ -1,11 +1,14 @@
 #include "settings.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/system/shared_library.h"
 
 namespace ferrule::opencl {
 namespace {
+
+constexpr std::array<std::string_view, 7> kFamilyNames{"adreno", "mali", "nvidia", "amd", "intel", "other", "cpu"};
 
 std::string default_cache() {
   // Programs are loaded from there, so a privileged process must not heed its environment.
@@ -25,6 +28,15 @@ int64_t whole_number(const std::string& name, const std::string& value) {
   return number;
 }
 
+template <class Choice>
+Choice one_of(std::span<const std::string_view> choices, const std::string& name, const std::string& value) {
+  const auto found = std::ranges::find(choices, value);
+  if (found != choices.end()) return static_cast<Choice>(found - choices.begin());
+  std::string all;
+  for (const std::string_view choice : choices) all += text(all.empty() ? "" : ", ", choice);
+  fail("the setting ", name, " takes one of ", all, ", not '", value, "'");
+}
+
 }  // namespace
 
 Settings::Settings(const std::map<std::string, std::string>& given) : cache(default_cache()) {
@@ -33,14 +45,28 @@ Settings::Settings(const std::map<std::string, std::string>& given) : cache(defa
       device = whole_number(name, value);
     } else if (name == "cache") {
       cache = value;
+    } else if (name == "cache_mib") {
+      cache_mib = whole_number(name, value);
     } else if (name == "min_work") {
       min_work = whole_number(name, value);
+    } else if (name == "family") {
+      family = one_of<Family>(kFamilyNames, name, value);
     } else if (name == "occupancy") {
       occupancy = whole_number(name, value);
+    } else if (name == "variant") {
+      variant = one_of<Variant>(kVariantNames, name, value);
+    } else if (name == "dot") {
+      dot = whole_number(name, value) != 0;
+    } else if (name == "halves") {
+      halves = whole_number(name, value) != 0;
+    } else if (name == "command_buffers") {
+      command_buffers = whole_number(name, value) != 0;
     } else if (name == "arena") {
       arena = whole_number(name, value) != 0;
     } else {
-      fail("there is no setting '", name, "'; the settings are device, cache, min_work, occupancy and arena");
+      fail("there is no setting '", name,
+           "'; the settings are device, cache, cache_mib, min_work, family, occupancy, variant, dot, halves, "
+           "command_buffers and arena");
     }
   }
 }

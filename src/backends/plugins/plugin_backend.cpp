@@ -4,6 +4,7 @@
 #include <atomic>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "backends/aliases.h"
 #include "backends/built_in.h"
@@ -12,6 +13,8 @@
 #include "backends/reference/reference_backend.h"
 #include "base/fail.h"
 #include "base/mapped_file.h"
+#include "base/memory.h"
+#include "ferrule/ops/attention.h"
 #include "ferrule/ops/movement.h"
 
 namespace ferrule {
@@ -84,12 +87,13 @@ std::vector<Nodes> plannable_pieces(const Nodes& nodes) {
   return pieces;
 }
 
-/// An empty part of a Concat does not count: that is how the cache of a decoder starts.
+/// An empty part of a Concat or an empty cache does not count: that is how a decoder starts.
 bool has_empty_work(const CompiledOp& compiled, Known known) {
   const auto is_empty = [&](const Value* value) { return value && product(known(value).shape) == 0; };
   return std::ranges::any_of(compiled.nodes, [&](const Node* node) {
     for (size_t k = 0; k < node->inputs.size(); ++k) {
-      if (is_empty(node->input(k)) && !node->is_size_input(k) && !node->as<Concat>()) return true;
+      const bool may_be_empty = node->as<Concat>() || (node->as<UpdateCache>() && k == UpdateCache::kCache);
+      if (is_empty(node->input(k)) && !node->is_size_input(k) && !may_be_empty) return true;
     }
     return std::ranges::any_of(node->outputs, is_empty);
   });
@@ -127,12 +131,38 @@ struct PluginStep {
                    call.device_handles ? call.device_handles[k] : nullptr};
     }
     std::vector<backend::Step> timed;
-    plan->run({std::span(memory).first(inputs), std::span(memory).subspan(inputs), call.profile ? &timed : nullptr});
+    plan->run({std::span(memory).first(inputs), std::span(memory).subspan(inputs), call.profile ? &timed : nullptr,
+               call.cache_overflowed});
     if (call.profile) *call.profile = as_inner_steps(timed);
   }
 };
 
+/// Runs a step that works in the host's memory, on copies of the operands that are in a device's.
+void run_through_host(const std::function<void(const Call&)>& step, Call call, std::span<const size_t> operand_bytes,
+                      size_t inputs, backend::Context* copier) {
+  std::vector<void*> operands(operand_bytes.size());
+  std::vector<Buffer> copies(operands.size());
+  const auto handle_of = [handles = std::exchange(call.device_handles, nullptr)](size_t k) { return handles[k]; };
+  for (size_t k = 0; k < operands.size(); ++k) {
+    operands[k] = handle_of(k) ? copies[k].reserve(operand_bytes[k])
+                  : k < inputs ? call.inputs[k]
+                               : call.outputs[k - inputs];
+    if (!handle_of(k) || operand_bytes[k] == 0) continue;
+    require(copier != nullptr, "work on empty tensors is done on the host, so it cannot take a device tensor");
+    if (k < inputs) copier->copy({.device = handle_of(k)}, 0, {operands[k]}, 0, operand_bytes[k]);
+  }
+  call.inputs = operands.data();
+  call.outputs = operands.data() + inputs;
+  step(call);
+  for (size_t k = inputs; k < operands.size(); ++k) {
+    if (handle_of(k) && operand_bytes[k] > 0)
+      copier->copy({operands[k]}, 0, {.device = handle_of(k)}, 0, operand_bytes[k]);
+  }
+}
+
 struct PluginPlanner {
+  /// Null unless it can copy its device's memory. The model keeps it.
+  backend::Context* copier;
   std::shared_ptr<const CompiledOp> op;
   std::shared_ptr<const backend::Subgraph> general;
   std::shared_ptr<const backend::Compiled> compiled;
@@ -147,11 +177,13 @@ struct PluginPlanner {
 
   Step plan_on_host(const Planning& planning) const {
     Step step = plan_on_reference(*op, planning, "a tensor is empty");
-    step.run = [this, plain = std::move(step.run)](const Call& call) {
-      const std::span handles(call.device_handles, call.device_handles ? op->inputs.size() + op->outputs.size() : 0);
-      require(std::ranges::all_of(handles, std::logical_not()),
-              "work on empty tensors is done on the host, so it cannot take a device tensor");
-      plain(call);
+    std::vector<size_t> bytes;
+    for (const auto& operands : {planning.inputs, planning.outputs}) {
+      for (const Tensor& operand : operands) bytes.push_back(operand.byte_size());
+    }
+    step.run = [this, bytes, plain = std::move(step.run)](const Call& call) {
+      if (!call.device_handles) return plain(call);
+      run_through_host(plain, call, bytes, op->inputs.size(), copier);
     };
     return step;
   }
@@ -160,7 +192,10 @@ struct PluginPlanner {
 }  // namespace
 
 PluginBackend::PluginBackend(std::string name, std::shared_ptr<backend::Context> context)
-    : name_(std::move(name)), context_(std::move(context)), model_(models_loaded++) {
+    : name_(std::move(name)),
+      context_(std::move(context)),
+      model_(models_loaded++),
+      keeps_states_(context_->takes_device_memory() && context_->allocate(1)) {
   context_->model_loaded(model_);
 }
 
@@ -178,7 +213,8 @@ std::vector<CompiledOp> PluginBackend::compile(const Subgraph& subgraph, const C
   std::vector<CompiledOp> ops;
   for (const Nodes& piece : plannable_pieces(subgraph.nodes)) {
     CompiledOp& compiled = ops.emplace_back(op_over(piece));
-    PluginPlanner planner{std::make_shared<const CompiledOp>(compiled), show(compiled, as_stated)};
+    PluginPlanner planner{state_keeper().get(), std::make_shared<const CompiledOp>(compiled),
+                          show(compiled, as_stated)};
     planner.compiled = context_->compile(*planner.general);
     require(planner.compiled != nullptr, "back end ", name_, " compiled nothing");
     compiled.weight_bytes = planner.compiled->weight_bytes();

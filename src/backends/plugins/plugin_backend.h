@@ -23,12 +23,14 @@ class PluginBackend final : public Backend {
   bool takes_views() const override { return true; }
   std::string objection(const Subgraph& subgraph) const override;
   bool takes_device_memory() const override { return context_->takes_device_memory(); }
+  std::shared_ptr<backend::Context> state_keeper() const override { return keeps_states_ ? context_ : nullptr; }
   const Backend& host() const override;
 
  private:
   std::string name_;
   std::shared_ptr<backend::Context> context_;
   uint64_t model_;
+  bool keeps_states_;
 };
 
 /// The back ends that a model is loaded with, in order of preference.

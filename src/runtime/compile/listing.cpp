@@ -171,6 +171,7 @@ StepInfo describe(const Task& task, const InnerStep& step) {
                                                 .backend = std::string(task.backend->name()),
                                                 .output = step.bytes ? text(step.bytes, " bytes") : ""}
                                      : describe(part_of(task, step));
+  if (!step.nodes.empty() && !step.label.empty()) info.name += text(info.name.empty() ? "(" : " (", step.label, ")");
   info.flops = step.flops;
   info.bytes = static_cast<double>(step.bytes);
   info.seconds = step.seconds;

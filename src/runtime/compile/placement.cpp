@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "ferrule/ops/reshaping.h"
 #include "graph/unsupported.h"
 #include "runtime/compile/own_steps.h"
+#include "tensor/types.h"
 
 namespace ferrule {
 namespace {
@@ -27,12 +29,17 @@ class Placer {
       if (backend_of_[node->id] == runtime_) unsupported.add(node->name, node->op.name(), fallbacks_[node->id]);
     }
     unsupported.throw_if_any();
+    std::vector<size_t> devices;
+    for (size_t backend = 0; backend < runtime_; ++backend) {
+      if (takes_views(backend)) devices.push_back(backend);
+    }
+    if (!devices.empty()) keep_indices_on_host(nodes);
     for (const Node* node : nodes) follow_producers(*node);
     std::for_each(nodes.rbegin(), nodes.rend(), [&](const Node* node) { follow_readers(*node); });
 
     // Nodes only ever move down the list, so this ends.
     for (;;) {
-      std::vector<Subgraph> subgraphs = partition(graph_, backend_of_);
+      std::vector<Subgraph> subgraphs = partition(graph_, backend_of_, devices);
       bool moved = false;
       for (const Subgraph& subgraph : subgraphs) moved |= pass_on_if_unwanted(subgraph);
       if (!moved) return {std::move(subgraphs), std::move(fallbacks_)};
@@ -55,6 +62,33 @@ class Placer {
       add_reason(reasons, next, refusal);
     }
     return next;
+  }
+
+  /// Integers that come from the inputs alone and that the host needs, such as a decoder's positions, would cost a
+  /// device a wait for next to no work.
+  void keep_indices_on_host(const std::vector<Node*>& nodes) {
+    std::vector<bool> needs_no_device(nodes.size());
+    for (const Node* node : nodes) {
+      const auto is_early = [&](const Value* x) { return !x || !x->producer || needs_no_device[x->producer->id]; };
+      const bool is_light = !takes_views(backend_of_[node->id]) ||
+                            (kind_of(node->op) == OpKind::Elementwise && !is_real(node->output()->type));
+      needs_no_device[node->id] = node->as<ShapeOf>() || (is_light && std::ranges::all_of(node->inputs, is_early));
+    }
+    std::vector<bool> host_reads(nodes.size());
+    std::for_each(nodes.rbegin(), nodes.rend(), [&](const Node* node) {
+      size_t& backend = backend_of_[node->id];
+      if (takes_views(backend) && needs_no_device[node->id] && host_reads[node->id]) {
+        std::string reasons = fallbacks_[node->id];
+        add_reason(reasons, backend, "the host needs these integers first");
+        const size_t next = first_supporter(*node, backend + 1, reasons);
+        if (next != runtime_) std::tie(backend, fallbacks_[node->id]) = std::pair(next, reasons);
+      }
+      // A view is wherever its readers are.
+      if (backend == runtime_ ? !host_reads[node->id] : takes_views(backend)) return;
+      for (const Value* input : node->inputs) {
+        if (input && input->producer) host_reads[input->producer->id] = true;
+      }
+    });
   }
 
   /// Views and concatenations cost the runtime little, but a device's tensor would have to come to the host for them.

@@ -8,7 +8,7 @@ namespace ferrule {
 struct Binding {
   Shape shape;
   void* data = nullptr;
-  /// In place of `data`, for a tensor of the caller's in a device's memory.
+  /// In place of `data`, for a tensor in a device's memory.
   void* device_handle = nullptr;
 };
 

@@ -41,11 +41,6 @@ void run_and_time(const PlannedStep& planned, Call call, const Backend& copier, 
 
 }  // namespace
 
-const Binding& HeldTensor::resize(DataType type, const Shape& shape) {
-  binding = {shape, buffer.reserve(byte_size(type, element_count(shape)))};
-  return binding;
-}
-
 bool succeeds(FunctionRef<void()> action) {
   try {
     action();
@@ -164,7 +159,7 @@ void Execution::prepare(Workspace& workspace, std::span<const Binding> inputs, D
   std::vector<Tensor> zeros;
   for (const Value* input : program_.graph->inputs()) {
     Binding& binding = bindings_[input->id];
-    if (binding.data) continue;
+    if (binding.data || binding.device_handle) continue;
     binding.data = within(workspace.limits, [&] { return zeros.emplace_back(input->type, binding.shape).data(); });
     std::memset(binding.data, 0, zeros.back().byte_size());
   }
@@ -207,6 +202,7 @@ void Execution::run_steps(const Plan& plan, Workspace& workspace) {
       for (const Address& own : std::span(address - count - 1, count))
         operand_handles_.push_back(slot_handles_[own.slot]);
       call.device_handles = operand_handles_.data();
+      call.cache_overflowed = &workspace.cache_overflowed;
     }
     try {
       if (workspace.profile) [[unlikely]] {

@@ -4,6 +4,7 @@
 #include "base/recently_used.h"
 #include "ferrule/session.h"
 #include "runtime/plan/plan.h"
+#include "runtime/run/held_tensor.h"
 #include "runtime/run/memory_watch.h"
 #include "tensor/objects.h"
 
@@ -29,6 +30,8 @@ struct Workspace {
   /// If set, each step is timed and added to it.
   std::vector<StepInfo>* profile = nullptr;
   Rehearsal* rehearsal = nullptr;
+  /// See backend::Call.
+  bool cache_overflowed = false;
   /// Of all the loops in this run.
   uint64_t trips = 0;
   RunObjects objects{limits};
@@ -36,14 +39,6 @@ struct Workspace {
 
 /// Gives the memory for an output, once its shape is known.
 using Destination = FunctionRef<Binding(size_t output, const Shape& shape)>;
-
-/// A dense tensor whose memory is kept from run to run.
-struct HeldTensor {
-  Binding binding;
-  Buffer buffer;
-
-  const Binding& resize(DataType type, const Shape& shape);
-};
 
 /// Whether `action` ends without an Error. Cancellation passes through.
 bool succeeds(FunctionRef<void()> action);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "ferrule/ops/reshaping.h"
 #include "runtime/compile/listing.h"
+#include "runtime/run/held_tensor.h"
 
 namespace ferrule {
 
@@ -17,14 +17,9 @@ void check_device_tensor(const Tensor& tensor, const Program& program, const Val
   for (const Use& use : value->uses) {
     if (use.node && use.node->is_size_input(use.index)) refuse("a size depends on it");
   }
-  for_each_task(program, [&](const Task& task) {
-    const bool touches = std::ranges::any_of(task.compiled.nodes, [&](const Node* node) {
-      return node == value->producer || (std::ranges::count(node->inputs, value) > 0 && !node->as<ShapeOf>());
-    });
-    if (touches && !(task.backend && task.backend->takes_device_memory())) {
-      refuse(describe(task.node()), " is on ", describe(task).backend, ", which works in the host's memory");
-    }
-  });
+  if (const Task* task = find_host_task(program, value)) {
+    refuse(describe(task->node()), " is on ", describe(*task).backend, ", which works in the host's memory");
+  }
 }
 
 }  // namespace ferrule

@@ -67,6 +67,13 @@ EntryRunner::Running& EntryRunner::start(const std::shared_ptr<const Specializat
   for (const State& state : specialization->program.graph->states) {
     routes.push_back({&states_.declare(state.name, state.initial, state.changes_shape)});
   }
+  const Program& program = specialization->program;
+  if (specialization == entry_.general()) {
+    for (const Tie& tie : entry_.ties()) routes[tie.output].keeper = keeper_of(program, tie.input, tie.output);
+  }
+  for (size_t k = 0; k < program.graph->states.size(); ++k) {
+    routes[tied_outputs_.size() + k].keeper = keeper_of(program, tied_inputs_.size() + k, tied_outputs_.size() + k);
+  }
   const Ints lengths(specialization->growing.size());
   return running_.add({specialization, Execution(specialization->program), std::move(routes), lengths, lengths});
 }
@@ -76,7 +83,9 @@ EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, con
   size_t position = 0;
   for (const Port& port : entry_.declared().inputs) {
     const SessionState* state = tied_inputs_[bindings_.size()];
-    bindings_.push_back(state ? Binding{state->shape(), state->current.binding.data} : callers_input(position++, port));
+    bindings_.push_back(state
+                            ? Binding{state->shape(), state->current.binding.data, state->current.binding.device_handle}
+                            : callers_input(position++, port));
     check_shape(port, bindings_.back().shape);
   }
   if (std::ranges::any_of(entry_.ties(), [&](const auto& tie) { return is_fresh(tie.input); })) bind_fresh_states();
@@ -84,7 +93,8 @@ EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, con
   const bool is_general = general && (general->excluded.empty() || general->suits(bindings_));
   for (const Tie& tie : entry_.ties()) {
     SessionState& state = *tied_inputs_[tie.input];
-    if (!state.length || (is_general && std::ranges::count(general->growing, tie.input, &Tie::input) > 0)) continue;
+    const bool may_grow = is_general && std::ranges::count(general->growing, tie.input, &Tie::input) > 0;
+    if ((!state.length || may_grow) && (!state.current.binding.device_handle || is_general)) continue;
     state.make_dense();
     bindings_[tie.input] = state.current.binding;
   }
@@ -92,7 +102,18 @@ EntryRunner::Running& EntryRunner::bind(FunctionRef<Binding(size_t position, con
     return is_general ? other.specialization == general : other.specialization->suits(bindings_);
   });
   if (!running) running = &start(entry_.specialize(bindings_));
+  // Another entry point may have left a state on a device where this one cannot use it.
+  const auto fetch = [](const Route& route) {
+    const HeldTensor& held = route.state->current;
+    if (!held.binding.device_handle || held.keeper == route.keeper) return false;
+    route.state->make_dense();
+    return true;
+  };
+  for (const Tie& tie : entry_.ties()) {
+    if (fetch(running->routes[tie.output])) bindings_[tie.input] = tied_inputs_[tie.input]->current.binding;
+  }
   for (size_t k = tied_outputs_.size(); k < running->routes.size(); ++k) {
+    fetch(running->routes[k]);
     bindings_.push_back(running->routes[k].state->current.binding);
   }
   if (!running->starts.empty()) bind_growing_states(*running);
@@ -186,11 +207,11 @@ bool EntryRunner::can_update(const Running& running, size_t output, const Shape&
 
 Binding EntryRunner::memory_for(Running& running, size_t output, const Shape& shape, Target target) {
   if (output >= running.routes.size()) return {shape, &running.ends[output - running.routes.size()]};
-  auto& [state, position, is_in_place] = running.routes[output];
+  auto& [state, position, keeper, is_in_place] = running.routes[output];
   const ElementType& type = running.specialization->program.graph->outputs()[output]->type;
   if (!state) return target(output, position, type, shape);
-  is_in_place = can_update(running, output, shape, state->current.binding.data);
-  return is_in_place ? state->current.binding : state->next.resize(type.data_type(), shape);
+  is_in_place = !keeper && can_update(running, output, shape, state->current.binding.data);
+  return is_in_place ? state->current.binding : state->next.resize(type.data_type(), shape, keeper);
 }
 
 void EntryRunner::execute(Running& running, Target target) {
@@ -207,7 +228,7 @@ void EntryRunner::commit_states(const Running& running) const {
   for (size_t k = 0; k < running.ends.size(); ++k) {
     SessionState& state = *tied_inputs_[running.specialization->growing[k].input];
     state.length = running.ends[k];
-    state.next = {};  // It has been outgrown.
+    if (!state.current.binding.device_handle) state.next = {};  // It has been outgrown.
   }
 }
 

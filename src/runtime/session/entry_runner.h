@@ -22,6 +22,7 @@ class EntryRunner {
   struct Route {
     SessionState* state;
     size_t position;
+    StateKeeper keeper;
     /// In this run, the state's own memory is the output's.
     bool is_in_place = false;
   };

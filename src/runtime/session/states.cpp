@@ -16,12 +16,12 @@ Shape SessionState::shape() const {
 }
 
 Tensor SessionState::view() const {
-  const Tensor whole(initial.type(), current.binding.shape, current.binding.data);
+  const Tensor whole = current.on_host(initial.type());
   return length ? whole.slice(2, 0, *length) : whole;
 }
 
 void SessionState::make_dense() {
-  if (!length) return;
+  if (!length && !current.binding.device_handle) return;
   propose(view());
   commit();
 }

@@ -8,7 +8,8 @@
 namespace ferrule {
 
 /// A tensor that lasts from run to run. A run reads `current` and writes `next`, and only a run that succeeds swaps
-/// them. Or it updates `current` in place, and one that fails undoes that.
+/// them. Or it updates `current` in place, and one that fails undoes that. If a device does all the work on it, both
+/// are in that device's memory after the first run.
 struct SessionState {
   Tensor initial;
   /// Whether the shape may differ from the initial one.
@@ -21,6 +22,7 @@ struct SessionState {
   std::optional<int64_t> length;
 
   Shape shape() const;
+  /// A copy if it is on a device.
   Tensor view() const;
   /// Copies `value`, which must have the state's data type, to `next`.
   void propose(const Tensor& value);
@@ -29,7 +31,7 @@ struct SessionState {
     is_fresh = false;
     length.reset();
   }
-  /// Gives up the room to spare.
+  /// Gives up the room to spare, and brings it to the host.
   void make_dense();
 };
 

@@ -23,11 +23,20 @@ void check(cl_int status, std::string_view action) {
   if (status != CL_SUCCESS) fail("OpenCL failed to ", action, " (error ", status, "): ", meaning_of(status));
 }
 
-double seconds_of(const Event& event) {
-  const auto at = [&](cl_profiling_info moment) {
-    return query<cl_ulong>(clGetEventProfilingInfo, event.get(), moment);
-  };
-  return static_cast<double>(at(CL_PROFILING_COMMAND_END) - at(CL_PROFILING_COMMAND_START)) * 1e-9;
+bool has_extension(cl_device_id device, std::string_view name) {
+  return text(" ", fact<std::string>(device, CL_DEVICE_EXTENSIONS), " ").find(text(" ", name, " ")) !=
+         std::string::npos;
+}
+
+double seconds_of(std::span<const Event> events) {
+  cl_ulong nanoseconds = 0;
+  for (const Event& event : events) {
+    const auto at = [&](cl_profiling_info moment) {
+      return query<cl_ulong>(clGetEventProfilingInfo, event.get(), moment);
+    };
+    if (event) nanoseconds += at(CL_PROFILING_COMMAND_END) - at(CL_PROFILING_COMMAND_START);
+  }
+  return static_cast<double>(nanoseconds) * 1e-9;
 }
 
 }  // namespace ferrule::opencl

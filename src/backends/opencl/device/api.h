@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <type_traits>
 
@@ -22,6 +23,9 @@ using Program = Owned<cl_program, clReleaseProgram>;
 using Kernel = Owned<cl_kernel, clReleaseKernel>;
 using Event = Owned<cl_event, clReleaseEvent>;
 using Buffer = std::shared_ptr<std::remove_pointer_t<cl_mem>>;
+
+/// Work-items along each dimension.
+using Grid = std::array<size_t, 3>;
 
 /// Throws an Error unless `status` is success. `action` completes "OpenCL failed to".
 void check(cl_int status, std::string_view action);
@@ -51,7 +55,14 @@ Result query(Function function, Arguments... arguments) {
   return result;
 }
 
-/// How long a finished command took on the device. Its queue must be one that times commands.
-double seconds_of(const Event& event);
+template <class Result>
+Result fact(cl_device_id device, cl_device_info name) {
+  return query<Result>(clGetDeviceInfo, device, name);
+}
+
+bool has_extension(cl_device_id device, std::string_view name);
+
+/// How long finished commands took on the device. Their queue must be one that times commands. Null ones count for 0.
+double seconds_of(std::span<const Event> events);
 
 }  // namespace ferrule::opencl

@@ -1,46 +1,43 @@
 #include "device/device.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
+#include <tuple>
 
 namespace ferrule::opencl {
 namespace {
 
-constexpr std::string_view kNeeds = "OpenCL 1.2, a compiler, 64-bit integers and little-endian IEEE floats";
-constexpr size_t kLargestGroup = 256;
-/// The most local memory that any kernel takes for a work-item: the sums of a product that shares out its depth.
-constexpr size_t kLocalBytesOfAnItem = 64;
+constexpr std::string_view kNeeds =
+    "OpenCL 1.2, a compiler, 64-bit integers, little-endian IEEE floats and 1024 bytes of arguments";
 /// Drivers use the host's memory in place only if it starts on a page and fills whole cache lines.
 constexpr size_t kPage = 4096;
 constexpr int64_t kCacheLine = 64;
 
-template <class Result>
-Result fact(cl_device_id device, cl_device_info name) {
-  return query<Result>(clGetDeviceInfo, device, name);
-}
-
-bool is_gpu(cl_device_id device) { return fact<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU; }
-
-/// Calls one of the functions that list handles. They report an empty list as an error.
+/// Calls one of the functions that list handles. They report an empty list as an error, and a broken driver counts as
+/// one with no devices.
 template <class Handle, class Function, class... Arguments>
 std::vector<Handle> list(Function function, Arguments... arguments) {
   cl_uint count = 0;
   if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
   std::vector<Handle> handles(count);
-  check(function(arguments..., count, handles.data(), nullptr), "list its devices");
+  if (function(arguments..., count, handles.data(), nullptr) != CL_SUCCESS) return {};
   return handles;
 }
 
-/// The embedded profile makes 64-bit integers, infinities and rounding to nearest optional.
-bool is_usable(cl_device_id device) {
+/// The embedded profile makes 64-bit integers, infinities and rounding to nearest optional. A device that cannot answer
+/// must not hide the others.
+bool is_usable(cl_device_id device) try {
   constexpr cl_device_fp_config kFloats = CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST;
-  const bool has_long = fact<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" ||
-                        fact<std::string>(device, CL_DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  const bool has_long =
+      fact<std::string>(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" || has_extension(device, "cles_khr_int64");
+  DeviceTraits::of(device, Settings({}), Precision::Exact);
   return fact<std::string>(device, CL_DEVICE_VERSION) >= "OpenCL 1.2" && has_long &&
          (fact<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & kFloats) == kFloats &&
          fact<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) && fact<cl_bool>(device, CL_DEVICE_AVAILABLE) &&
-         fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE);
+         fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) &&
+         fact<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE) >= 1024;
+} catch (const Error&) {
+  return false;
 }
 
 std::vector<cl_device_id> usable_devices() {
@@ -57,19 +54,22 @@ std::vector<cl_device_id> usable_devices() {
   return devices;
 }
 
-int64_t occupancy_of(cl_device_id device) {
-  // Intel counts each small execution unit, where the others count whole cores.
-  const bool has_small_units = fact<std::string>(device, CL_DEVICE_VENDOR).starts_with("Intel");
-  const int64_t items_for_each_unit = !is_gpu(device) ? 4 : has_small_units ? 64 : 512;
-  return items_for_each_unit * fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
+cl_channel_type channel_type_of(DataType type) {
+  switch (type) {
+    case DataType::Float32: return CL_FLOAT;
+    case DataType::Float16: return CL_HALF_FLOAT;
+    case DataType::Int16: return CL_SIGNED_INT16;
+    case DataType::Int32: return CL_SIGNED_INT32;
+    default: return CL_UNSIGNED_INT16;
+  }
 }
 
-int64_t largest_group_of(cl_device_id device) {
-  const auto with_local_memory =
-      static_cast<size_t>(fact<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE) / kLocalBytesOfAnItem);
-  const size_t items =
-      std::min({fact<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), with_local_memory, kLargestGroup});
-  return static_cast<int64_t>(std::bit_floor(items));
+/// A driver may use a buffer's memory for a while after its release, and says when it has finished.
+void keep_until_deleted(cl_mem buffer, std::shared_ptr<void> memory) {
+  auto kept = std::make_unique<std::shared_ptr<void>>(std::move(memory));
+  const auto free = [](cl_mem /*buffer*/, void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
+  check(clSetMemObjectDestructorCallback(buffer, free, kept.get()), "watch a buffer");
+  std::ignore = kept.release();
 }
 
 }  // namespace
@@ -85,7 +85,8 @@ std::vector<std::string> describe_devices() {
   return lines;
 }
 
-Device::Device(const Settings& settings, const BackendOptions& options) : allocator_(options.allocator) {
+Device::Device(const Settings& settings, const BackendOptions& options, Precision precision)
+    : allocator_(options.allocator) {
   load_opencl();
   if (options.queue) {
     if (settings.device) fail("a queue has its own device, so none can be chosen");
@@ -99,11 +100,7 @@ Device::Device(const Settings& settings, const BackendOptions& options) : alloca
     queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, 0));
   }
   timing_queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE));
-  traits_ = {.shares_memory = fact<cl_bool>(id_, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
-             .occupancy = settings.occupancy.value_or(occupancy_of(id_)),
-             .largest_group = largest_group_of(id_),
-             .largest_buffer = fact<cl_ulong>(id_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-             .parameter_bytes = fact<size_t>(id_, CL_DEVICE_MAX_PARAMETER_SIZE)};
+  traits_ = DeviceTraits::of(id_, settings, precision);
 }
 
 void Device::adopt(cl_command_queue queue) {
@@ -149,8 +146,20 @@ Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* content
     flags = (flags & (CL_MEM_READ_ONLY | CL_MEM_READ_WRITE)) | CL_MEM_USE_HOST_PTR;
     bytes = room;
   }
-  return {create(text("allocate ", bytes, " bytes"), clCreateBuffer, context(), flags, bytes, host),
-          [callers](cl_mem buffer) { clReleaseMemObject(buffer); }};
+  Buffer buffer(create(text("allocate ", bytes, " bytes"), clCreateBuffer, context(), flags, bytes, host),
+                clReleaseMemObject);
+  if (callers) keep_until_deleted(buffer.get(), callers);
+  return buffer;
+}
+
+Buffer Device::image_of(const Buffer& buffer, DataType type) const {
+  const cl_image_format format{CL_RGBA, channel_type_of(type)};
+  cl_image_desc image{
+      .image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+      .image_width = query<size_t>(clGetMemObjectInfo, buffer.get(), CL_MEM_SIZE) / (bit_width(type) / 2)};
+  image.buffer = buffer.get();
+  return {create("make an image", clCreateImage, context(), CL_MEM_READ_ONLY, &format, &image, nullptr),
+          [buffer](cl_mem made) { clReleaseMemObject(made); }};
 }
 
 void Device::check_buffer(cl_mem buffer, size_t bytes, bool is_written) const {

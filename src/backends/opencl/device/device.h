@@ -1,29 +1,16 @@
 #pragma once
 
-#include "device/api.h"
-#include "settings.h"
+#include "device/traits.h"
 
 namespace ferrule::opencl {
 
 /// A line about each usable device, GPUs first. Fails, and says what is missing, if there is none.
 std::vector<std::string> describe_devices();
 
-/// What decides how work is cut up.
-struct DeviceTraits {
-  /// Whether the host and the device work in the same memory.
-  bool shares_memory;
-  /// How many work-items keep it busy.
-  int64_t occupancy;
-  /// The most work-items that any kernel here has in a group. A power of two.
-  int64_t largest_group;
-  uint64_t largest_buffer;
-  size_t parameter_bytes;
-};
-
 /// An open device, with its queues and its source of memory.
 class Device {
  public:
-  Device(const Settings& settings, const BackendOptions& options);
+  Device(const Settings& settings, const BackendOptions& options, Precision precision);
 
   cl_device_id id() const { return id_; }
   cl_context context() const { return context_.get(); }
@@ -37,6 +24,8 @@ class Device {
   /// `flags` may ask for memory that the host can map cheaply.
   Buffer allocate(size_t bytes, cl_mem_flags flags = 0) const;
   Buffer upload(const void* contents, size_t bytes) const;
+  /// The buffer's memory as a row of texels, each with four elements of that type.
+  Buffer image_of(const Buffer& buffer, DataType type) const;
   /// Fails unless the caller's handle is a buffer of this context with that much room, which kernels may use.
   void check_buffer(cl_mem buffer, size_t bytes, bool is_written) const;
 

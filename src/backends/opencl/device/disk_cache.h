@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,10 +12,11 @@ std::string digest(std::string_view bytes);
 
 /// A folder with a file for each entry. A file is written under another name and then renamed, so a reader in any
 /// process sees all of it or none. It holds its key and a checksum, and is a miss unless both agree.
+/// Beyond its limit, the entries that have not been used for longest are removed.
 class DiskCache {
  public:
   /// An empty name makes a cache that keeps nothing.
-  explicit DiskCache(std::string folder) : folder_(std::move(folder)) {}
+  DiskCache(std::string folder, int64_t most_mib) : folder_(std::move(folder)), most_mib_(most_mib) {}
 
   const std::string& folder() const { return folder_; }
   /// `kind` is the files' extension.
@@ -24,8 +26,10 @@ class DiskCache {
 
  private:
   std::string path_of(std::string_view kind, const std::string& key) const;
+  void trim(const std::string& spared) const;
 
   std::string folder_;
+  int64_t most_mib_;
 };
 
 }  // namespace ferrule::opencl

@@ -9,15 +9,15 @@ namespace ferrule::opencl {
 
 // clang-format off
 #define FERRULE_OPENCL_FUNCTIONS(X) \
-  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) \
-  X(clCreateKernelsInProgram) X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueMapBuffer) \
-  X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) X(clEnqueueWriteBuffer) \
-  X(clFinish) X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) \
-  X(clGetDeviceInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetMemObjectInfo) \
-  X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetProgramBuildInfo) X(clGetProgramInfo) \
-  X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) \
-  X(clReleaseMemObject) X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) \
-  X(clSetKernelArg)
+  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateImage) \
+  X(clCreateKernelsInProgram) X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueCopyBuffer) \
+  X(clEnqueueMapBuffer) X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueUnmapMemObject) \
+  X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetCommandQueueInfo) X(clGetDeviceIDs) X(clGetDeviceInfo) \
+  X(clGetEventProfilingInfo) X(clGetExtensionFunctionAddressForPlatform) X(clGetKernelWorkGroupInfo) \
+  X(clGetMemObjectInfo) X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetProgramBuildInfo) X(clGetProgramInfo) \
+  X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) \
+  X(clReleaseProgram) X(clRetainCommandQueue) X(clRetainContext) X(clSetKernelArg) \
+  X(clSetMemObjectDestructorCallback)
 // clang-format on
 
 #define FERRULE_DECLARE(name) inline decltype(&::name) name = nullptr;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <mutex>
 
@@ -9,49 +8,58 @@
 
 namespace ferrule::opencl {
 
-/// Work-items along each dimension.
-using Grid = std::array<size_t, 3>;
-
 /// Says which program: a file in kernels/, and the lines that are generated for it.
 struct ProgramText {
   /// Without its extension.
   std::string file;
   std::string preamble;
+  /// Whether it calls functions that OpenCL C 1.2 may lack.
+  bool needs_newer_language = false;
   auto operator<=>(const ProgramText&) const = default;
 };
 
-/// A device's compiled programs and tuned work-group sizes, in memory and on disk. Any thread may use it.
+/// The fastest way that was found to run a launch.
+struct Tuning {
+  /// See Launch::way.
+  std::string way;
+  Grid group;
+};
+
+/// A device's compiled programs and tunings, in memory and on disk. Any thread may use it.
 class Programs {
  public:
-  Programs(const Device& device, const std::string& cache_folder);
+  Programs(const Device& device, const Settings& settings);
 
   /// A new instance of the program's one kernel, which so has arguments of its own.
   Kernel kernel(const ProgramText& program);
 
   /// `sizes` tell the launches of one program apart.
-  std::optional<Grid> tuned_group(const ProgramText& program, const std::string& sizes);
+  std::optional<Tuning> tuning(const ProgramText& program, const std::string& sizes);
   /// Fails if it cannot be written.
-  void keep_tuned_group(const ProgramText& program, const std::string& sizes, const Grid& group);
+  void keep_tuning(const ProgramText& program, const std::string& sizes, const Tuning& tuning);
 
  private:
-  struct Built {
-    Program program;
+  struct Entry {
+    /// Of the device, the options and the whole source.
     std::string digest;
+    /// Null until it is wanted.
+    Program program;
   };
 
-  const Built& built(const ProgramText& program);
+  std::string options_for(const ProgramText& program) const;
+  std::string key_of(const ProgramText& program) const;
   std::string tuning_key(const ProgramText& program, const std::string& sizes);
-  cl_int build(const Program& program) const;
+  Program compile(const ProgramText& program) const;
+  cl_int build(const Program& program, const std::string& options) const;
   /// Null if the driver will not have it.
-  Program from_binary(const std::string& binary) const;
-  Program from_source(const std::string& source, const std::string& file) const;
+  Program from_binary(const std::string& binary, const std::string& options) const;
+  Program from_source(const ProgramText& wanted, const std::string& options) const;
 
   const Device& device_;
   DiskCache cache_;
-  std::string options_;
   std::string identity_;
   std::mutex mutex_;
-  std::map<ProgramText, Built> built_;
+  std::map<ProgramText, Entry> entries_;
 };
 
 }  // namespace ferrule::opencl

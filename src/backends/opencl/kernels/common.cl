@@ -3,13 +3,19 @@
 //
 // A kernel sees a tensor of any type, rank and strides as rows and columns, and works on four columns at a time:
 //   INPUT(x)                      declares the parameters of an input
+//   PASS(x)                       hands them on to a function that declares them too
 //   ROW(x, row)                   is where a row starts
 //   LOAD(x, start, column)        gives four columns from a multiple of four on; lanes past the row's end mean nothing
 //   LOAD_ONE(x, start, column)    gives any one column
 //   OUTPUT                        declares the parameters of the results and of the fused operators
 //   EMIT(row, column, results)    applies the fused operators to four columns, and stores those that the row has
 
+// Each operator of a fused chain rounds as it would alone, and each pass of a softmax gives the same scores. So only
+// multiply_add may be contracted.
+#pragma OPENCL FP_CONTRACT OFF
+
 #define INPUT(x) x##_PARAMETERS
+#define PASS(x) x##_ARGUMENTS
 #define ROW(x, row) x##_ROW(row)
 #define LOAD(x, start, column) x##_MEANING(x##_LOAD(x, start, column))
 #define LOAD_ONE(x, start, column) (x##_MEANING(LOAD_REPEATED(x, start, column)).s0)
@@ -57,6 +63,19 @@ static inline void write_half(global half* p, int at, float x) { vstore_half_rte
 static inline float4 read4_half(global const half* p, int at) { return vloada_half4(0, p + at); }
 static inline void write4_half(global half* p, int at, float4 x) { vstorea_half4_rte(x, 0, p + at); }
 
+// A bfloat16 is the upper half of a float. Only constants have that type.
+typedef ushort bfloat;
+static inline float read_bfloat(global const bfloat* p, int at) { return as_float((uint)p[at] << 16); }
+static inline float4 read4_bfloat(global const bfloat* p, int at) { return as_float4(read4_ushort(p, at) << 16); }
+
+// A constant may be read as an image, with four elements in each texel, to go through the texture cache.
+#define read4_texel_float(image, at) read_imagef(image, (at) >> 2)
+#define read4_texel_half(image, at) read_imagef(image, (at) >> 2)
+#define read4_texel_int(image, at) read_imagei(image, (at) >> 2)
+#define read4_texel_short(image, at) read_imagei(image, (at) >> 2)
+#define read4_texel_ushort(image, at) as_int4(read_imageui(image, (at) >> 2))
+#define read4_texel_bfloat(image, at) as_float4(read_imageui(image, (at) >> 2) << 16)
+
 static inline float4 round_to_half(float4 x) {
   ushort4 bits;
   vstorea_half4_rte(x, 0, (private half*)&bits);
@@ -77,3 +96,14 @@ static inline int4 round_to_stored(float4 steps, int zero_point, int lowest, int
 
 static inline int ceil_div(int a, int b) { return (a + b - 1) / b; }
 static inline int4 lanes_from(int column) { return column + (int4)(0, 1, 2, 3); }
+
+// Loops over a tile must be unrolled, and functions of it inlined, for its arrays to stay in registers.
+#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
+#define INLINE static inline __attribute__((always_inline))
+
+#define DEFINE_MULTIPLY_ADD(name, Type)                \
+  INLINE Type name(Type a, Type b, Type sum) {         \
+    _Pragma("OPENCL FP_CONTRACT ON") return a * b + sum; \
+  }
+DEFINE_MULTIPLY_ADD(multiply_add, float4)
+DEFINE_MULTIPLY_ADD(multiply_add_one, float)

@@ -15,13 +15,13 @@
             LOAD_ONE(x, pixel, channels.s2 + k), LOAD_ONE(x, pixel, channels.s3 + k))
 #endif
 
-kernel void depthwise(INPUT(x), INPUT(w), SUMS_OUTPUT, int8 vertical, int8 horizontal, int tiles, int groups, int depth,
-                      int group_columns) {
+kernel void depthwise(INPUT(x), INPUT(w), SUMS_OUTPUT, int8 vertical, int8 horizontal, int tiles,
+                      int tiles_in_line, int groups, int depth, int group_columns) {
   const Slide down = as_slide(vertical);
   const Slide across = as_slide(horizontal);
   const int column = 4 * get_global_id(0);
   if (column >= groups * group_columns || get_global_id(1) >= tiles) return;
-  const Tile tile = tile_at(get_global_id(1), down, across);
+  const Tile tile = tile_at(get_global_id(1), tiles_in_line, down, across);
   const int4 channels = min(lanes_from(column) / group_columns, (int4)(groups - 1)) * depth;
 
   Number4 sums[TILE_PIXELS];

@@ -19,7 +19,7 @@ kernel void pool(INPUT(x), OUTPUT, int8 vertical, int8 horizontal, int pixels, i
   const int column = 4 * get_global_id(0);
   const int row = get_global_id(1);
   if (column >= channels || row >= pixels) return;
-  const Tile pixel = tile_at(row, down, across);
+  const Tile pixel = tile_at(row, across.output, down, across);
 
   float4 result = AVERAGE ? 0.0f : -INFINITY;
   for (int tap_y = 0; tap_y < down.taps; ++tap_y) {

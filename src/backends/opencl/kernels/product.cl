@@ -1,95 +1,84 @@
-// Convolutions, transposed ones and matrix products. A matrix is an image of one line, under a window of one tap.
+// Convolutions, transposed ones and matrix products, as one implicit GEMM. A matrix product is a convolution of one tap
+// over one line of pixels.
 //
-// A work-item keeps TILE_PIXELS x TILE_VECTORS x 4 sums in registers. Neighbours along dimension 0 read neighbouring
-// weights and the same inputs, so loads coalesce or broadcast, and no local memory is needed: on Mali that is no faster
-// than the cache. Where there are too few tiles to fill the device, the host defines SPLIT, and the work-items along
-// dimension 2 share the depth.
+// A work-item keeps TILE_PIXELS pixels by TILE_VECTORS vectors of four columns in registers. It goes along the depth a
+// chunk at a time. A chunk is QUADS quads, and a quad is four neighbouring channels. The variants differ only in how
+// the operands reach the registers:
 //
-// The rows of `w` are [tap, depth], and its columns are the output channels. PADDED says whether a tap can miss.
+//   registers    each work-item loads its own                                        product_direct.cl
+//   images       the same, but the weights come through the texture cache            product_direct.cl
+//   subgroups    a subgroup shares its pixels, and each member broadcasts one quad   product_direct.cl
+//   local        a group copies a chunk of both operands into local memory           product_local.cl
+//
+// Dimension 0 of the grid runs along the columns and dimension 1 along the pixels. With SPLIT, the work-items along
+// dimension 2 share out the chunks, and add up their sums in local memory.
 
 #include "sums.cl"
 #include "window.cl"
-
-#define FOR_EACH_SUM(i, v) FOR_EACH(i, TILE_PIXELS) FOR_EACH(v, TILE_VECTORS)
-
-// Adds one step along the depth, given each pixel's input.
-#define ACCUMULATE(depth_index, input)                                                            \
-  FOR_EACH(v, TILE_VECTORS) {                                                                     \
-    const Number4 weights = LOAD(w, tap_weights + (depth_index) * w_row_distance, columns[v]);    \
-    FOR_EACH(i, TILE_PIXELS) sums[i][v] = MULTIPLY_ADD((Number4)(input), weights, sums[i][v]);    \
-  }
-
-kernel void product(INPUT(x), INPUT(w), SUMS_OUTPUT, int8 vertical, int8 horizontal, int tiles, int groups, int depth,
-                    int group_columns, int w_rows_per_image, int w_row_distance) {
-  const Slide down = as_slide(vertical);
-  const Slide across = as_slide(horizontal);
-  const int blocks = ceil_div(group_columns, 4 * TILE_VECTORS);
-  const bool is_spare = get_global_id(0) >= groups * blocks || get_global_id(1) >= tiles;
-  // With SPLIT, spare work-items must reach the barrier, so they repeat the last one's work.
-  if (!SPLIT && is_spare) return;
-  const int block = min((int)get_global_id(0), groups * blocks - 1);
-  const Tile tile = tile_at(min((int)get_global_id(1), tiles - 1), down, across);
-  const int share = SPLIT ? get_local_id(2) : 0;
-  const int shares = SPLIT ? get_local_size(2) : 1;
-
-  const int group = block / blocks;
-  const int first_channel = group * depth;
-  const int first_column = group * group_columns + block % blocks * 4 * TILE_VECTORS;
-  const int end_column = (group + 1) * group_columns;
-  int columns[TILE_VECTORS];
-  FOR_EACH(v, TILE_VECTORS) columns[v] = min(first_column + 4 * v, (end_column - 1) / 4 * 4);
-
-  Number4 sums[TILE_PIXELS][TILE_VECTORS];
-  FOR_EACH_SUM(i, v) sums[i][v] = 0;
-  const int image_weights = ROW(w, tile.image * w_rows_per_image);
-  for (int tap_y = 0; tap_y < down.taps; ++tap_y) {
-    const int y = source_of(down, tile.y, tap_y);
-    if (y < 0 || !is_in_phase(down, tile.y, tap_y)) continue;
-    for (int tap_x = 0; tap_x < across.taps; ++tap_x) {
-      if (!is_in_phase(across, tile.x, tap_x)) continue;
-      const int tap_weights = image_weights + (tap_y * across.taps + tap_x) * depth * w_row_distance;
-      int pixels[TILE_PIXELS];
-      bool misses[TILE_PIXELS];
-      FOR_EACH(i, TILE_PIXELS) {
-        const int source = source_of(across, x_of(tile, i), tap_x);
-        misses[i] = PADDED && source < 0;
-        pixels[i] = ROW(x, (tile.image * down.input + y) * across.input + max(source, 0));
-      }
-      for (int k = 4 * share; k + 4 <= depth; k += 4 * shares) {
-        Number4 inputs[TILE_PIXELS];
-        FOR_EACH(i, TILE_PIXELS) {
-          const Number4 loaded = LOAD(x, pixels[i], first_channel + k);
-          inputs[i] = misses[i] ? (Number4)0 : loaded;
-        }
-        ACCUMULATE(k, inputs[i].s0)
-        ACCUMULATE(k + 1, inputs[i].s1)
-        ACCUMULATE(k + 2, inputs[i].s2)
-        ACCUMULATE(k + 3, inputs[i].s3)
-      }
-      for (int k = depth / 4 * 4 + share; k < depth; k += shares) {
-        Number inputs[TILE_PIXELS];
-        FOR_EACH(i, TILE_PIXELS) inputs[i] = misses[i] ? 0 : LOAD_ONE(x, pixels[i], first_channel + k);
-        ACCUMULATE(k, inputs[i])
-      }
-    }
-  }
+#include "product_operands.cl"
+#include "product_accumulators.cl"
+#if LOCAL
+#include "product_local.cl"
+#else
+#include "product_direct.cl"
+#endif
 
 #if SPLIT
-  local Number4 partial[TILE_PIXELS][TILE_VECTORS][LARGEST_GROUP];
+#define SPLIT_MEMORY , local Number4* partial
+#else
+#define SPLIT_MEMORY
+#endif
+
+kernel GROUP_ATTRIBUTES void product(INPUT(x), WEIGHTS(INPUT), SUMS_OUTPUT, int8 vertical, int8 horizontal, int tiles,
+                                     int tiles_in_line, int groups, int depth, int group_columns, int blocks,
+                                     int w_rows_per_image, int w_row_distance, int padding SPLIT_MEMORY) {
+  const bool is_spare = get_global_id(0) >= groups * blocks || get_global_id(1) >= tiles;
+  // Spare work-items that others wait for repeat the last one's work.
+  if (is_spare && !(LOCAL || SUBGROUPS || SPLIT)) return;
+  const int block = min((int)get_global_id(0), groups * blocks - 1);
+  const int group = block / blocks;
+  const int place = block % blocks;
+
+  Work work;
+  work.down = as_slide(vertical);
+  work.across = as_slide(horizontal);
+  work.tile = tile_at(min((int)get_global_id(1), tiles - 1), tiles_in_line, work.down, work.across);
+  work.depth = depth;
+  work.first_channel = group * depth;
+  work.first_column =
+      group * group_columns + 4 * (place / GROUP_COLUMNS * GROUP_COLUMNS * TILE_VECTORS + place % GROUP_COLUMNS);
+  work.end_column = (group + 1) * group_columns;
+  work.first_weight = ROW(w, work.tile.image * w_rows_per_image);
+  work.w_row_distance = w_row_distance;
+  work.padding = padding;
+
+  Accumulators own;
+  start_sums(&own);
+#if LOCAL
+  local Staged staged;
+  add_products(PASS(x), WEIGHTS(PASS), work, &own, &staged);
+#else
+  add_products(PASS(x), WEIGHTS(PASS), work, &own);
+#endif
+  end_sums(WEIGHTS(PASS), work, &own);
+
+#if SPLIT
   const int plane = get_local_size(0) * get_local_size(1);
-  const int seat = get_local_id(1) * get_local_size(0) + get_local_id(0);
-  FOR_EACH_SUM(i, v) partial[i][v][share * plane + seat] = sums[i][v];
+  const int items = plane * get_local_size(2);
+  const int seat = get_local_id(2) * plane + get_local_id(1) * get_local_size(0) + get_local_id(0);
+  FOR_EACH_SUM(i, v) partial[(i * TILE_VECTORS + v) * items + seat] = own.sums[i][v];
   barrier(CLK_LOCAL_MEM_FENCE);
-  if (share > 0 || is_spare) return;
-  for (int other = 1; other < shares; ++other) {
-    FOR_EACH_SUM(i, v) sums[i][v] += partial[i][v][other * plane + seat];
+  if (seat >= plane) return;
+  for (int other = seat + plane; other < items; other += plane) {
+    FOR_EACH_SUM(i, v) own.sums[i][v] += partial[(i * TILE_VECTORS + v) * items + other];
   }
 #endif
 
+  if (is_spare) return;
   FOR_EACH_SUM(i, v) {
-    const int column = first_column + 4 * v;
-    if (x_of(tile, i) < across.output && column < end_column) {
-      EMIT(output_row(tile, i, down, across), column, FINISHED(column, sums[i][v]));
+    const int column = column_of(work, v);
+    if (x_of(work.tile, i) < work.across.output && column < work.end_column) {
+      EMIT(output_row(work.tile, i, work.down, work.across), column, FINISHED(column, own.sums[i][v]));
     }
   }
 }

@@ -2,8 +2,6 @@
 
 #include "team.cl"
 
-// No multiply-add may be fused in one pass and not in another, or the largest score less itself would not be 0.
-#pragma OPENCL FP_CONTRACT OFF
 #define SCORES(column) within(team, column, beta * LOAD(x, start, column), -INFINITY)
 
 kernel void softmax(INPUT(x), OUTPUT, int4 shape, float beta, int takes_logarithm) {

@@ -9,7 +9,7 @@ typedef int4 Number4;
 #else
 typedef float Number;
 typedef float4 Number4;
-#define MULTIPLY_ADD(a, b, sum) ((a) * (b) + (sum))
+#define MULTIPLY_ADD(a, b, sum) multiply_add(a, b, sum)
 #endif
 
 #if REQUANTIZED

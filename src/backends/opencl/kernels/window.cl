@@ -28,9 +28,9 @@ typedef struct {
   int image, y, x, step;
 } Tile;
 
-static inline Tile tile_at(int index, Slide down, Slide across) {
+// A line may be given more tiles than it needs.
+static inline Tile tile_at(int index, int tiles_in_line, Slide down, Slide across) {
   const int step = TRANSPOSED ? across.stride : 1;
-  const int tiles_in_line = step * ceil_div(ceil_div(across.output, step), TILE_PIXELS);
   const int line = index / tiles_in_line;
   const int place = index % tiles_in_line;
   const Tile tile = {line / down.output, line % down.output, place / step * step * TILE_PIXELS + place % step, step};
@@ -42,6 +42,3 @@ static inline int x_of(Tile tile, int i) { return tile.x + i * tile.step; }
 static inline int output_row(Tile tile, int i, Slide down, Slide across) {
   return (tile.image * down.output + tile.y) * across.output + x_of(tile, i);
 }
-
-// Loops over a tile must be unrolled, for its arrays to stay in registers.
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)

@@ -10,6 +10,8 @@ struct Operator {
   void (*write)(CommandWriter&, const Node&, const Epilogue&);
 };
 
+std::string never(const Node& /*node*/) { return {}; }
+
 std::string unless_real(const Node& node) {
   return is_real(node.input(0)->type) && is_real(node.output().type) ? "" : "it takes no plain integers";
 }
@@ -23,6 +25,7 @@ const std::map<std::string_view, Operator> kOperators{
     {Normalize::kName, {unless_real, write_normalize}},
     {Reduce::kName, {unless_real, write_reduce}},
     {Attention::kName, {unless_real, write_attention}},
+    {UpdateCache::kName, {never, write_cache_update}},
     {Rotary::kName, {unless_real, write_rotary}},
     {Resize::kName, {resampling_refusal, write_resampling}},
     {Pad::kName, {resampling_refusal, write_resampling}},
@@ -33,7 +36,7 @@ const std::map<std::string_view, Operator> kOperators{
 std::string type_refusal(const Value& value) {
   const DataType type = value.type.data_type();
   if (value.constant && is_real(value.type) && type != DataType::Float64) return {};  // It is converted at load.
-  if (stored_type(type).empty()) return text("it has no ", name_of(type));
+  if (stored_type(type).empty() || type == DataType::BFloat16) return text("it has no ", name_of(type));
   const Quantization* quantization = value.type.quantization();
   if (!quantization) return {};
   if (is_float(type) || bit_width(type) > 16) return text("it has no quantised ", name_of(type));

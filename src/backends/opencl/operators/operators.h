@@ -15,13 +15,9 @@ void write_launches(CommandWriter& commands, const Node& node, const Epilogue& e
 
 bool is_product(const Node& node);
 std::string product_refusal(const Node& node);
-PackedProduct pack_product(const Device& device, const Node& node, bool halves);
 /// How many products each result adds up at most, with typical numbers for free sizes.
 double summed_terms(const Node& node);
 void write_product(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
-/// Floats x [..., depth] by w [images..., depth, columns]. The rows of x and of the result go through the images in
-/// turn.
-void write_batched_product(CommandWriter& commands, const Place& x, const Place& w, const Epilogue& epilogue);
 
 // windows.cpp
 
@@ -43,8 +39,12 @@ void write_pool(CommandWriter& commands, const Node& node, const Epilogue& epilo
 void write_softmax(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 void write_normalize(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 void write_reduce(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
-void write_attention(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 void write_rotary(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+
+// attention.cpp
+
+void write_attention(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
+void write_cache_update(CommandWriter& commands, const Node& node, const Epilogue& epilogue);
 
 // resampling.cpp: Resize, Pad, Tile and Gather.
 

@@ -1,43 +1,10 @@
 #pragma once
 
-#include "operators/operators.h"
+#include "operators/product.h"
 
 namespace ferrule::opencl {
 
-/// The operands and sizes of kernels/product.cl and kernels/depthwise.cl.
-struct Product {
-  Place x;
-  Place w;
-  size_t w_split = 0;
-  backend::Arithmetic arithmetic = backend::Arithmetic::Real;
-  Place bias;
-  Place multipliers;
-  Window2d window;
-  bool transposed = false;
-  int64_t images = 1;
-  int64_t groups = 1;
-  /// Whether each image has weights of its own.
-  bool batched = false;
-
-  int64_t depth() const { return x.shape().back() / groups; }
-  int64_t columns() const { return product(w.shape(), w_split, w.view.rank()); }
-  int64_t taps() const { return window.down.kernel * window.across.kernel; }
-
-  /// As tile_at in kernels/window.cl counts them.
-  int64_t tiles(int64_t tile_pixels) const {
-    const int64_t step = transposed ? window.across.stride : 1;
-    return images * window.down.output * step * ceil_div(ceil_div(window.across.output, step), tile_pixels);
-  }
-
-  /// Makes it a product of matrices, with all the rows of an image in one line.
-  void drop_window() {
-    const int64_t rows = x.view.size() / x.shape().back() / images;
-    window = {{}, {rows, rows}};
-    transposed = false;
-  }
-};
-
-/// Picks the kernel and its tiles.
-void launch_product(CommandWriter& commands, Product product, const Epilogue& epilogue);
+/// Writes the launch that suits the device, which can give the other ways too.
+void launch_product(CommandWriter& commands, Product product, bool is_depthwise, const Epilogue& epilogue);
 
 }  // namespace ferrule::opencl

@@ -1,86 +1,19 @@
-// Convolutions and matrix products: what is supported, how weights are packed, and how a node becomes a Product.
+// Convolutions and matrix products: what is supported, and how a node becomes a Product.
 
 #include <algorithm>
-#include <numeric>
 
 #include "ferrule/ops/convolution.h"
 #include "ferrule/ops/matmul.h"
 #include "operators/product_launch.h"
+#include "operators/product_weights.h"
 
 namespace ferrule::opencl {
 namespace {
 
 using backend::Arithmetic;
 
-enum : size_t { kInput, kWeights, kBias, kInputZeroPoint, kWeightZeroPoint };
-
 /// The most products of two centred bytes that an int32 can add up.
 constexpr int64_t kLongestIntegerSum = INT32_MAX / (255 * 255);
-
-int64_t groups_of(const Node& node) {
-  if (const auto* conv = node.as<Conv>()) return conv->groups;
-  return node.as<ConvTranspose>() ? node.as<ConvTranspose>()->groups : 1;
-}
-
-/// The one number that an optional input of zero points holds; none if it holds several, or is not known.
-std::optional<int32_t> zero_point_at(const Node& node, size_t index) {
-  if (!node.input(index)) return 0;
-  if (!node.input(index)->constant || node.input(index)->constant.size() == 0) return std::nullopt;
-  const Tensor numbers = converted(node.input(index)->constant, DataType::Int32);
-  const std::span all(numbers.data<int32_t>(), static_cast<size_t>(numbers.size()));
-  return std::ranges::count(all, all[0]) == numbers.size() ? std::optional(all[0]) : std::nullopt;
-}
-
-/// A type whose real values are those of an integer operand, less its zero points.
-ElementType centered_type(const Node& node, size_t operand) {
-  const ElementType& type = node.input(operand)->type;
-  if (!type.quantization()) {
-    return {type.data_type(), 1,
-            zero_point_at(node, operand == kInput ? kInputZeroPoint : kWeightZeroPoint).value_or(0)};
-  }
-  Quantization quantization = *type.quantization();
-  std::ranges::fill(quantization.scales, 1.0F);
-  return {type.data_type(), std::move(quantization)};
-}
-
-/// The weights with their axes as [rows..., columns...], where the rows are [tap, depth].
-struct Filters {
-  Tensor view;
-  size_t split;
-};
-
-Filters filters_of(const Node& node, const Tensor& weights) {
-  const size_t rank = weights.rank();
-  if (node.as<MatMul>()) return {weights, rank - 1};
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 1);
-  if (node.as<Conv>()) {
-    order.back() = 0;
-    return {weights.permute(order), rank - 1};
-  }
-  // From [group, depth, taps..., columns] to [taps..., depth, group, columns].
-  Shape shape = weights.shape();
-  Shape strides = weights.strides();
-  shape[0] /= groups_of(node);
-  shape.insert(0, groups_of(node));
-  strides.insert(0, shape[1] * strides[0]);
-  order.erase(order.begin());
-  order.insert(order.end() - 1, {1, 0});
-  return {weights.as_strided(shape, strides, weights.offset()).permute(order), rank - 1};
-}
-
-/// Real weights as floats, and integers less their zero points.
-Tensor plain_weights(const Node& node, bool halves) {
-  const Tensor& weights = node.input(kWeights)->constant;
-  if (backend::arithmetic(node) == Arithmetic::Real) {
-    const DataType type = halves || weights.type() == DataType::Float16 ? DataType::Float16 : DataType::Float32;
-    return weights.type() == type ? weights : converted(weights, type);
-  }
-  const ElementType centered = centered_type(node, kWeights);
-  const bool is_symmetric = std::ranges::all_of(centered.quantization()->zero_points, std::logical_not());
-  if (is_symmetric && weights.data_type() == DataType::Int8) return weights.reinterpret(DataType::Int8);
-  return converted(weights.reinterpret(centered), DataType::Int16);
-}
 
 /// Matrices whose rows can be loaded four columns at a time.
 Place with_aligned_rows(CommandWriter& commands, const Place& w) {
@@ -156,23 +89,9 @@ std::string product_refusal(const Node& node) {
   return {};
 }
 
-PackedProduct pack_product(const Device& device, const Node& node, bool halves) {
-  PackedProduct packed;
-  if (const Tensor& weights = node.input(kWeights)->constant; weights && weights.size() > 0) {
-    const auto [view, split] = filters_of(node, plain_weights(node, halves));
-    packed.weights = upload_rows(device, view, split);
-  }
-  if (backend::arithmetic(node) == Arithmetic::Requantized) {
-    const auto [bias, multipliers] = backend::requantization(node);
-    packed.bias = upload(device, tensor_of(DataType::Int64, bias), DataType::Int64);
-    packed.multipliers = upload(device, tensor_of(DataType::Float32, multipliers), DataType::Float32);
-  }
-  return packed;
-}
-
 void write_product(CommandWriter& commands, const Node& node, const Epilogue& epilogue) {
   const PackedProduct& packed = commands.packed(node);
-  Product product{.arithmetic = backend::arithmetic(node)};
+  Product product{.arithmetic = backend::arithmetic(node), .packed = &packed};
   const auto operand = [&](size_t index) {
     const Place place = commands.place(*node.input(index));
     return product.arithmetic == Arithmetic::Real ? place : place.as(centered_type(node, index));
@@ -184,31 +103,20 @@ void write_product(CommandWriter& commands, const Node& node, const Epilogue& ep
   } else if (const Place w = operand(kWeights); node.as<MatMul>()) {
     product.w = with_aligned_rows(commands, w);
   } else {
-    product.w = commands.dense(w.with(filters_of(node, w.view).view));
+    product.w = commands.dense(w.with(filters_of(node, w.view)));
   }
-  if (packed.bias && packed.multipliers) {
-    product.bias = commands.constant(*packed.bias);
-    product.multipliers = commands.constant(*packed.multipliers);
-  } else if (node.input(kBias)) {
-    product.bias = commands.place(*node.input(kBias));
-  }
+  const auto table = [&](const std::optional<Constant>& part) { return part ? commands.constant(*part) : Place(); };
+  product.zero_points = table(packed.zero_points);
+  product.scales = table(packed.scales);
+  product.offsets = table(packed.offsets);
+  product.multipliers = table(packed.multipliers);
+  product.bias = !packed.bias && node.input(kBias) ? commands.place(*node.input(kBias)) : table(packed.bias);
   if (node.as<MatMul>()) {
     shape_as_matrices(product, node.output().shape);
   } else {
     shape_as_convolution(product, node);
   }
-  launch_product(commands, product, epilogue);
-}
-
-void write_batched_product(CommandWriter& commands, const Place& x, const Place& w, const Epilogue& epilogue) {
-  const size_t rank = w.view.rank();
-  Product batch{.x = x,
-                .w = with_aligned_rows(commands, w),
-                .w_split = rank - 1,
-                .images = product(w.shape(), 0, rank - 2),
-                .batched = true};
-  batch.drop_window();
-  launch_product(commands, batch, epilogue);
+  launch_product(commands, product, has_narrow_groups(node), epilogue);
 }
 
 }  // namespace ferrule::opencl

@@ -58,7 +58,7 @@ std::string declare(const std::string& name, const Place& place, size_t split, b
   const std::string_view type = stored_type(view.data_type());
   define(is_written ? "_STORE" : "_LOAD", is_written ? "STORE_" : "LOAD_", way);
   define(is_written ? "_WRITE" : "_READ", is_written ? "write_" : "read_", type);
-  define(is_written ? "_WRITE4" : "_READ4", is_written ? "write4_" : "read4_", type);
+  define(is_written ? "_WRITE4" : "_READ4", is_written ? "write4_" : place.is_image ? "read4_texel_" : "read4_", type);
   define("_LANES", lanes_type(view.data_type()));
   return macros;
 }
@@ -100,6 +100,7 @@ int32_t narrow(int64_t number) {
 
 void Parameters::declare(const std::string& type, const std::string& name) {
   declarations += text(declarations.empty() ? "" : ", ", type, " ", name);
+  names += text(names.empty() ? "" : ", ", name);
 }
 
 std::string Parameters::add_int(const std::string& name, int64_t value) {
@@ -116,7 +117,8 @@ std::string Parameters::add_float(const std::string& name, float value) {
 
 void Parameters::add_pointer(const std::string& name, const Place& place, bool is_written) {
   const DataType type = place.view.data_type();
-  declare(text(is_written ? "global " : "global const ", stored_type(type), "* restrict"), name);
+  const std::string pointer = text(is_written ? "global " : "global const ", stored_type(type), "* restrict");
+  declare(place.is_image ? "read_only image1d_buffer_t" : pointer, name);
   declare("int", name + "_offset");
   arguments.emplace_back(Pointer{place.block, place.view.offset(), bit_width(type) / 8});
 }
@@ -125,6 +127,7 @@ std::string_view stored_type(DataType type) {
   switch (type) {
     case DataType::Float32: return "float";
     case DataType::Float16: return "half";
+    case DataType::BFloat16: return "bfloat";
     case DataType::Int8: return "char";
     case DataType::Bool:
     case DataType::UInt8: return "uchar";

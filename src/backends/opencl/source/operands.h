@@ -15,9 +15,13 @@ struct Pointer {
   int64_t offset;
   int64_t element_bytes;
 };
+/// Stands for local memory, whose size goes with that of the group.
+struct LocalMemory {
+  size_t bytes_of_an_item;
+};
 using Int4 = std::array<int32_t, 4>;
 using Int8 = std::array<int32_t, 8>;
-using Argument = std::variant<Pointer, int32_t, float, Int4, Int8>;
+using Argument = std::variant<Pointer, LocalMemory, int32_t, float, Int4, Int8>;
 
 /// Kernels count in 32 bits. Fails if the number does not fit.
 int32_t narrow(int64_t number);
@@ -29,8 +33,9 @@ struct Parameters {
   std::string add_float(const std::string& name, float value);
   void add_pointer(const std::string& name, const Place& place, bool is_written);
 
-  /// With commas between.
+  /// These two have commas between.
   std::string declarations;
+  std::string names;
   std::vector<Argument> arguments;
 
  private:

@@ -11,6 +11,8 @@ struct Place {
   Tensor view;
   /// Whether four elements from the end of any row on are still the view's own.
   bool padded = false;
+  /// Whether the block is an image of a constant whose rows are aligned.
+  bool is_image = false;
 
   explicit operator bool() const { return static_cast<bool>(view); }
   const Shape& shape() const { return view.shape(); }
