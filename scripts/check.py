@@ -59,9 +59,9 @@ def onnx_suite(folder: Path) -> Iterator[Case]:
         yield Case(path, inputs, outputs, limits)
 
 
-def judge(case: Case, backends: str, threads: int) -> str:
+def judge(case: Case, flags: Sequence[object]) -> str:
     try:
-        problem = mismatch(case, run(case.model, case.inputs, "--backends", backends, "--threads", threads))
+        problem = mismatch(case, run(case.model, case.inputs, *flags))
         verdict = "wrong" if problem else "right"
     except (Refusal, Crash) as error:
         problem = " ".join(str(error).split())[:300]
@@ -84,16 +84,17 @@ def main() -> int:
     parser.add_argument("--expected", type=Path, help="a list of the cases that are not right: `verdict name` lines")
     parser.add_argument("--backends", default="cpu,reference")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--backend-option", action="append", default=[], metavar="BACKEND.NAME=VALUE")
     options = parser.parse_args()
+    flags = ["--backends", options.backends, "--threads", options.threads]
+    flags += [word for setting in options.backend_option for word in ("--backend-option", setting)]
     if missing := [str(path) for path in options.paths if not path.exists()]:
         parser.error(f"not found: {', '.join(missing)}")
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         cases = onnx_suite(Path(folder)) if options.onnx_suite else map(read_case, find_models(options.paths))
         chosen = (case for case in cases if re.search(options.match, case.model.name))
-        verdicts = list(
-            pool.map(lambda case: (case.model.stem, judge(case, options.backends, options.threads)), chosen)
-        )
+        verdicts = list(pool.map(lambda case: (case.model.stem, judge(case, flags)), chosen))
 
     expected = read_expected(options.expected) if options.expected else {}
     surprises = [(name, verdict) for name, verdict in verdicts if verdict != expected.get(name, "right")]

@@ -49,7 +49,16 @@ class Session:
 
 class LanguageModel:
     def __init__(
-        self, path: bytes, threads: int, context: int, cache: str, fast: bool, limits: list[tuple[str, int]], backends: Sequence[str] | None, settings: list[tuple[str, str, str]], /
+        self,
+        path: bytes,
+        threads: int,
+        context: int,
+        cache: str,
+        fast: bool,
+        limits: list[tuple[str, int]],
+        backends: Sequence[str] | None,
+        settings: list[tuple[str, str, str]],
+        /,
     ) -> None: ...
     def vocabulary(self) -> int: ...
     def context(self) -> int | None: ...

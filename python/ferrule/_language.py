@@ -41,7 +41,14 @@ class LanguageModel:
         backend_options: Mapping[str, Mapping[str, object]] | None = None,
     ) -> None:
         self._core = _core.LanguageModel(
-            os.fsencode(path), threads, context, cache, is_fast(precision), list((limits or {}).items()), backends, settings_of(backend_options)
+            os.fsencode(path),
+            threads,
+            context,
+            cache,
+            is_fast(precision),
+            list((limits or {}).items()),
+            backends,
+            settings_of(backend_options),
         )
         self._turn = threading.Lock()
 

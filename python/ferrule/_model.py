@@ -15,7 +15,9 @@ Precision: TypeAlias = Literal["exact", "fast"]
 
 
 def settings_of(backend_options: Mapping[str, Mapping[str, object]] | None) -> list[tuple[str, str, str]]:
-    return [(backend, name, str(value)) for backend, own in (backend_options or {}).items() for name, value in own.items()]
+    return [
+        (backend, name, str(value)) for backend, own in (backend_options or {}).items() for name, value in own.items()
+    ]
 
 
 def is_fast(precision: Precision) -> bool:

@@ -77,7 +77,13 @@ class Chat:
     """A conversation. `messages` is what has been said, and may be edited between turns."""
 
     def __init__(
-        self, path: str | os.PathLike[str], *, system: str | None = None, threads: int = 0, context: int = 0, backends: Sequence[str] | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        system: str | None = None,
+        threads: int = 0,
+        context: int = 0,
+        backends: Sequence[str] | None = None,
     ) -> None:
         path = Path(path)
         near = [path] if path.is_dir() else [path.parent, path.parent.parent]
@@ -179,7 +185,13 @@ def main() -> int:
     options = parser.parse_args()
     sampling = {name: getattr(options, name) for name in kinds if getattr(options, name) is not None}
     try:
-        chat = Chat(options.folder, system=options.system, threads=options.threads, context=options.context, backends=options.backends)
+        chat = Chat(
+            options.folder,
+            system=options.system,
+            threads=options.threads,
+            context=options.context,
+            backends=options.backends,
+        )
         if options.prompt is None:
             _converse(chat, sampling)
         else:

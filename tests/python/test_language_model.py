@@ -8,15 +8,21 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-from tiny_decoders import SPELLINGS, VOCABULARY, first_inputs, write_decoder
+from tiny_decoders import (
+    SPELLINGS,
+    TOKENS,
+    VOCABULARY,
+    expected_logits,
+    first_inputs,
+    logits_after,
+    scale_values,
+    tied_session,
+    write_decoder,
+)
 
 import ferrule
 from command import ROOT
-
-TOKENS = np.random.default_rng(1).integers(0, VOCABULARY, 700).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -27,14 +33,6 @@ def path(tmp_path_factory):
 @pytest.fixture
 def decoder(path):
     return ferrule.LanguageModel(path.parent, threads=2)
-
-
-def expected_logits(path, tokens, spelling):
-    options = onnxruntime.SessionOptions()
-    # Its optimiser would round the activations of a saved model to int8.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options)
-    return session.run(["logits"], first_inputs(session.get_inputs(), tokens, spelling))[0][0]
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -61,17 +59,6 @@ def test_a_session_that_passes_the_cache_by_hand_agrees(tmp_path, spelling):
         np.testing.assert_allclose(outputs["logits"][0, -1], want[end - 1], atol=2e-4, rtol=0)
         later = {"input_ids": [[TOKENS[end]]], "attention_mask": [[1] * (end + 1)], "position_ids": [[end]]}
         inputs = {name: later.get(name) or outputs[name.replace("past_key_values", "present")] for name in inputs}
-
-
-def tied_session(path):
-    caches = [port.name for port in ferrule.Model(path).outputs if port.name != "logits"]
-    return ferrule.load(path, states={name: name.replace("present", "past_key_values") for name in caches})
-
-
-def logits_after(session, rows, start, end):
-    given = {"input_ids": [row[start:end] for row in rows], "attention_mask": [[1] * end] * len(rows)}
-    given["position_ids"] = [list(range(start, end))] * len(rows)
-    return session.run({port.name: given[port.name] for port in session.inputs})["logits"][:, -1]
 
 
 @pytest.mark.parametrize("spelling", [each for each in SPELLINGS if each != "sliding"])
@@ -116,11 +103,7 @@ def test_tied_caches_may_differ_in_length(tmp_path):
 @pytest.mark.parametrize("spelling", ["grouped", "spelled_out"])
 def test_values_beyond_float16_give_the_right_logits(tmp_path, spelling):
     path = write_decoder(tmp_path / "decoder.onnx", spelling)
-    file = onnx.load(path)
-    scales = [node for node in file.graph.node if node.op_type == "MatMulNBits"][2].input[2]
-    tensor = next(each for each in file.graph.initializer if each.name == scales)
-    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * 2**15, scales))
-    onnx.save(file, path)
+    scale_values(path, 2**15)
     want = expected_logits(path, TOKENS[:400], spelling)
     session = ferrule.load(path)
     assert session.run(first_inputs(session.inputs, TOKENS[:400], spelling))["present.0.value"].max() > 65504

@@ -2,12 +2,16 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+
+import ferrule
 
 VOCABULARY, HEADS, SHARED, DEPTH, LAYERS = 96, 4, 2, 16, 2
 WIDTH = HEADS * DEPTH
 SPELLINGS = ["grouped", "sliding", "attention", "spelled_out", "recurrent", "experts", "fixed", "tied", "linear"]
 FIXED_ROWS = 720
+TOKENS = np.random.default_rng(1).integers(0, VOCABULARY, 700).tolist()
 
 
 class Writer:
@@ -152,3 +156,31 @@ def first_inputs(ports, tokens, spelling):
         port.name: np.array(given[port.name], np.int64) if port.name in given else empty[port.name.split(".")[-1]]
         for port in ports
     }
+
+
+def expected_logits(path, tokens, spelling):
+    options = onnxruntime.SessionOptions()
+    # Its optimiser would round the activations of a saved model to int8.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(path, options)
+    return session.run(["logits"], first_inputs(session.get_inputs(), tokens, spelling))[0][0]
+
+
+def tied_session(path, **options):
+    caches = [port.name for port in ferrule.Model(path).outputs if port.name != "logits"]
+    return ferrule.load(path, states={name: name.replace("present", "past_key_values") for name in caches}, **options)
+
+
+def logits_after(session, rows, start, end):
+    given = {"input_ids": [row[start:end] for row in rows], "attention_mask": [[1] * end] * len(rows)}
+    given["position_ids"] = [list(range(start, end))] * len(rows)
+    return session.run({port.name: given[port.name] for port in session.inputs})["logits"][:, -1]
+
+
+def scale_values(path, factor):
+    """Those of the first layer."""
+    file = onnx.load(path)
+    scales = [node for node in file.graph.node if node.op_type == "MatMulNBits"][2].input[2]
+    tensor = next(each for each in file.graph.initializer if each.name == scales)
+    tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * factor, scales))
+    onnx.save(file, path)

@@ -116,6 +116,40 @@ TEST(OpenCl, AFlooredQuotientDoesNotDependOnHowTheDivisionRounds) {
   EXPECT_TRUE(matches(results[0], floats({5}, {2, -4, -4, 9, 2})));
 }
 
+TEST(OpenCl, AFusedChainRoundsEachOperator) {
+  Builder builder;
+  const auto x = builder.input("x", kFloat, {1});
+  const auto square = builder.add(Binary{BinaryKind::Mul}, {x, x});
+  builder.output("y", builder.add(Binary{BinaryKind::Sub}, {square, builder.input("rounded", kFloat, {1})}));
+  const Tensors inputs{floats({1}, {1 + 0x1p-13}), floats({1}, {1 + 0x1p-12})};
+  EXPECT_EQ(*Session(builder.build({.backends = {"opencl"}})).run(inputs)[0].data<float>(), 0);
+}
+
+TEST(OpenCl, ALongChainKeepsToTheCountOfArguments) {
+  Builder builder;
+  const ElementType type(DataType::Int8, 0.5F, 1);
+  auto y = builder.input("x", type, {4});
+  for (int link = 0; link < 40; ++link) y = builder.add(Unary{UnaryKind::Neg}, {y}, {DataType::Int8, 0.5F, link});
+  builder.output("y", y);
+  Session session(builder.build({.backends = {"opencl"}}));
+  const Tensor x = filled(type, {4}, 3).clone();
+  EXPECT_TRUE(matches(session.run({x})[0], filled(y.type(), {4}, 3)));
+}
+
+TEST(OpenCl, RowsThatDoNotFitACacheFailTheRun) {
+  Builder builder;
+  const auto cache = builder.input("cache", kFloat, {1, 1, 3, 1});
+  const auto rows = builder.input("rows", kFloat, {1, 1, 2, 1});
+  builder.output("y", builder.add(UpdateCache{}, {cache, rows, builder.input("start", DataType::Int64, {1})}));
+  Session session(builder.build({.backends = {"opencl"}}));
+  const auto update_at = [&](double start) {
+    return session.run({floats({1, 1, 3, 1}, {1, 2, 3}), floats({1, 1, 2, 1}, {8, 9}),
+                        filled(DataType::Int64, {1}, start).clone()})[0];
+  };
+  for (const double start : {-1.0, 2.0, 0x1p40}) EXPECT_TRUE(fails_with([&] { update_at(start); }, "do not fit"));
+  EXPECT_TRUE(matches(update_at(1), floats({1, 1, 3, 1}, {1, 8, 9})));
+}
+
 TEST(OpenCl, SessionsTakeTurnsWhileTheWorkspaceGrows) {
   const Model model = negation();
   std::vector<std::jthread> threads;

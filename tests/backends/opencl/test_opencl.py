@@ -38,17 +38,80 @@ def test_the_operators():
     ferrule("conform", "opencl", "--trials", 1)
 
 
+PRODUCTS = "convolution,transposed,8-bit convolution,8-bit matrix product,narrow weights"
+
+
 # A device that is never full shares out the depth and the rows, and one that always is takes the largest tiles.
 @pytest.mark.parametrize(
-    ("occupancy", "cases"), [(1_000_000, []), (1, ["--cases", "convolution,transposed,8-bit matrix product"])]
+    ("values", "cases"),
+    [
+        ({"occupancy": 1_000_000}, None),
+        ({"occupancy": 1}, f"{PRODUCTS},attention"),
+        ({"occupancy": 1, "variant": "images", "dot": 1}, PRODUCTS),
+        ({"occupancy": 1_000_000, "variant": "local", "dot": 1}, PRODUCTS),
+    ],
 )
-def test_the_kernels_are_clean_under_oclgrind(occupancy, cases):
-    conform = [ROOT / "build/ferrule", "conform", "opencl", "--trials", "1", "--seed", "1", *cases]
-    flags = settings(arena=0, cache="", min_work=0, occupancy=occupancy)
+def test_the_kernels_are_clean_under_oclgrind(values, cases):
+    conform = [ROOT / "build/ferrule", "conform", "opencl", "--trials", "1", "--seed", "1"]
+    flags = [*settings(arena=0, cache="", min_work=0, **values), *(["--cases", cases] if cases else [])]
     result = subprocess.run(
         ["oclgrind", "--data-races", "--check-api", *conform, *flags], capture_output=True, text=True
     )
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
+
+
+def test_the_largest_tile_in_local_memory():
+    ferrule("conform", "opencl", "--trials", 2, "--cases", "wide product", *settings(variant="local", occupancy=1))
+
+
+def weighted(model, rows, depth, columns):
+    """A product with constant weights of small integers, and a check of its result, which is then exact."""
+    x = (np.arange(rows * depth, dtype=np.float32) % 5).reshape(rows, depth)
+    w = (np.arange(depth * columns) % 7).reshape(depth, columns)
+    path = model(f"""(float[{rows}, {depth}] x) => (float[{rows}, {columns}] y)
+        <float[{depth}, {columns}] w = {{{", ".join(map(str, w.flat))}}}> {{ y = MatMul(x, w) }}""")
+    return path, lambda *flags: np.array_equal(run(path, [x], *ALONE, *flags)[0], x @ w)
+
+
+def kernel_of(path, *flags):
+    return json.loads(ferrule("profile", path, *ALONE, "--seconds", 0, "--json", *flags))["steps"][1]["name"]
+
+
+@pytest.mark.parametrize(("family", "variant"), [("mali", "registers"), ("adreno", "images"), ("nvidia", "local")])
+def test_each_family_has_its_default(model, family, variant):
+    path, is_right = weighted(model, 64, 8, 64)
+    flags = settings(family=family, occupancy=1)
+    assert f"({variant} " in kernel_of(path, *flags)
+    assert is_right(*flags)
+
+
+@pytest.fixture
+def break_images(monkeypatch):
+    """Makes Oclgrind the only driver, and has its compiler put something else for each read of an image."""
+
+    def put(replacement):
+        monkeypatch.setenv("OCL_ICD_VENDORS", "/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+        monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", f"-Dread_imagef(image,at)={replacement}")
+
+    return put
+
+
+def test_tuning_passes_over_a_kernel_that_is_wrong(model, tmp_path, break_images):
+    break_images("(float4)0")
+    path, is_right = weighted(model, 1, 4, 8)
+    flags = settings(family="adreno", cache=tmp_path)
+    assert not is_right(*flags)
+    ferrule("tune", path, *ALONE, *flags)
+    assert is_right(*flags)
+    assert "images" not in kernel_of(path, *flags)
+
+
+def test_a_kernel_that_does_not_compile_gives_way_unless_it_is_forced(model, break_images):
+    break_images("missing")
+    _, is_right = weighted(model, 1, 4, 8)
+    assert is_right(*settings(family="adreno", cache=""))
+    with pytest.raises(Refusal, match="cannot compile"):
+        is_right(*settings(variant="images", cache=""))
 
 
 def test_a_device_with_little_memory(model, tmp_path):
@@ -113,6 +176,17 @@ def test_the_cache(layer, tmp_path, monkeypatch):
     assert path.read_bytes() != damaged
 
 
+def test_the_cache_drops_what_was_used_longest_ago(layer, tmp_path):
+    (tmp_path / "opencl").mkdir()
+    files = [tmp_path / "opencl" / name for name in ("notes.txt", "1.program", "2.program", "3.program")]
+    for time, file in enumerate(files):
+        file.write_bytes(bytes(2**20))
+        os.utime(file, (time, time))
+    check_layer(layer, *settings(cache=tmp_path, cache_mib=2))
+    assert [file.exists() for file in files] == [True, False, False, True]
+    assert len(files_in(tmp_path)) == 3
+
+
 def test_tuning_is_kept(layer, tmp_path):
     flags = settings(cache=tmp_path)
     assert "tuned 1 kernel" in ferrule("tune", layer, *ALONE, *flags)
@@ -148,7 +222,13 @@ def test_without_a_driver_only_the_gpu_is_missing(layer, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({"device": 99}, "no device 99"), ({"speed": 1}, "no setting 'speed'"), ({"arena": "x"}, "whole")],
+    [
+        ({"device": 99}, "no device 99"),
+        ({"speed": 1}, "no setting 'speed'"),
+        ({"arena": "x"}, "whole"),
+        ({"variant": "fast"}, "one of registers, images"),
+        ({"variant": "subgroups"}, "has no subgroups"),
+    ],
 )
 def test_bad_settings_are_named(layer, options, words):
     with pytest.raises(package.Error, match=words):

@@ -52,10 +52,17 @@ Subgroups subgroups_of(cl_device_id device) {
   return has_extension(device, "cl_khr_subgroups") ? Subgroups::Khronos : Subgroups::None;
 }
 
+/// The narrowest leaves a work-item most registers: with 16 in place of 8, a tile of 8 x 4 spills on an Iris Xe.
+int64_t subgroup_size_of(cl_device_id device) {
+  constexpr cl_device_info kIntelSizes = 0x4108;
+  if (subgroups_of(device) != Subgroups::Intel) return 16;
+  return std::ranges::count(fact<std::array<size_t, 8>>(device, kIntelSizes), 8) > 0 ? 8 : 16;
+}
+
 DotInstruction dot_of(cl_device_id device) {
   if (has_extension(device, "cl_khr_integer_dot_product")) return DotInstruction::Khronos;
   if (has_extension(device, "cl_arm_integer_dot_product_int8")) return DotInstruction::Arm;
-  return has_extension(device, "cl_nv_device_attribute_query") ? DotInstruction::Nvidia : DotInstruction::None;
+  return has_extension(device, "cl_nv_device_attribute_query") ? DotInstruction::Nvidia : DotInstruction::Emulated;
 }
 
 }  // namespace
@@ -79,15 +86,15 @@ DeviceTraits DeviceTraits::of(cl_device_id device, const Settings& settings, Pre
       // The specification allows 128 arguments with 1024 bytes, and never more than 255. Ours take under 8 bytes each.
       .most_arguments = std::min<size_t>(fact<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE) / 8, 255),
       .subgroups = subgroups_of(device),
+      .subgroup_size = subgroup_size_of(device),
       .dot = dot_of(device),
       .multiplies_halves = precision == Precision::Fast && settings.halves && has_extension(device, "cl_khr_fp16"),
       .variant = settings.variant.value_or(defaults.variant),
       .is_variant_forced = settings.variant.has_value()};
 
   // What has never run anywhere is no default: Arm's and NVIDIA's instructions, and subgroups of an unknown size.
-  traits.prefers_dot = settings.dot.value_or(traits.dot == DotInstruction::Khronos);
+  traits.prefers_dot = settings.dot.value_or(traits.dot == DotInstruction::Khronos || family == Family::Intel);
   if (settings.dot == false) traits.dot = DotInstruction::None;
-  if (settings.dot == true && traits.dot == DotInstruction::None) traits.dot = DotInstruction::Emulated;
   if (settings.variant) {
     if (!traits.offers(traits.variant)) fail("the device has no ", kVariantNames[static_cast<size_t>(traits.variant)]);
   } else if (!traits.offers(traits.variant) ||

@@ -5,7 +5,8 @@
 
 namespace ferrule::opencl {
 
-/// Instructions that add up four products of bytes. kernels/product_accumulators.cl has the same numbers.
+/// Instructions that add up four products of bytes. kernels/product_accumulators.cl has the same numbers. Some
+/// compilers, such as Intel's, turn the emulation into such an instruction.
 enum class DotInstruction : uint8_t { None, Khronos, Arm, Nvidia, Emulated };
 
 enum class Subgroups : uint8_t {
@@ -35,6 +36,8 @@ struct DeviceTraits {
   int64_t most_texels;
   size_t most_arguments;
   Subgroups subgroups;
+  /// The size that kernels ask for, or that they hope for.
+  int64_t subgroup_size;
   DotInstruction dot;
   /// Whether products may compute in float16.
   bool multiplies_halves;

@@ -76,7 +76,8 @@ kernel GROUP_ATTRIBUTES void attention(INPUT(q), INPUT(k), INPUT(v), INPUT(bias)
   const bool spans_heads = group_first / queries != group_last / queries;
   const bool skips = BANDED && hidden_score == -INFINITY;
   const int begin = skips ? range_of(first_place + (spans_heads ? 0 : group_first % queries), length, band).s0 : 0;
-  const int end = skips ? range_of(first_place + (spans_heads ? queries - 1 : group_last % queries), length, band).s1 : length;
+  const int end =
+      skips ? range_of(first_place + (spans_heads ? queries - 1 : group_last % queries), length, band).s1 : length;
 
   for (int group_key = begin; group_key < end; group_key += SHARES * STEP) {
     const int first_key = group_key + share * STEP;
@@ -98,7 +99,8 @@ kernel GROUP_ATTRIBUTES void attention(INPUT(q), INPUT(k), INPUT(v), INPUT(bias)
       float own_largest = -INFINITY;
       FOR_EACH(j, TILE_KEYS) {
         const int key = own_keys[j];
-        const bool is_seen = (!BANDED || (key >= ranges[i].s0 && key < ranges[i].s1)) && (!MASKED || AT(visible, rows[i], key));
+        bool is_seen = !BANDED || (key >= ranges[i].s0 && key < ranges[i].s1);
+        if (MASKED) is_seen &= AT(visible, rows[i], key) != 0;
         const float added = BIASED ? AT(bias, rows[i], key) : 0;
         float score = scale * scores[i][j];
         if (CAPPED) score = softcap * tanh(score / softcap);
@@ -122,7 +124,8 @@ kernel GROUP_ATTRIBUTES void attention(INPUT(q), INPUT(k), INPUT(v), INPUT(bias)
       sums[i] = rescaled(sums[i], factor, hidden_score);
       FOR_EACH(j, TILE_KEYS) {
         const float weight = exp(scores[i][j] - origin_of(largest[i]));
-        weights[team][j * MEMBERS + member][i] = weight == 0 && (hidden >> (i * TILE_KEYS + j) & 1) ? NO_WEIGHT : weight;
+        const bool is_hidden = hidden >> (i * TILE_KEYS + j) & 1;
+        weights[team][j * MEMBERS + member][i] = weight == 0 && is_hidden ? NO_WEIGHT : weight;
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -151,7 +154,8 @@ kernel GROUP_ATTRIBUTES void attention(INPUT(q), INPUT(k), INPUT(v), INPUT(bias)
       const float other_factor = exp(state.s0 - origin);
       largest[i] = fmax(largest[i], state.s0);
       totals[i] = totals[i] * own_factor + state.s1 * other_factor;
-      sums[i] = rescaled(sums[i], own_factor, hidden_score) + rescaled(shared_sums[other][member], other_factor, hidden_score);
+      sums[i] = rescaled(sums[i], own_factor, hidden_score) +
+                rescaled(shared_sums[other][member], other_factor, hidden_score);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
@@ -160,7 +164,8 @@ kernel GROUP_ATTRIBUTES void attention(INPUT(q), INPUT(k), INPUT(v), INPUT(bias)
   if (share > 0 || column >= columns) return;
   FOR_EACH(i, TILE_QUERIES) {
     const bool sees_none = totals[i] == 0;
-    const bool gives_zeros = (zero_masked_rows && sees_none) || (zero_nan_weights && (sees_none || isnan(totals[i]))) || length == 0;
+    const bool gives_zeros =
+        (zero_masked_rows && sees_none) || (zero_nan_weights && (sees_none || isnan(totals[i]))) || length == 0;
     if (first_row + i < rows_per_head) EMIT(rows[i], column, gives_zeros ? (float4)0 : sums[i] / totals[i]);
   }
 }

@@ -3,7 +3,7 @@
 //
 // A kernel sees a tensor of any type, rank and strides as rows and columns, and works on four columns at a time:
 //   INPUT(x)                      declares the parameters of an input
-//   PASS(x)                       hands them on to a function that declares them too
+//   PASS(x)                       hands them on to a function, which declares them with GIVEN(x)
 //   ROW(x, row)                   is where a row starts
 //   LOAD(x, start, column)        gives four columns from a multiple of four on; lanes past the row's end mean nothing
 //   LOAD_ONE(x, start, column)    gives any one column
@@ -14,7 +14,8 @@
 // multiply_add may be contracted.
 #pragma OPENCL FP_CONTRACT OFF
 
-#define INPUT(x) x##_PARAMETERS
+#define INPUT(x) x##_PARAMETERS(restrict)
+#define GIVEN(x) x##_PARAMETERS()
 #define PASS(x) x##_ARGUMENTS
 #define ROW(x, row) x##_ROW(row)
 #define LOAD(x, start, column) x##_MEANING(x##_LOAD(x, start, column))

@@ -19,6 +19,18 @@ static inline float4 floored_quotient(float4 a, float4 b) {
   return fma(nearest, b, -a) * sign(b) > 0 ? nearest - 1 : nearest;
 }
 
+// The library's erfc has many branches, and spills a product's registers. This takes erfc(z) as t * P(t) * exp(-z * z),
+// with t = 1 / (1 + z / 2). P is a least-squares fit for z up to 10, whose relative error is 2e-7.
+static inline float4 normal_cdf(float4 x) {
+  const float4 t = 1 / (1 + 0.5f * M_SQRT1_2_F * fabs(x));
+  const float coefficients[] = {-0.062475346f, 0.299871922f, -0.516148627f, 0.308104604f, -0.0452392437f,
+                                0.209711298f,  0.241533414f, 0.282564849f,  0.282076985f};
+  float4 sum = 0;
+  FOR_EACH(k, 9) sum = multiply_add(sum, t, (float4)coefficients[k]);
+  const float4 tail = 0.5f * t * sum * exp(-0.5f * x * x);
+  return x < 0 ? tail : 1 - tail;
+}
+
 #define UNARY(Name, formula) \
   static inline float4 Name(float4 x, float alpha, float beta) { return formula; }
 UNARY(Abs, fabs(x))
@@ -53,7 +65,7 @@ UNARY(Softplus, fmax(x, 0.0f) + log1p(exp(-fabs(x))))
 UNARY(HardSigmoid, bounded(alpha * x + beta, 0, 1))
 UNARY(HardSwish, x * bounded(x * (1.0f / 6) + 0.5f, 0, 1))
 UNARY(Silu, x * logistic(x))
-UNARY(Gelu, 0.5f * x * erfc(-M_SQRT1_2_F * x))
+UNARY(Gelu, x * normal_cdf(x))
 UNARY(GeluTanh, x * logistic(M_SQRT2_F * M_2_SQRTPI_F * (x + 0.044715f * x * x * x)))
 UNARY(Not, truth(x == 0))
 UNARY(IsNan, truth(isnan(x)))

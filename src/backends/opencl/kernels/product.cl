@@ -75,10 +75,22 @@ kernel GROUP_ATTRIBUTES void product(INPUT(x), WEIGHTS(INPUT), SUMS_OUTPUT, int8
 #endif
 
   if (is_spare) return;
-  FOR_EACH_SUM(i, v) {
-    const int column = column_of(work, v);
-    if (x_of(work.tile, i) < work.across.output && column < work.end_column) {
-      EMIT(output_row(work.tile, i, work.down, work.across), column, FINISHED(column, own.sums[i][v]));
-    }
+  // Compilers refuse to unroll a loop with a long chain in it, and would then keep all the sums in memory.
+#define EMIT_VECTOR(i, v)                                                                                 \
+  if (x_of(work.tile, i) < work.across.output && column_of(work, v) < work.end_column) {                  \
+    const int column = column_of(work, v);                                                                \
+    EMIT(output_row(work.tile, i, work.down, work.across), column, FINISHED(column, own.sums[i][v]));     \
   }
+#if TILE_VECTORS == 1
+#define EMIT_PIXEL(i) EMIT_VECTOR(i, 0)
+#else
+#define EMIT_PIXEL(i) EMIT_VECTOR(i, 0) EMIT_VECTOR(i, 1)
+#endif
+  EMIT_PIXEL(0)
+#if TILE_PIXELS >= 4
+  EMIT_PIXEL(1) EMIT_PIXEL(2) EMIT_PIXEL(3)
+#endif
+#if TILE_PIXELS == 8
+  EMIT_PIXEL(4) EMIT_PIXEL(5) EMIT_PIXEL(6) EMIT_PIXEL(7)
+#endif
 }

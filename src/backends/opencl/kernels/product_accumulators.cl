@@ -84,7 +84,7 @@ INLINE void end_chunk(private Accumulators* own) {
 #endif
 }
 
-INLINE void end_sums(WEIGHTS(INPUT), Work work, private Accumulators* own) {
+INLINE void end_sums(WEIGHTS(GIVEN), Work work, private Accumulators* own) {
 #if DOT
   FOR_EACH_SUM(i, v) {
     const int column = valid_column_of(work, v);

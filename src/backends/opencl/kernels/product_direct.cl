@@ -19,7 +19,7 @@ INLINE Quad broadcast(Quad own, int slot) {
 }
 #endif
 
-INLINE void add_tap(INPUT(x), WEIGHTS(INPUT), Work work, int tap_y, int tap_x, private Accumulators* own) {
+INLINE void add_tap(GIVEN(x), WEIGHTS(GIVEN), Work work, int tap_y, int tap_x, private Accumulators* own) {
   const int tap = tap_y * work.across.taps + tap_x;
   int pixels[TILE_PIXELS];
   FOR_EACH(i, TILE_PIXELS) pixels[i] = pixel_at(PASS(x), work, i, tap_y, tap_x);
@@ -37,7 +37,8 @@ INLINE void add_tap(INPUT(x), WEIGHTS(INPUT), Work work, int tap_y, int tap_x, p
       Quad inputs[TILE_PIXELS];
       FOR_EACH(i, TILE_PIXELS) {
 #if SUBGROUPS
-        inputs[i] = SUBGROUP_SIZE >= SLOTS ? broadcast(own_quad, i * QUADS + q) : quad_at(PASS(x), work, pixels[i], quad);
+        inputs[i] =
+            SUBGROUP_SIZE >= SLOTS ? broadcast(own_quad, i * QUADS + q) : quad_at(PASS(x), work, pixels[i], quad);
 #else
         inputs[i] = quad_at(PASS(x), work, pixels[i], quad);
 #endif
@@ -50,7 +51,7 @@ INLINE void add_tap(INPUT(x), WEIGHTS(INPUT), Work work, int tap_y, int tap_x, p
   }
 }
 
-INLINE void add_products(INPUT(x), WEIGHTS(INPUT), Work work, private Accumulators* own) {
+INLINE void add_products(GIVEN(x), WEIGHTS(GIVEN), Work work, private Accumulators* own) {
   for (int tap_y = 0; tap_y < work.down.taps; ++tap_y) {
     // The offsets of DOT count on every tap.
     if (!DOT && source_of(work.down, work.tile.y, tap_y) < 0) continue;

@@ -29,7 +29,7 @@ typedef struct {
 INLINE int input_slot(int n) { return (uint)(get_local_id(0) + n * GROUP_COLUMNS) % INPUT_SLOTS; }
 INLINE int weight_slot(int n) { return (uint)(get_local_id(1) + n * GROUP_TILES) % WEIGHT_SLOTS; }
 
-INLINE void fetch(INPUT(x), WEIGHTS(INPUT), Work work, private Fetched* next) {
+INLINE void fetch(GIVEN(x), WEIGHTS(GIVEN), Work work, private Fetched* next) {
   if (next->chunk == 0) {
     const int tap_y = next->tap / work.across.taps;
     const int tap_x = next->tap % work.across.taps;
@@ -59,7 +59,7 @@ INLINE void stage(private const Fetched* next, local Staged* staged) {
   }
 }
 
-INLINE void add_products(INPUT(x), WEIGHTS(INPUT), Work work, private Accumulators* own, local Staged* staged) {
+INLINE void add_products(GIVEN(x), WEIGHTS(GIVEN), Work work, private Accumulators* own, local Staged* staged) {
   Fetched next;
   next.tap = next.chunk = 0;
   fetch(PASS(x), WEIGHTS(PASS), work, &next);

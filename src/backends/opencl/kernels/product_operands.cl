@@ -53,7 +53,7 @@ INLINE int column_of(Work work, int v) { return work.first_column + 4 * GROUP_CO
 INLINE int valid_column_of(Work work, int v) { return min(column_of(work, v), (work.end_column - 1) & ~3); }
 
 // Where the input starts that a tap of pixel `i` falls on; -1 in the padding.
-INLINE int pixel_at(INPUT(x), Work work, int i, int tap_y, int tap_x) {
+INLINE int pixel_at(GIVEN(x), Work work, int i, int tap_y, int tap_x) {
   const int y = source_of(work.down, work.tile.y, tap_y);
   const int source = source_of(work.across, x_of(work.tile, i), tap_x);
   if (PADDED && (y < 0 || source < 0)) return -1;
@@ -63,7 +63,7 @@ INLINE int pixel_at(INPUT(x), Work work, int i, int tap_y, int tap_x) {
 INLINE int valid_quad(Work work, int quad) { return RAGGED ? min(quad, (work.depth - 1) / 4) : quad; }
 
 // Channels past the depth are 0.
-INLINE Quad quad_at(INPUT(x), Work work, int pixel, int quad) {
+INLINE Quad quad_at(GIVEN(x), Work work, int pixel, int quad) {
   const int channel = work.first_channel + 4 * valid_quad(work, quad);
   const int4 is_inside = lanes_from(4 * quad) < work.depth;
 #if DOT
@@ -76,7 +76,7 @@ INLINE Quad quad_at(INPUT(x), Work work, int pixel, int quad) {
 }
 
 // Vector `v` of the weights for row `r` of a quad. Packed ones are loaded again for each row, which compilers see.
-INLINE Operands weights_at(WEIGHTS(INPUT), Work work, int tap, int quad, int r, int v) {
+INLINE Operands weights_at(WEIGHTS(GIVEN), Work work, int tap, int quad, int r, int v) {
   const int column = valid_column_of(work, v);
 #if PACKED_BITS
   const int row = tap * ceil_div(work.depth, 4) + valid_quad(work, quad);

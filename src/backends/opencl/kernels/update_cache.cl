@@ -1,7 +1,7 @@
-// Writes new rows into a KV cache. The rows of `x` are [batch, head, new row], and the results have `room` for each head.
+// Writes new rows into a KV cache. The rows of `x` are [batch, head, new row], and each head of the results has `room`.
 // A kernel cannot fail, so it raises a flag that the host reads after the run: see Fault in command_list.h.
-kernel void update_cache(INPUT(x), INPUT(starts), INPUT(in_use), OUTPUT, global int* faults, int faults_offset, int rows,
-                         int columns, int new_rows, int room) {
+kernel void update_cache(INPUT(x), INPUT(starts), INPUT(in_use), OUTPUT, global int* faults, int faults_offset,
+                         int rows, int columns, int new_rows, int room) {
   const int column = 4 * get_global_id(0);
   const int row = get_global_id(1);
   if (column >= columns || row >= rows) return;

@@ -6,7 +6,6 @@
 namespace ferrule::opencl {
 namespace {
 
-constexpr int64_t kIntelSubgroup = 16;
 /// Holds whole subgroups on most devices, and one that is larger is then partly empty.
 constexpr int64_t kRowOfSubgroups = 64;
 
@@ -17,24 +16,25 @@ std::vector<Tiling> tiles_of(Variant variant, const Product& product, const Devi
     return {{variant, 8, 2, 16, 16}, {variant, 8, 1, 16, 16}, {variant, 4, 1, 16, 16}, {variant, 4, 1, 8, 8}};
   }
   if (variant == Variant::Subgroups) {
-    const bool is_intel = device.subgroups == Subgroups::Intel;
-    const int64_t row = is_intel ? kIntelSubgroup : kRowOfSubgroups;
-    return {{variant, 8, 1, row, is_intel ? 4 : 1}, {variant, 4, 1, row, is_intel ? 4 : 1}};
+    const int64_t row = device.subgroups == Subgroups::Intel ? device.subgroup_size : kRowOfSubgroups;
+    return {{variant, 8, 1, row, kRowOfSubgroups / row}, {variant, 4, 1, row, kRowOfSubgroups / row}};
   }
   if (is_vector) return {{variant, 1, 1}};
+  // Intel's compiler runs 16 work-items in a thread here, and then spills a wider tile of integers.
+  if (device.subgroups == Subgroups::Intel && product.arithmetic != backend::Arithmetic::Real) return {{variant, 4, 1}};
   // A phone's GPU has 64 registers for a work-item, and would spill the largest tile.
   if (device.shares_memory) return {{variant, 4, 2}, {variant, 4, 1}};
   return {{variant, 8, 2}, {variant, 4, 2}, {variant, 4, 1}};
 }
 
-int64_t quads_for(const Tiling& tiling, const Product& product) {
+int64_t quads_for(const Tiling& tiling, const Product& product, const DeviceTraits& device) {
   const int64_t all = ceil_div(product.depth(), 4);
   const auto at_most = [&](int64_t quads) {
     return std::min(quads, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(all))));
   };
   // A pixel's part of a chunk is at least the 32 bytes that a GPU fetches at once.
   if (tiling.variant == Variant::Local) return at_most(tiling.dot ? 8 : tiling.vectors > 1 && !tiling.halves ? 2 : 4);
-  if (tiling.variant == Variant::Subgroups) return at_most(kIntelSubgroup / tiling.pixels);
+  if (tiling.variant == Variant::Subgroups) return at_most(device.subgroup_size / tiling.pixels);
   // A longer chunk keeps more loads in flight, and spreads the cost of scales and of flushing halves.
   int64_t quads = tiling.halves || tiling.pixels == 1 ? 4 : product.packed->packed_bits > 0 ? 2 : 1;
   while (all % quads != 0) quads /= 2;
@@ -61,7 +61,7 @@ std::vector<Tiling> tilings_of(Variant variant, bool is_narrow, const Product& p
   for (Tiling& tiling : tilings) {
     tiling.dot = is_narrow && can_dot(product);
     tiling.halves = is_narrow && can_halve(product, device);
-    tiling.quads = quads_for(tiling, product);
+    tiling.quads = quads_for(tiling, product, device);
   }
   std::erase_if(tilings, [&](const Tiling& tiling) { return !fits(tiling, product, device); });
   return tilings;

@@ -7,6 +7,7 @@ namespace ferrule::opencl {
 /// One way to compile kernels/product.cl, which explains the sizes.
 struct Tiling {
   Variant variant = Variant::Registers;
+  /// 1, 4 or 8, by 1 or 2.
   int64_t pixels = 1;
   int64_t vectors = 1;
   /// The size of a group. Both are 1 where the kernel takes any.

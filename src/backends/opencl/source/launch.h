@@ -20,7 +20,7 @@ struct Launch {
   Launch& input(const std::string& name, const Place& place, const Frame& frame, Reading reading = Reading::Real) {
     Parameters parameters;
     program.preamble += declare_input(name, frame.apply(place), frame.split, reading, parameters);
-    define(name + "_PARAMETERS", parameters.declarations).define(name + "_ARGUMENTS", parameters.names);
+    define(name + "_PARAMETERS(restrict)", parameters.declarations).define(name + "_ARGUMENTS", parameters.names);
     return take(parameters);
   }
 
