@@ -51,26 +51,7 @@ if(FERRULE_BUILD_CLI)
     target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
   endif()
 
-  # The libraries for sounds, pictures and archives are optional: a build that lacks one refuses its formats by name.
-  # -DFERRULE_WITH_TIFF=OFF and so on leave one out. Each entry is a name, a header and a library.
-  add_library(ferrule_file_libraries INTERFACE)
-  foreach(entry SNDFILE:sndfile.h:sndfile SOXR:soxr.h:soxr WEBP:webp/decode.h:webp TIFF:tiffio.h:tiff
-                JPEG:jpeglib.h:jpeg EXIF:libexif/exif-data.h:exif PNG:png.h:png ZIP:zip.h:zip)
-    string(REPLACE ":" ";" entry ${entry})
-    list(POP_FRONT entry name header library)
-    option(FERRULE_WITH_${name} "Let the command use lib${library}, if it is found" ON)
-    find_path(${name}_HEADER_DIR ${header})
-    find_library(${name}_LIBRARY_FILE ${library})
-    # A static program would need all that they depend on in turn.
-    if(FERRULE_WITH_${name} AND ${name}_HEADER_DIR AND ${name}_LIBRARY_FILE AND NOT is_static)
-      target_include_directories(ferrule_file_libraries SYSTEM INTERFACE ${${name}_HEADER_DIR})
-      target_link_libraries(ferrule_file_libraries INTERFACE ${${name}_LIBRARY_FILE})
-      target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=1)
-    else()
-      message(STATUS "The command is built without lib${library}")
-      target_compile_definitions(ferrule_file_libraries INTERFACE FERRULE_WITH_${name}=0)
-    endif()
-  endforeach()
+  include(cmake/file_libraries.cmake)
 endif()
 
 # The plug-in finds OpenCL's library when it runs, so it needs only the headers. A static program cannot load it.
@@ -90,11 +71,11 @@ endif()
 # nanobind and NumPy come from the Python that the package is built for.
 set(with_python FALSE)
 if(FERRULE_BUILD_PYTHON AND (NOT FERRULE_BUILD_PYTHON STREQUAL AUTO OR (FERRULE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)))
-  find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy)
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
   if(Python_FOUND)
     execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                     OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-    find_package(nanobind CONFIG QUIET)
+    find_package(nanobind CONFIG QUIET CMAKE_FIND_ROOT_PATH_BOTH)
     set(with_python ${nanobind_FOUND})
   endif()
   if(NOT with_python AND NOT FERRULE_BUILD_PYTHON STREQUAL AUTO)

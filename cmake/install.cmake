@@ -13,6 +13,11 @@ if(FERRULE_BUILD_DELEGATE)
   install(TARGETS ferrule_delegate DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 
+if(FERRULE_BUNDLED)
+  install(DIRECTORY ${FERRULE_BUNDLED}/licenses TYPE DOC)
+endif()
+install(FILES LICENSE README.md TYPE DOC)
+
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ferrule)
 install(EXPORT ferrule NAMESPACE ferrule:: FILE ferrule-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(ferrule-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing of the named groups: build, test, lint, docs, cross, fuzz, systems, wine.
+# Installs what is missing of the named groups: build, test, lint, docs, cross, fuzz, systems, wheels, wine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,6 +12,7 @@ declare -A packages=(
   [cross]="g++-aarch64-linux-gnu g++-arm-linux-gnueabihf qemu-user googletest"
   [fuzz]="clang-22 libclang-rt-22-dev llvm-22"
   [systems]="python3-venv googletest"
+  [wheels]="dpkg-dev git zip"
   [wine]="wine wine64"
 )
 
@@ -41,4 +42,18 @@ fi
 if [[ " $* " == *" systems "* && ! -x .venv-zig/bin/python-zig ]]; then
   python3 -m venv .venv-zig
   .venv-zig/bin/pip install --quiet --disable-pip-version-check ziglang==0.17.1
+fi
+
+if [[ " $* " == *" wheels "* && ! -e .conda/whole ]]; then
+  command -v micromamba >/dev/null || { echo "The wheels' compilers come from conda-forge: install micromamba" >&2; exit 1; }
+  create() { micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$PWD/.conda/$1" "${@:2}"; }
+  create gcc gxx_impl_linux-64=12.4 sysroot_linux-64=2.28 gxx_impl_linux-aarch64=14.3 sysroot_linux-aarch64=2.28
+  # These would make every program look for libraries in this folder.
+  rm .conda/gcc/lib/gcc/*/*/specs
+  for version in 3.11 3.12; do
+    create "python$version" "python=$version" pip
+    ".conda/python$version/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore \
+      auditwheel build nanobind==3.1.0 numpy patchelf scikit-build-core
+  done
+  touch .conda/whole
 fi

@@ -108,7 +108,7 @@ Tensor to_strings(const nb::object& object, std::string_view name) {
   strings.reserve(PyArray_SIZE(array));
   for (PyObject* item : std::span(static_cast<PyObject**>(PyArray_DATA(array)), PyArray_SIZE(array))) {
     if (PyBytes_Check(item)) {
-      strings.emplace_back(PyBytes_AS_STRING(item), PyBytes_GET_SIZE(item));
+      strings.emplace_back(PyBytes_AsString(item), PyBytes_Size(item));
       continue;
     }
     if (!PyUnicode_Check(item))

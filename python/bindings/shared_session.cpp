@@ -108,9 +108,7 @@ std::vector<Tensor> SharedSession::run_on(Session& session, const Inputs& inputs
 SharedSession::Inputs SharedSession::gather(const Entry& entry, nb::handle given) {
   Inputs inputs = std::move(spent_);
   if (PyList_Check(given.ptr()) || PyTuple_Check(given.ptr())) {
-    for (Py_ssize_t k = 0; k < PySequence_Fast_GET_SIZE(given.ptr()); ++k) {
-      inputs.arrays.push_back(nb::borrow(PySequence_Fast_GET_ITEM(given.ptr(), k)));
-    }
+    for (size_t k = 0, count = nb::len(given); k < count; ++k) inputs.arrays.push_back(given[k]);
   } else if (PyDict_Check(given.ptr()) || nb::hasattr(given, "keys")) {
     if (nb::len(given) > entry.inputs.size() && entry.signature.empty()) gather_optional(given, inputs);
     if (nb::len(given) != entry.inputs.size() + inputs.optional.size()) fail_on_names(entry.input_names, given);

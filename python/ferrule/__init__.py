@@ -54,7 +54,8 @@ __all__ = [
 
 def delegate_path() -> str:
     """The library to give LiteRT's `load_delegate`, which then runs its models on ferrule."""
-    return str(Path(__file__).with_name("libferrule_delegate.so"))
+    (library,) = Path(__file__).parent.glob("libferrule_delegate.*")
+    return str(library)
 
 
 def load(
