@@ -42,7 +42,7 @@ products="convolution,transposed,matrix product,8-bit convolution,8-bit transpos
     echo "| Published models | not run: set FERRULE_SHARED to a folder that has models |"
   fi
   echo
-  PYTHONPATH=build/python "$python" bench/gpu/race.py --ferrule build/ferrule --device "$device" || echo "The race failed." >>"$log"
+  PYTHONPATH=build/python "$python" bench/gpu/race_gpu.py --ferrule build/ferrule --device "$device" || echo "The race failed." >>"$log"
   [[ ! -s $log ]] || printf '\n```\n%s\n```\n' "$(cat "$log")"
 } | tee "$report"
 echo "The report is in $report" >&2

@@ -8,6 +8,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 parts=${*:-device oclgrind models}
+table=$(mktemp)
+trap 'rm "$table"' EXIT
 products="convolution,transposed,matrix product,narrow weights,wide product"
 bytes="8-bit convolution,8-bit transposed,8-bit matrix product,integer product,wide product"
 
@@ -16,12 +18,13 @@ conform() {
   local flags=() output
   for setting in min_work=0 $1 ${isolated:-}; do flags+=(--backend-option "opencl.$setting"); done
   # Oclgrind reports on standard error, and leaves the exit status alone.
-  if output=$(${tool:-} build/ferrule conform opencl "${flags[@]}" "${@:2}" 2>&1 >/dev/null) && [[ -z $output ]]; then
-    echo "passed: ${tool:+oclgrind }$1 ${*:2}"
+  if output=$(${tool:-} build/ferrule conform opencl "${flags[@]}" "${@:2}" 2>&1 >"$table") && [[ -z $output ]]; then
+    echo "passed: ${tool:+oclgrind }$1 ${*:2:4}"
   elif [[ $output == *"the device has no"* ]]; then
     echo "not offered: ${tool:+oclgrind }$1"
   else
-    echo "FAILED: ${tool:+oclgrind }$1 ${*:2}: $output" && exit 1
+    echo "FAILED: ${tool:+oclgrind }$1 ${*:2}: $output" && grep ", seed" "$table"
+    exit 1
   fi
 }
 

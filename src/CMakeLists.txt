@@ -74,10 +74,11 @@ set_source_files_properties(
 file(GLOB lowering_sources
      backends/cpu/planar/choice.cpp backends/cpu/planar/filters.cpp backends/cpu/conv/choice.cpp backends/cpu/conv/toom_cook.cpp
      backends/cpu/elementwise/instructions.cpp backends/cpu/inner_op.cpp backends/cpu/description.cpp backends/cpu/half_activations.cpp backends/plugins/*.cpp
-     c_api/handles.cpp c_api/model.cpp c_api/options.cpp derive/*.cpp
+     c_api/handles.cpp c_api/language_model.cpp c_api/model.cpp c_api/options.cpp derive/*.cpp
      formats/*.cpp formats/onnx/*.cpp formats/tflite/*.cpp formats/tflite/file/flex_map.cpp formats/tflite/file/records.cpp
      formats/*/lowering/*.cpp formats/armnn/*.cpp formats/onnx/export/*.cpp formats/onnx/ml/*.cpp graph/print.cpp graph/unsupported.cpp
-     language/decoder_graph.cpp language/ports.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
+     language/decoder.cpp language/decoder_graph.cpp language/language_model.cpp language/ports.cpp runtime/session/states.cpp
+     ops/attention.cpp ops/compose.cpp ops/replay.cpp ops/term.cpp ops/compositions.cpp ops/control_flow.cpp ops/custom.cpp ops/reshaping.cpp ops/tied_embedding.cpp ops/definitions.cpp ops/detection.cpp
      ops/recurrent.cpp ops/window_gradients.cpp ops/sequence.cpp ops/strings.cpp ops/lookup.cpp ops/trees.cpp
      passes/*.cpp passes/gradients/*.cpp runtime/builder/*.cpp runtime/compile/*.cpp
      quantize/*.cpp quantize/*/*.cpp runtime/model/*.cpp training/*.cpp vision/detections.cpp)

@@ -125,6 +125,9 @@ bool is_elementwise(const Node& node) {
 bool has_function(const Node& node) {
   const ElementType& type = node.input(0)->type;
   if (node.as<Reinterpret>()) return !is_float(type) && !is_float(node.output().type) && !node.input(0)->constant;
+  // The host truncates the exact real number, and a float may have been rounded up to the next integer.
+  if (node.as<Cast>() && type.quantization())
+    return is_real(node.output().type) || node.output().type == DataType::Bool;
   if (const auto* unary = node.as<Unary>()) {
     // A float holds a narrow integer exactly, but would not wrap round as the integer does.
     const bool is_exact = unary->kind == UnaryKind::Clamp && bit_width(type.data_type()) <= 16;
