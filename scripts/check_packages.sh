@@ -1,32 +1,90 @@
 #!/usr/bin/env bash
-# Installs the Python package from a wheel, from the sdist and from the last commit, each into a new environment outside
-# the checkout, and runs a model with each. That is three builds, so it uses ccache if it is there.
+# Installs each wheel and archive that scripts/package.sh has written into DIR, and runs a model with it. A wheel goes into
+# a new environment with no compiler on its path. Those for AArch64 run under QEMU, and that for Windows under Wine.
 set -euo pipefail
-root=$(cd "$(dirname "$0")/.." && pwd)
+shopt -s nullglob
+packages=$(realpath "${1:?usage: check_packages.sh DIR}")
+cd "$(dirname "$0")/.."
+root=$PWD
+scripts/setup.sh cross systems wheels wine
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-if command -v ccache >/dev/null; then
-  # pip builds in a new folder each time. With the build inside it, the paths that ccache sees stay the same.
-  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$work CCACHE_NOHASHDIR=1 TMPDIR=$work SKBUILD_BUILD_DIR=build
-fi
+digits="$work/chiffres à lire"
+cp -r "$root/examples/digits" "$digits"
+declare -A emulators=([x86_64]=env [aarch64]="qemu-aarch64 -L $root/.conda/gcc/aarch64-conda-linux-gnu/sysroot")
+declare -A platforms=([x86_64]=linux-64 [aarch64]=linux-aarch64)
 
-git clone --quiet "$root" checkout
-python3 -m venv tools
-tools/bin/pip install --quiet --disable-pip-version-check build
-tools/bin/python -m build --sdist --wheel --outdir dist checkout
+# classify COMMAND...
+classify() { "$@" run "$digits/digits.onnx" --input "$digits/seven.png" --labels "$digits/labels.txt" --top 1 | grep seven; }
 
-digits=$root/examples/digits
-for source in dist/*.whl dist/*.tar.gz "git+file://$work/checkout"; do
-  echo "== $source"
-  python3 -m venv --clear user
-  user/bin/pip install --quiet --disable-pip-version-check --no-cache-dir "$source"
-  user/bin/ferrule run "$digits/digits.onnx" --input "$digits/seven.png" --labels "$digits/labels.txt" --top 1
-  user/bin/ExecuteNetwork -m "$digits/digits.onnx" -s 1,1,28,28
-  user/bin/ferrule devices | grep opencl
-  user/bin/python -c 'import ctypes, sys, ferrule, numpy
+# check_wheel FILE MACHINE PYTHON
+check_wheel() {
+  local environment=$work/python$3-$2 emulator
+  read -ra emulator <<<"$(command -v env) PATH=/nonexistent $(command -v "${emulators[$2]%% *}") $(cut -s -d' ' -f2- <<<"${emulators[$2]}")"
+  echo "== $(basename "$1"), on Python $3"
+  micromamba create --quiet --yes --override-channels --channel conda-forge --platform "${platforms[$2]}" \
+    --prefix "$environment" "python=$3" numpy pip
+  "${emulator[@]}" "$environment/bin/python" -m pip install --quiet --no-index --root-user-action ignore "$1"
+  classify "${emulator[@]}" "$environment/bin/ferrule"
+  "${emulator[@]}" "$environment/bin/ferrule" devices | grep ^opencl
+  "${emulator[@]}" "$environment/bin/python" -c 'import ctypes, sys, ferrule, numpy
 ctypes.CDLL(ferrule.delegate_path())
-session = ferrule.load(sys.argv[1], backends=["opencl", "cpu"])
-print(session.run(numpy.zeros((1, *session.inputs[0].shape[1:]), "float32")))' "$digits/digits.onnx"
+(scores,) = ferrule.load(sys.argv[1]).run(numpy.zeros((1, 1, 28, 28), "float32")).values()
+assert scores.shape == (1, 10) and numpy.isfinite(scores).all()' "$digits/digits.onnx"
+}
+
+for machine in x86_64 aarch64; do
+  for wheel in "$packages"/*cp311*_$machine.whl; do check_wheel "$wheel" "$machine" 3.11; done
+  for wheel in "$packages"/*abi3*_$machine.whl; do check_wheel "$wheel" "$machine" 3.13; done
+  for archive in "$packages"/*-{linux,musl}-$machine.tar.gz; do
+    echo "== $(basename "$archive")"
+    tar -xf "$archive"
+    read -ra emulator <<<"${emulators[$machine]}"
+    classify "${emulator[@]}" "$(basename "$archive" .tar.gz)/bin/ferrule"
+  done
 done
+
+# A C program finds the archive through CMake, and loads a model through the shared library.
+mkdir client
+cat >client/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.25)
+project(client LANGUAGES C)
+find_package(ferrule REQUIRED)
+add_executable(client client.c)
+target_link_libraries(client PRIVATE ferrule::ferrule)
+END
+cat >client/client.c <<'END'
+#include <ferrule/ferrule.h>
+int main(int count, char** words) {
+  ferrule_model* model;
+  return count != 2 || ferrule_model_load(words[1], 0, &model) != 0;
+}
+END
+cp "$digits/digits.onnx" .
+build_client() {
+  cmake -S client -B "client/$1" -G Ninja --toolchain "$root/cmake/toolchains/$1.cmake" "-DCMAKE_PREFIX_PATH=$work/$2" >/dev/null
+  cmake --build "client/$1" >/dev/null
+}
+
+for archive in "$packages"/*-linux-x86_64.tar.gz; do
+  build_client linux-x86_64 "$(basename "$archive" .tar.gz)"
+  client/linux-x86_64/client digits.onnx
+done
+for archive in "$packages"/*-macos-arm64.tar.gz; do
+  echo "== $(basename "$archive"), which can only be linked to"
+  tar -xf "$archive"
+  build_client macos-arm64 "$(basename "$archive" .tar.gz)"
+done
+for archive in "$packages"/*-windows-x86_64.zip; do
+  echo "== $(basename "$archive")"
+  cmake -E tar xf "$archive"
+  folder=$(basename "$archive" .zip)
+  export WINEDEBUG=-all LC_ALL=C.UTF-8 WINEPATH=$work/$folder/bin
+  classify wine "$folder/bin/ferrule.exe"
+  wine "$folder/bin/ferrule.exe" devices | grep ^opencl
+  build_client windows-x86_64 "$folder"
+  wine client/windows-x86_64/client.exe digits.onnx
+done
+echo "All passed."
