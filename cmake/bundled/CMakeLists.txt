@@ -5,6 +5,11 @@ project(bundled LANGUAGES C)
 include(ExternalProject)
 
 set(prefix ${CMAKE_INSTALL_PREFIX})
+# These sources are older than the compilers that make such warnings errors.
+string(APPEND CMAKE_C_FLAGS " -w -Wno-incompatible-pointer-types")
+if(APPLE)  # Or zlib and libpng take it for the classic Mac OS.
+  string(APPEND CMAKE_C_FLAGS " -fno-define-target-os-macros")
+endif()
 
 # Builds a source package with its own CMake project, after those that it NEEDS.
 function(bundle package)
@@ -15,7 +20,7 @@ function(bundle package)
                       CMAKE_ARGS -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} -DCMAKE_BUILD_TYPE=MinSizeRel
                                  -DCMAKE_INSTALL_PREFIX=${prefix} -DCMAKE_INSTALL_LIBDIR:PATH=lib -DCMAKE_PREFIX_PATH=${prefix}
                                  -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DBUILD_SHARED_LIBS=OFF -DBUILD_TESTING=OFF
-                                 ${_OPTIONS})
+                                 "-DCMAKE_C_FLAGS=${CMAKE_C_FLAGS}" ${_OPTIONS})
 endfunction()
 
 # For a package whose own project is missing, or cannot make a static library alone. HEADERS go into include/FOLDER.
@@ -34,7 +39,7 @@ function(bundle_by_hand package)
                                               POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${package} PRIVATE ${_INCLUDES} ${PROJECT_BINARY_DIR})
   target_compile_definitions(${package} PRIVATE ${_DEFINITIONS})
-  target_compile_options(${package} PRIVATE -O2 -w)
+  target_compile_options(${package} PRIVATE -O2)
   file(COPY ${headers} DESTINATION ${prefix}/include/${_FOLDER})
 endfunction()
 
