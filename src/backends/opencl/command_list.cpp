@@ -37,8 +37,7 @@ Place CommandWriter::number(DataType type, double value) {
   return known;
 }
 
-Place CommandWriter::image_of(const Place& place) {
-  const Buffer image = device_.image_of(commands_.blocks[place.block].constant, place.view.data_type());
+Place CommandWriter::through_image(const Place& place, const Buffer& image) {
   Place texels = add_block({.bytes = commands_.blocks[place.block].bytes, .constant = image}, place.view, true);
   texels.is_image = true;
   return texels;

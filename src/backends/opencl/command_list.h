@@ -45,8 +45,8 @@ class CommandWriter {
   /// An optional input, or a constant in its place.
   Place input_or(const Node& node, size_t index, DataType type, double absent);
   Place number(DataType type, double value);
-  /// The same elements as `place`, which is a constant with aligned rows.
-  Place image_of(const Place& place);
+  /// The same elements as `place`, which is a constant with aligned rows, in an image of its buffer.
+  Place through_image(const Place& place, const Buffer& image);
   Pointer faults();
   Place temporary(const ElementType& type, const Shape& shape);
   /// A temporary whose rows start aligned, however long the last axis is.

@@ -38,6 +38,8 @@ struct PackedProduct {
   std::optional<Constant> zero_points;
   std::optional<Constant> scales;
   std::optional<Constant> offsets;
+  /// The memory of `weights` as an image; null if the device cannot read it so.
+  Buffer image;
   int64_t packed_bits = 0;
   int64_t block_quads = 0;
   bool is_asymmetric = false;

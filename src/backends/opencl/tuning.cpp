@@ -20,7 +20,8 @@ std::string sizes_of(const Launch& launch) {
   return sizes;
 }
 
-/// The blocks that a launch writes, which may also hold other results. It puts back what they held at first.
+/// The blocks that a launch writes, which may also hold other results, and even its inputs. It puts back what they held
+/// at first.
 class Results {
  public:
   /// For each place that is written: its stored numbers.
@@ -33,14 +34,17 @@ class Results {
 
   /// Runs the dispatch over rubbish, so that what it fails to write shows.
   Numbers of(const Dispatch& dispatch) const {
-    for (const Place& place : places_) write(place, Bytes(locations_[place.block].bytes, std::byte{0x7F}));
+    Bytes rubbish(sizeof(int64_t), std::byte{0x7F});
+    for (const Place& place : places_) {
+      Bytes bytes = read(place);
+      copy(Tensor(place.view.data_type(), {}, rubbish.data()).broadcast(place.shape()), view_of(place, bytes));
+      write(place, bytes);
+    }
     dispatch.enqueue(queue_, false);
     Numbers numbers;
     for (const Place& place : places_) {
       Bytes bytes = read(place);
-      const Tensor& view = place.view;
-      const Tensor block(view.data_type(), {}, bytes.data());
-      numbers.push_back(converted(block.as_strided(view.shape(), view.strides(), view.offset()), DataType::Float64));
+      numbers.push_back(converted(view_of(place, bytes), DataType::Float64));
     }
     for (size_t k = 0; k < places_.size(); ++k) write(places_[k], before_[k]);
     return numbers;
@@ -63,6 +67,11 @@ class Results {
 
  private:
   using Bytes = std::vector<std::byte>;
+
+  static Tensor view_of(const Place& place, Bytes& block) {
+    const Tensor& view = place.view;
+    return Tensor(view.data_type(), {}, block.data()).as_strided(view.shape(), view.strides(), view.offset());
+  }
 
   /// Sums that differ a little may round to neighbouring numbers of the stored type.
   static double step_of(const ElementType& type, double largest) {

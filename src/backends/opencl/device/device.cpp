@@ -154,12 +154,12 @@ Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* content
 
 Buffer Device::image_of(const Buffer& buffer, DataType type) const {
   const cl_image_format format{CL_RGBA, channel_type_of(type)};
-  cl_image_desc image{
-      .image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
-      .image_width = query<size_t>(clGetMemObjectInfo, buffer.get(), CL_MEM_SIZE) / (bit_width(type) / 2)};
-  image.buffer = buffer.get();
-  return {create("make an image", clCreateImage, context(), CL_MEM_READ_ONLY, &format, &image, nullptr),
-          [buffer](cl_mem made) { clReleaseMemObject(made); }};
+  const size_t texels = query<size_t>(clGetMemObjectInfo, buffer.get(), CL_MEM_SIZE) / (4 * bit_width(type) / 8);
+  if (texels > static_cast<size_t>(traits_.most_texels)) return {};
+  cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER, .image_width = texels};
+  description.buffer = buffer.get();
+  const cl_mem image = clCreateImage(context(), CL_MEM_READ_ONLY, &format, &description, nullptr, nullptr);
+  return image ? Buffer(image, [buffer](cl_mem made) { clReleaseMemObject(made); }) : nullptr;
 }
 
 void Device::check_buffer(cl_mem buffer, size_t bytes, bool is_written) const {

@@ -24,7 +24,7 @@ class Device {
   /// `flags` may ask for memory that the host can map cheaply.
   Buffer allocate(size_t bytes, cl_mem_flags flags = 0) const;
   Buffer upload(const void* contents, size_t bytes) const;
-  /// The buffer's memory as a row of texels, each with four elements of that type.
+  /// The buffer's memory as a row of texels, each with four elements of that type. Null if the device refuses.
   Buffer image_of(const Buffer& buffer, DataType type) const;
   /// Fails unless the caller's handle is a buffer of this context with that much room, which kernels may use.
   void check_buffer(cl_mem buffer, size_t bytes, bool is_written) const;

@@ -108,14 +108,6 @@ Launch tiled_launch(const Product& product, const Tiling& tiling, const DeviceTr
   return launch;
 }
 
-bool can_be_image(const Product& product, const DeviceTraits& device) {
-  if (!product.packed->weights || product.columns() == 1) return false;
-  const Tensor& weights = product.packed->weights->view;
-  // With the padding of its rows and of its end, and what an allocator's memory is rounded up by.
-  const int64_t texels = weights.size() / product.columns() * ceil_div(product.columns(), 4) + 16;
-  return texels <= device.most_texels;
-}
-
 }  // namespace
 
 void launch_product(CommandWriter& commands, Product product, bool is_depthwise, const Epilogue& epilogue) {
@@ -129,7 +121,8 @@ void launch_product(CommandWriter& commands, Product product, bool is_depthwise,
   if (is_depthwise) return commands.add(depthwise_launch(product, epilogue), flops);
 
   const DeviceTraits& device = commands.device().traits();
-  if (can_be_image(product, device)) product.w_image = commands.image_of(product.w);
+  if (product.packed->image && product.columns() > 1)
+    product.w_image = commands.through_image(product.w, product.packed->image);
   Launch launch = tiled_launch(product, default_tiling(product, device), device, epilogue);
   if (!device.is_variant_forced) {
     launch.ways = [product, epilogue, &device] {

@@ -195,6 +195,8 @@ PackedProduct pack_product(const Device& device, const Node& node, bool halves) 
     } else {
       packed.weights = upload_rows(device, filters_of(node, plain_weights(node, halves)), weights.rank() - 1);
     }
+    if (packed.weights && !has_narrow_groups(node))
+      packed.image = device.image_of(packed.weights->buffer, packed.weights->view.data_type());
   }
   if (backend::arithmetic(node) == Arithmetic::Requantized) {
     const auto [bias, multipliers] = backend::requantization(node);
