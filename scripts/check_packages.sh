@@ -13,7 +13,11 @@ cd "$work"
 
 digits="$work/chiffres à lire"
 cp -r "$root/examples/digits" "$digits"
-declare -A emulators=([x86_64]=env [aarch64]="qemu-aarch64 -L $root/.conda/gcc/aarch64-conda-linux-gnu/sysroot")
+arm_libgcc=$(echo "$root"/.conda/gcc/lib/gcc/aarch64-conda-linux-gnu/*)
+declare -A emulators=(
+  [x86_64]="env PATH=/nonexistent"
+  [aarch64]="env PATH=/nonexistent $(command -v qemu-aarch64) -L $root/.conda/gcc/aarch64-conda-linux-gnu/sysroot -E LD_LIBRARY_PATH=$arm_libgcc"
+)
 declare -A platforms=([x86_64]=linux-64 [aarch64]=linux-aarch64)
 
 # classify COMMAND...
@@ -22,11 +26,13 @@ classify() { "$@" run "$digits/digits.onnx" --input "$digits/seven.png" --labels
 # check_wheel FILE MACHINE PYTHON
 check_wheel() {
   local environment=$work/python$3-$2 emulator
-  read -ra emulator <<<"$(command -v env) PATH=/nonexistent $(command -v "${emulators[$2]%% *}") $(cut -s -d' ' -f2- <<<"${emulators[$2]}")"
+  read -ra emulator <<<"${emulators[$2]}"
   echo "== $(basename "$1"), on Python $3"
   micromamba create --quiet --yes --override-channels --channel conda-forge --platform "${platforms[$2]}" \
-    --prefix "$environment" "python=$3" numpy pip
-  "${emulator[@]}" "$environment/bin/python" -m pip install --quiet --no-index --root-user-action ignore "$1"
+    --prefix "$environment" "python=$3" pip
+  "$root/.conda/python3.12/bin/python" -m pip download --quiet --dest wheels --only-binary :all: --python-version "$3" \
+    --platform "manylinux_2_28_$2" numpy
+  "${emulator[@]}" "$environment/bin/python" -m pip install --quiet --no-compile --no-index --find-links wheels --root-user-action ignore "$1"
   classify "${emulator[@]}" "$environment/bin/ferrule"
   "${emulator[@]}" "$environment/bin/ferrule" devices | grep ^opencl
   "${emulator[@]}" "$environment/bin/python" -c 'import ctypes, sys, ferrule, numpy

@@ -60,7 +60,10 @@ build_wheel() {
     ".conda/python$2/bin/python" -m build --wheel --no-isolation --outdir "$raw" "-Cbuild-dir=$work/$1/ferrule" \
     "-Ccmake.define.CMAKE_TOOLCHAIN_FILE=$PWD/cmake/toolchains/$1.cmake" "-Ccmake.define.FERRULE_BUNDLED=$work/$1/bundled" \
     -Cinstall.strip=false
-  PATH=$tools:$PATH auditwheel repair --plat "manylinux_2_28_$machine" --only-plat --wheel-dir "$out" "$raw"/*.whl
+  # It cannot be told another machine's platform, so it finds the oldest that the wheel suits, which must not be newer.
+  PATH=$tools:$PATH auditwheel repair --plat auto --only-plat --wheel-dir "$raw/checked" "$raw"/*.whl
+  [[ $(ls "$raw/checked") =~ manylinux_2_(1[0-9]|2[0-8])_ ]] || { echo "The wheel needs a glibc after 2.28" >&2 && exit 1; }
+  cp "$raw"/checked/*.whl "$out"
 }
 
 write_archive() {

@@ -1,7 +1,7 @@
 #include "ops/reduction.h"
 
 #include <algorithm>
-#include <cfloat>
+#include <limits>
 #include <set>
 
 #include "formats/tflite/lowering.h"
@@ -25,8 +25,8 @@ void lower_reduce(Lowering& op) {
   const auto may_be_empty = [&](int64_t axis) { return !conflict(x->shape[axis], 0); };
   if ((Kind == ReduceKind::Max || Kind == ReduceKind::Min) && y->type == DataType::Float32 &&
       std::ranges::any_of(axes, may_be_empty)) {
-    y = op.graph.add(Kind == ReduceKind::Max ? Unary{UnaryKind::Clamp, -FLT_MAX, kInfinity}
-                                             : Unary{UnaryKind::Clamp, -kInfinity, FLT_MAX},
+    y = op.graph.add(Kind == ReduceKind::Max ? Unary{UnaryKind::Clamp, -std::numeric_limits<float>::max(), kInfinity}
+                                             : Unary{UnaryKind::Clamp, -kInfinity, std::numeric_limits<float>::max()},
                      {y});
   }
   op.set_output(op.options(Options::Reducer).flag(kKeepDims) ? y : squeeze(op.graph, y, axes));
