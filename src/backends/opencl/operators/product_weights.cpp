@@ -27,7 +27,7 @@ bool has_kernel_layout(const Node& node, const Quantization& quantization) {
 /// Parameters as [blocks, columns]. Those of a ConvTranspose repeat for each group.
 template <class Number>
 Tensor table_of(DataType type, const std::vector<Number>& numbers, int64_t columns) {
-  const int64_t count = std::max(std::ssize(numbers), columns);
+  const int64_t count = std::max<int64_t>(std::ssize(numbers), columns);
   const Tensor table(type, {count / columns, columns});
   for (int64_t k = 0; k < count; ++k) table.data<Number>()[k] = numbers[k % numbers.size()];
   return table;
