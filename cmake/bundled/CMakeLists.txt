@@ -7,6 +7,7 @@ include(ExternalProject)
 set(prefix ${CMAKE_INSTALL_PREFIX})
 # These sources are older than the compilers that make such warnings errors.
 string(APPEND CMAKE_C_FLAGS " -w -Wno-incompatible-pointer-types")
+string(APPEND CMAKE_C_FLAGS " -DFLAC__NO_DLL")  # Or libsndfile expects a DLL on Windows.
 if(APPLE)  # Or zlib and libpng take it for the classic Mac OS.
   string(APPEND CMAKE_C_FLAGS " -fno-define-target-os-macros")
 endif()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <thread>
 #include <tuple>
 
 namespace ferrule::opencl {
@@ -65,9 +66,14 @@ cl_channel_type channel_type_of(DataType type) {
 }
 
 /// A driver may use a buffer's memory for a while after its release, and says when it has finished.
-void keep_until_deleted(cl_mem buffer, std::shared_ptr<void> memory) {
-  auto kept = std::make_unique<std::shared_ptr<void>>(std::move(memory));
-  const auto free = [](cl_mem /*buffer*/, void* pointer) { delete static_cast<std::shared_ptr<void>*>(pointer); };
+void keep_until_deleted(cl_mem buffer, std::shared_ptr<void> lender, std::shared_ptr<void> memory) {
+  // The memory goes first, since freeing it may need the allocator.
+  struct Loan {
+    std::shared_ptr<void> lender;
+    std::shared_ptr<void> memory;
+  };
+  auto kept = std::make_unique<Loan>(Loan{std::move(lender), std::move(memory)});
+  const auto free = [](cl_mem /*buffer*/, void* pointer) { delete static_cast<Loan*>(pointer); };
   check(clSetMemObjectDestructorCallback(buffer, free, kept.get()), "watch a buffer");
   std::ignore = kept.release();
 }
@@ -86,7 +92,7 @@ std::vector<std::string> describe_devices() {
 }
 
 Device::Device(const Settings& settings, const BackendOptions& options, Precision precision)
-    : allocator_(options.allocator) {
+    : lender_(std::make_shared<Lender>(Lender{options.allocator})) {
   load_opencl();
   if (options.queue) {
     if (settings.device) fail("a queue has its own device, so none can be chosen");
@@ -101,6 +107,14 @@ Device::Device(const Settings& settings, const BackendOptions& options, Precisio
   }
   timing_queue_.reset(create("make a queue", clCreateCommandQueue, context(), id_, CL_QUEUE_PROFILING_ENABLE));
   traits_ = DeviceTraits::of(id_, settings, precision);
+}
+
+/// A driver may delete buffers on a thread of its own. The caller expects its memory back once its models are gone.
+Device::~Device() {
+  constexpr int kMostMilliseconds = 1000;
+  for (int waited = 0; waited < kMostMilliseconds && lender_.use_count() > 1; ++waited) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void Device::adopt(cl_command_queue queue) {
@@ -138,9 +152,9 @@ Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* content
   }
   void* host = const_cast<void*>(contents);
   std::shared_ptr<void> callers;
-  if (allocator_) {
+  if (lender_->allocator) {
     const size_t room = round_up(static_cast<int64_t>(bytes), kCacheLine);
-    callers = allocator_->allocate(room, kPage);
+    callers = lender_->allocator->allocate(room, kPage);
     if (!callers) fail("the allocator is out of memory: it cannot give ", room, " bytes");
     host = contents ? std::memcpy(callers.get(), contents, bytes) : callers.get();
     flags = (flags & (CL_MEM_READ_ONLY | CL_MEM_READ_WRITE)) | CL_MEM_USE_HOST_PTR;
@@ -148,7 +162,7 @@ Buffer Device::make_buffer(size_t bytes, cl_mem_flags flags, const void* content
   }
   Buffer buffer(create(text("allocate ", bytes, " bytes"), clCreateBuffer, context(), flags, bytes, host),
                 clReleaseMemObject);
-  if (callers) keep_until_deleted(buffer.get(), callers);
+  if (callers) keep_until_deleted(buffer.get(), lender_, callers);
   return buffer;
 }
 

@@ -11,6 +11,8 @@ std::vector<std::string> describe_devices();
 class Device {
  public:
   Device(const Settings& settings, const BackendOptions& options, Precision precision);
+  Device(const Device&) = delete;
+  ~Device();
 
   cl_device_id id() const { return id_; }
   cl_context context() const { return context_.get(); }
@@ -30,6 +32,11 @@ class Device {
   void check_buffer(cl_mem buffer, size_t bytes, bool is_written) const;
 
  private:
+  /// Shared with each buffer on the caller's memory, until the driver has deleted it.
+  struct Lender {
+    std::shared_ptr<Allocator> allocator;
+  };
+
   void adopt(cl_command_queue queue);
   Buffer make_buffer(size_t bytes, cl_mem_flags flags, const void* contents) const;
 
@@ -38,7 +45,7 @@ class Device {
   Queue queue_;
   Queue timing_queue_;
   DeviceTraits traits_{};
-  std::shared_ptr<Allocator> allocator_;
+  std::shared_ptr<Lender> lender_;
 };
 
 }  // namespace ferrule::opencl
