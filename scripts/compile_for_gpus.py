@@ -76,7 +76,12 @@ def run_once(path: Path, settings: dict[str, object]) -> None:
             decoder.feed([0] * count)
     else:
         session = ferrule.load(path, backends=backends, backend_options=options)
-        session.run([np.zeros([size if isinstance(size, int) else 1 for size in port.shape or ()], port.dtype) for port in session.inputs])
+        session.run(
+            [
+                np.zeros([size if isinstance(size, int) else 1 for size in port.shape or ()], port.dtype)
+                for port in session.inputs
+            ]
+        )
 
 
 def take_sources(cache: Path) -> list[tuple[Path, list[str]]]:
