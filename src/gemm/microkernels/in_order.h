@@ -115,8 +115,9 @@ class ScheduledTile : public Arithmetic::template Tile<Rows, Vectors> {
   FERRULE_INLINE bool chunk() {
     [&]<int... Slots>(LaneList<Slots...>) FERRULE_INLINED { (slot<Parity, Slots>(), ...); }
     (lane_list<kSchedule.count>());
+    constexpr int kDone = chores_before(kSchedule.count);  // Clang would otherwise count them in each pass.
     FERRULE_UNROLL
-    for (int k = chores_before(kSchedule.count); k < kChores; ++k) do_chore(k);
+    for (int k = kDone; k < kChores; ++k) do_chore(k);
     if (now_.left >= 0) return false;
     panel_ = now_.next_panel;
     now_ = next_;
