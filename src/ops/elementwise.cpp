@@ -132,7 +132,7 @@ double Unary::apply(double x) const {
     case UnaryKind::Cosh: return std::cosh(x);
     case UnaryKind::Tanh: return std::tanh(x);
     case UnaryKind::Asinh: return std::asinh(x);
-    case UnaryKind::Acosh: return std::acosh(x);
+    case UnaryKind::Acosh: return x < 1 ? NAN : std::acosh(x);  // musl gives a number far below 1.
     case UnaryKind::Atanh: return std::atanh(x);
     case UnaryKind::Clamp: return clamp(x, alpha, beta);
     case UnaryKind::LeakyRelu: return x < 0 ? alpha * x : x;
