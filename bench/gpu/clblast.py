@@ -23,7 +23,7 @@ class Gemm:
     def __init__(self, device: Any, a: Matrix, b: Matrix) -> None:
         self._library = ctypes.CDLL(ctypes.util.find_library("clblast"))
         self._device = device
-        context = cl.Context([device])
+        self._context = context = cl.Context([device])  # Some drivers would not keep it for the queue.
         self._queue = cl.CommandQueue(context)
         self._sizes = (a.shape[0], b.shape[1], a.shape[1])
         self._result = np.zeros(self._sizes[:2], np.float32)

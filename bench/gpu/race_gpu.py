@@ -73,7 +73,7 @@ def race_product(sizes: tuple[int, int, int], device: Any, folder: Path, options
         calls = max(1, min(100, int(0.05 / own)))
         peer = median_seconds(lambda: timed(lambda: gemm.run(calls)) / calls, options.seconds)
         check("CLBlast", gemm.result(), a @ b)
-    print_row(" x ".join(map(str, sizes)), own, peer, session.profile([a])[1].name.strip("()"))
+    print_row(" x ".join(map(str, sizes)), own, peer, session.profile([a])[1].name.rpartition("(")[2].rstrip(")"))
 
 
 def race_model(name: str, folder: Path, options: argparse.Namespace) -> None:
