@@ -56,7 +56,6 @@ size_t size_of(const Model& model) {
   return bytes > 0 ? bytes : model.weight_bytes();
 }
 
-/// Empty if there is none.
 void require_gain(const QuantizeReport& report, const QuantizeOptions& options) {
   using enum QuantizeFailure::Cause;
   const auto refuse = [&](QuantizeFailure::Cause cause, const auto&... reason) {
